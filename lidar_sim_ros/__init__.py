@@ -1,0 +1,1 @@
+"""A LiDAR simulator."""

@@ -1,0 +1,1 @@
+"""Meshes, materials, loaders, motion and the built-in street."""

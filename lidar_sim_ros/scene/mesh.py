@@ -1,0 +1,77 @@
+"""A triangle soup with a material for each triangle."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.poses import transform
+from lidar_sim_ros.scene.materials import DEFAULT, MATERIALS, material_id
+
+MAX_TRIANGLES = 50_000_000
+MAX_COORDINATE = 1e8  # metres: room for UTM and Earth-centred coordinates
+FLOAT32_REACH = 512.0  # metres within which float32 resolves 0.03 mm
+
+
+class Mesh:
+    """Immutable geometry, in metres, that any number of objects can share.
+
+    `triangles` is n x 3 x 3. `material` is a name, an id, or an id for each triangle. Triangles with a
+    corner that is not finite are left out.
+    """
+
+    def __init__(self, triangles: ArrayLike, material: str | ArrayLike = DEFAULT) -> None:
+        corners = np.asarray(triangles)
+        if corners.size == 0:
+            corners = np.empty((0, 3, 3))
+        if corners.shape[1:] != (3, 3) or corners.dtype.kind not in "fiu":
+            raise InputError(
+                f"triangles must be n x 3 x 3 numbers, not {corners.dtype} of shape {corners.shape}"
+            )
+        if len(corners) > MAX_TRIANGLES:
+            raise InputError(f"a mesh has {len(corners):,} triangles; the limit is {MAX_TRIANGLES:,}")
+        ids = np.asarray(material_id(material) if isinstance(material, str) else material)
+        if ids.shape not in ((), (len(corners),)) or ((ids < 0) | (ids >= len(MATERIALS))).any():
+            raise InputError(
+                f"material must be one id from 0 to {len(MATERIALS) - 1}, or one for each triangle"
+            )
+        ids = np.broadcast_to(ids, len(corners))
+        if not np.isfinite(_reach(corners)):
+            finite = np.isfinite(corners).all(axis=(1, 2))
+            corners, ids = corners[finite], ids[finite]
+        reach = _reach(corners)
+        if reach > MAX_COORDINATE:
+            raise InputError(
+                f"a mesh reaches {reach:.3g} m from its origin; the limit is {MAX_COORDINATE:g} m"
+            )
+        self.triangles: Array = np.array(
+            corners, np.float32 if reach <= FLOAT32_REACH else np.float64, order="C"
+        )
+        self.materials: Array = ids.astype(np.uint16)
+        self.triangles.flags.writeable = self.materials.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.triangles)
+
+    def transformed(self, matrix: Array) -> Mesh:
+        """A copy under any 4x4 affine transform."""
+        return Mesh(transform(matrix, self.triangles), self.materials)
+
+    def scaled(self, factors: ArrayLike) -> Mesh:
+        """A copy scaled about the origin by one factor, or one for each axis."""
+        return Mesh(self.triangles * np.asarray(factors, np.float64).reshape(-1), self.materials)
+
+    @staticmethod
+    def join(meshes: Iterable[Mesh]) -> Mesh:
+        parts = [Mesh([]), *meshes]
+        return Mesh(
+            np.concatenate([m.triangles for m in parts]), np.concatenate([m.materials for m in parts])
+        )
+
+
+def _reach(corners: Array) -> float:
+    return float(np.maximum(-float(corners.min(initial=0)), corners.max(initial=0)))

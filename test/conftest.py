@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of third-party scenes and scans, which is not part of the repository."""
+    folder = os.environ.get("LIDAR_SIM_DATA", "")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set LIDAR_SIM_DATA to the folder that holds scenes/ and kitti/")
+    return Path(folder).resolve()
