@@ -1,0 +1,63 @@
+"""A mesh file of any format, as parts or as one upright mesh."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.scene.materials import match_material
+from lidar_sim_ros.scene.mesh import Mesh
+from lidar_sim_ros.scene.readers.dae import read_collada
+from lidar_sim_ros.scene.readers.gltf import read_gltf
+from lidar_sim_ros.scene.readers.obj import read_obj
+from lidar_sim_ros.scene.readers.parts import MeshFile, Part, blamed_on, check_not_empty
+from lidar_sim_ros.scene.readers.stl_ply import read_ply, read_stl
+from lidar_sim_ros.scene.surfaces import placed
+
+_log = logging.getLogger(__name__)
+_READERS = {
+    ".obj": read_obj,
+    ".stl": read_stl,
+    ".ply": read_ply,
+    ".gltf": read_gltf,
+    ".glb": read_gltf,
+    ".dae": read_collada,
+}
+MESH_SUFFIXES = tuple(_READERS)
+_TO_Z_UP = {
+    "X": np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]]),
+    "Y": np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]]),
+    "Z": np.eye(4),
+}
+
+
+def load_mesh(path: Path, *, upright: bool = True) -> Mesh:
+    """The whole file in metres. With `upright` off it keeps the file's own axes, as rviz and Gazebo do."""
+    parts, up = read_mesh_file(path)
+    if upright:
+        parts = [part._replace(triangles=placed(part.triangles, _TO_Z_UP[up])) for part in parts]
+    with blamed_on(path):
+        return join_parts(parts, [match_material(p.material_name, p.name, path.stem) for p in parts])
+
+
+def read_mesh_file(path: Path) -> MeshFile:
+    with blamed_on(path):
+        if path.suffix.lower() not in _READERS:
+            raise InputError(f"not a mesh file: use one of {', '.join(MESH_SUFFIXES)}")
+        check_not_empty(path)
+        parts, up = _READERS[path.suffix.lower()](path)
+        total = sum(len(part.triangles) for part in parts)
+        broken = sum(int((~np.isfinite(part.triangles).all(axis=(1, 2))).sum()) for part in parts)
+        if broken == total:
+            raise InputError("holds no faces: a scene needs surfaces, not a point cloud or lines")
+        if broken:
+            _log.warning("%s: %d triangles with a NaN or infinite corner are left out", path, broken)
+    return MeshFile([part for part in parts if len(part.triangles)], up)
+
+
+def join_parts(parts: Sequence[Part], materials: Sequence[int]) -> Mesh:
+    """One mesh from parts and a material id for each."""
+    meshes = [Mesh(part.triangles, material) for part, material in zip(parts, materials, strict=True)]
+    return meshes[0] if len(meshes) == 1 else Mesh.join(meshes)

@@ -1,0 +1,58 @@
+"""XML as Gazebo reads it, and numbers out of its elements."""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.scene.readers.parts import check_not_empty
+
+
+def read_xml(path: Path) -> Element:
+    """The root element, with namespaces left unresolved.
+
+    Published worlds use undeclared prefixes such as `gz:`, put `--` in comments, and put comments or blank
+    lines before the declaration. Gazebo accepts all that; a strict parser does not.
+    """
+    check_not_empty(path)
+    loose = rb"<!--.*?-->|<\?xml\s[^>]*[uU][tT][fF]-?8[^>]*>|<\?xml\s+version\s*=\s*\S+\s*\?>"
+    data = re.sub(loose, lambda found: b"\n" * found[0].count(b"\n"), path.read_bytes(), flags=re.DOTALL)
+    tree, parser = TreeBuilder(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = tree.start
+    parser.EndElementHandler = tree.end
+    parser.CharacterDataHandler = tree.data
+    try:
+        parser.Parse(data, True)
+    except expat.ExpatError as error:
+        raise InputError(f"not XML, or cut short: {error}") from error
+    return tree.close()
+
+
+def text_of(parent: Element, tag: str) -> str:
+    return parent.findtext(tag, "").strip()
+
+
+def numbers(element: Element, count: int) -> Array:
+    """The `count` finite numbers that are the element's text."""
+    words = (element.text or "").split()
+    try:
+        values = np.array(words, float)
+    except ValueError:
+        values = np.empty(0)
+    if len(values) != count or not np.isfinite(values).all():
+        wanted = "a number" if count == 1 else f"{count} numbers"
+        raise InputError(f"<{element.tag}> must hold {wanted}, not {' '.join(words)[:80]!r}")
+    return values
+
+
+def child_numbers(parent: Element, tag: str, *default: float) -> Array:
+    """The numbers in a child element, or `default` if it is missing or empty."""
+    child = parent.find(tag)
+    if child is None or not text_of(parent, tag):
+        return np.array(default, float)
+    return numbers(child, len(default))

@@ -1,0 +1,1 @@
+"""Gazebo SDF worlds and models."""
