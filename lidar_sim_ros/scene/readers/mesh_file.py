@@ -13,7 +13,8 @@ from lidar_sim_ros.scene.readers.dae import read_collada
 from lidar_sim_ros.scene.readers.gltf import read_gltf
 from lidar_sim_ros.scene.readers.obj import read_obj
 from lidar_sim_ros.scene.readers.parts import MeshFile, Part, blamed_on, check_not_empty
-from lidar_sim_ros.scene.readers.stl_ply import read_ply, read_stl
+from lidar_sim_ros.scene.readers.ply import read_ply
+from lidar_sim_ros.scene.readers.stl import read_stl
 from lidar_sim_ros.scene.surfaces import placed
 
 _log = logging.getLogger(__name__)
@@ -33,11 +34,10 @@ _TO_Z_UP = {
 }
 
 
-def load_mesh(path: Path, *, upright: bool = True) -> Mesh:
-    """The whole file in metres. With `upright` off it keeps the file's own axes, as rviz and Gazebo do."""
+def load_mesh(path: Path) -> Mesh:
+    """The whole file, in metres with z up."""
     parts, up = read_mesh_file(path)
-    if upright:
-        parts = [part._replace(triangles=placed(part.triangles, _TO_Z_UP[up])) for part in parts]
+    parts = [part._replace(triangles=placed(part.triangles, _TO_Z_UP[up])) for part in parts]
     with blamed_on(path):
         return join_parts(parts, [match_material(p.material_name, p.name, path.stem) for p in parts])
 

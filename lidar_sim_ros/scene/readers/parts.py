@@ -40,7 +40,7 @@ def blamed_on(path: Path) -> Iterator[None]:
             cause = error.strerror.lower() + (f": {error.filename}" if other else "")
         elif not isinstance(error, InputError):
             kind = path.suffix[1:].upper()
-            cause = f"damaged, cut short or not a {kind} file ({cause[:120] or type(error).__name__})"
+            cause = f"damaged, cut short or not valid {kind} ({cause[:120] or type(error).__name__})"
         raise FileError(f"{path}: {cause}") from error
 
 

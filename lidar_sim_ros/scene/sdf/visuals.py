@@ -1,6 +1,7 @@
 """An SDF <visual> to a mesh."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -21,7 +22,7 @@ from lidar_sim_ros.scene.surfaces import scaling
 
 _log = logging.getLogger(__name__)
 # Each primitive's elements with SDF's defaults, and its mesh from their values and a material.
-_PRIMITIVES = {
+_PRIMITIVES: dict[str, tuple[dict[str, tuple[float, ...]], Callable[..., Mesh]]] = {
     "box": ({"size": (1, 1, 1)}, lambda x, y, z, m: primitives.box((x, y, z), m)),
     "plane": ({"size": (1, 1)}, lambda x, y, m: primitives.plane((x, y), m)),
     "sphere": ({"radius": (1,)}, lambda r, m: primitives.ellipsoid([2 * r] * 3, m)),

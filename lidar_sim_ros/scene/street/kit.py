@@ -35,7 +35,7 @@ class Sketch:
         frame = pose_at(0, 0, 0, np.arctan2(y, x)) @ _pitch(np.arctan2(np.hypot(x, y), z))
         frame[:3, 3] = start
         first, last = np.broadcast_to(radii, 2)
-        self.add(placed(revolve([(first, 0), (last, np.linalg.norm(along))], sides), frame), material)
+        self.add(placed(revolve([(first, 0), (last, float(np.linalg.norm(along)))], sides), frame), material)
 
     def include(self, other: "Sketch", matrix: Array) -> None:
         self._triangles += [placed(triangles, matrix) for triangles in other._triangles]
@@ -75,4 +75,4 @@ def fan(outline: Array) -> Array:
 
 
 def pick(rng: Random, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

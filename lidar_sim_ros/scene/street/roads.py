@@ -36,7 +36,8 @@ def frontages() -> Iterator[Frontage]:
         corners = _corners(*_block(column, row))
         faces_road = [row > 0, column < 2, row < 2, column > 0]
         for side in np.flatnonzero(faces_road):
-            pose = pose_at(*corners[side], 0, side * np.pi / 2)
+            x, y = corners[side]
+            pose = pose_at(x, y, 0, side * np.pi / 2)
             length = float(np.linalg.norm(corners[(side + 1) % 4] - corners[side]))
             ends = faces_road[side - 1], faces_road[(side + 1) % 4]
             if not all(ends):
