@@ -130,7 +130,7 @@ def load(tmp_path):
 
 
 def assert_is_the_box(scene, corners=CORNERS):
-    assert sorted(scene.triangles().round(5).tolist()) == sorted(corners[FACES].round(5).tolist())
+    assert sorted(scene.triangles().round(5).tolist()) == sorted(corners[np.array(FACES)].round(5).tolist())
 
 
 def material_names(scene):
@@ -217,6 +217,7 @@ BAD = [
     ("a.obj", obj(faces=[]), "point cloud"),
     ("a.ply", ply(faces=[]), "point cloud"),
     ("a.ply", ply(faces=[[0, 1, -1]]), "vertex that is not among"),
+    ("a.ply", ply().replace(b"double y", b"real y"), "'property real y'"),
     ("a.ply", stl_text(), "not a PLY"),
     ("a.dae", dae().replace(b'url="#g"', b'url="#h"'), "'#h'"),
     ("a.dae", dae(metre=0), "unit"),

@@ -63,14 +63,18 @@ def _header(file: BinaryIO) -> tuple[bool, list[_Element]]:
     order, elements = "", []
     for line in file:
         keyword, *words = line.decode("latin-1").split() or [""]
-        if keyword == "format":
-            order = _BYTE_ORDERS[words[0]]
-        elif keyword == "element":
-            elements.append(_Element(words[0], int(words[1]), []))
-        elif keyword == "property":
-            codes = [order + _CODES[word] if order else "=d" for word in words[-2::-1] if word != "list"]
-            elements[-1].properties.append(_Property(words[-1], *codes))
-        elif keyword == "end_header":
+        try:
+            if keyword == "format":
+                order = _BYTE_ORDERS[words[0]]
+            elif keyword == "element":
+                elements.append(_Element(words[0], int(words[1]), []))
+            elif keyword == "property":
+                types = [_CODES[word] for word in words[-2::-1] if word != "list"]
+                codes = [order + code if order else "=d" for code in types]
+                elements[-1].properties.append(_Property(words[-1], *codes))
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(f"bad header line {' '.join([keyword, *words])[:80]!r}") from error
+        if keyword == "end_header":
             return not order, [element for element in elements if element.rows > 0 and element.properties]
     raise InputError("cut short within its header")
 
