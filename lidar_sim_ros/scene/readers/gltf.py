@@ -1,5 +1,6 @@
 """glTF 2 and GLB, through trimesh."""
 
+import base64
 import json
 import logging
 import struct
@@ -17,6 +18,7 @@ from lidar_sim_ros.scene.surfaces import placed
 
 _log = logging.getLogger(__name__)
 _FAN = 6  # a primitive mode
+_FLOAT = 5126  # a component type
 _COMPRESSION = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_mesh_quantization")
 
 
@@ -26,11 +28,10 @@ def read_gltf(path: Path) -> MeshFile:
         if extension in _COMPRESSION:
             raise InputError(f"needs the extension {extension}: export it without compression")
     _warn_of_losses(path, header)
-    files = {}
-    for index, buffer in enumerate(header.get("buffers", ())):
-        uri = buffer.setdefault("uri", f"#{index}")
-        if not uri.startswith("data:"):
-            files[uri] = binary if uri.startswith("#") else (path.parent / unquote(uri)).read_bytes()
+    buffers = [_buffer(path, buffer.get("uri", ""), binary) for buffer in header.get("buffers", ())]
+    _unweave(header, buffers)
+    files = {str(index): data for index, data in enumerate(buffers)}
+    header["buffers"] = [{"uri": name} for name in files]
     _keep_geometry_only(header)
     loaded = trimesh.exchange.gltf.load_gltf(BytesIO(json.dumps(header).encode()), resolver=files)
     graph = trimesh.scene.transforms.SceneGraph(base_frame=loaded["base_frame"], repair_rigid=None)
@@ -55,6 +56,28 @@ def _split(data: bytes) -> tuple[dict[str, Any], memoryview]:
     if len(data) < total:
         raise InputError(f"cut short: it holds {len(data)} of its {total} bytes")
     return json.loads(data[20 : 20 + length]), memoryview(data)[28 + length :]
+
+
+def _buffer(path: Path, uri: str, binary: memoryview) -> memoryview:
+    if uri.startswith("data:"):
+        return memoryview(base64.b64decode(uri.partition(",")[2]))
+    return memoryview((path.parent / unquote(uri)).read_bytes()) if uri else binary
+
+
+def _unweave(header: dict[str, Any], buffers: list[memoryview]) -> None:
+    """Give interleaved positions a buffer of their own: trimesh cannot read them before numpy 1.23."""
+    views = header.get("bufferViews", [])
+    for accessor in header.get("accessors", ()):
+        if "bufferView" not in accessor or "byteStride" not in views[accessor["bufferView"]]:
+            continue
+        view = views[accessor.pop("bufferView")]
+        if (accessor["type"], accessor["componentType"]) == ("VEC3", _FLOAT):
+            start = view.get("byteOffset", 0) + accessor.pop("byteOffset", 0)
+            shape, strides = (accessor["count"], 3), (view["byteStride"], 4)
+            data = np.ndarray(shape, "<f4", buffers[view["buffer"]], start, strides).tobytes()
+            accessor["bufferView"] = len(views)
+            views.append({"buffer": len(buffers), "byteLength": len(data)})
+            buffers.append(memoryview(data))
 
 
 def _keep_geometry_only(header: dict[str, Any]) -> None:
