@@ -1,6 +1,7 @@
 """The one exception that means the input is at fault."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 
 
@@ -14,3 +15,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f"did you mean {close[0]!r}? " if close else ""
     return InputError(f"unknown {kind} {name!r}: {hint}choose from {', '.join(names)}")
+
+
+def missing_package(error: ModuleNotFoundError) -> str:
+    """Say which Python lacks what: under ROS it is often not the one that the user installed into."""
+    target = '".[train]"' if error.name == "torch" else "."
+    return (
+        f"{sys.executable} cannot import {error.name}: in the lidar_sim_ros folder, "
+        f"run `{sys.executable} -m pip install {target}`"
+    )

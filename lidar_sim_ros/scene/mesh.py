@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.poses import transform
 from lidar_sim_ros.scene.materials import DEFAULT, MATERIALS, material_id
+from lidar_sim_ros.scene.surfaces import placed, scaling
 
 MAX_TRIANGLES = 50_000_000
 MAX_COORDINATE = 1e8  # metres: room for UTM and Earth-centred coordinates
@@ -57,13 +58,18 @@ class Mesh:
     def __len__(self) -> int:
         return len(self.triangles)
 
+    def corners(self) -> Array:
+        """The eight corners of the bounding box."""
+        limits = [(axis.min(), axis.max()) for axis in self.triangles.reshape(-1, 3).T]
+        return np.array(list(itertools.product(*limits)), np.float64)
+
     def transformed(self, matrix: Array) -> Mesh:
         """A copy under any 4x4 affine transform."""
-        return Mesh(transform(matrix, self.triangles), self.materials)
+        return Mesh(placed(self.triangles, matrix), self.materials)
 
     def scaled(self, factors: ArrayLike) -> Mesh:
         """A copy scaled about the origin by one factor, or one for each axis."""
-        return Mesh(self.triangles * np.asarray(factors, np.float64).reshape(-1), self.materials)
+        return self.transformed(scaling(factors))
 
     @staticmethod
     def join(meshes: Iterable[Mesh]) -> Mesh:

@@ -1,0 +1,48 @@
+"""Counter-based random numbers: a draw depends only on seed, frame, stage, ray and the draw's number."""
+
+import enum
+from statistics import NormalDist
+
+import numpy as np
+
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.kernels import inline
+
+_U = np.uint64
+QUANTILES = 4096
+# Equally likely values of a standard normal: one look-up replaces a logarithm, a root and a cosine.
+NORMAL = np.array([NormalDist().inv_cdf((i + 0.5) / QUANTILES) for i in range(QUANTILES)], np.float32)
+
+
+class Stream(enum.IntEnum):
+    VISIBILITY = 0
+    DETECTION = 1
+    RAY_DROP = 2
+    SURFACE = 3
+
+
+def stream_key(seed: int, frame: int, stream: Stream) -> np.uint64:
+    if seed < 0 or frame < 0:
+        raise InputError(f"seed and frame must not be negative, but are {seed} and {frame}")
+    return np.random.SeedSequence(seed, spawn_key=(frame, int(stream))).generate_state(1, _U)[0]
+
+
+@inline
+def random_bits(key: np.uint64, ray: int, draw: int) -> np.uint64:
+    """64 random bits: SplitMix64 at the position that the ray and the draw name."""
+    x = key + (_U(ray) + (_U(draw) << _U(32))) * _U(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> _U(30))) * _U(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> _U(27))) * _U(0x94D049BB133111EB)
+    return x ^ (x >> _U(31))
+
+
+@inline
+def uniform(bits: np.uint64) -> np.float32:
+    """A number in [0, 1) from the highest 24 bits."""
+    return np.float32(np.int32(bits >> _U(40))) * np.float32(2.0**-24)
+
+
+@inline
+def quantile(bits: np.uint64) -> np.int64:
+    """An index below QUANTILES from the lowest bits, so independent of `uniform`."""
+    return np.int64(bits & _U(QUANTILES - 1))

@@ -1,0 +1,41 @@
+"""The one triangle test, which every walk uses.
+
+With the ray's origin at zero, each edge and the origin span a plane. A ray hits if it is on the inner side
+of all three, at the distance offset / (normal . direction). A shared edge gives its two triangles opposite
+planes, and each plane yields by its own rounding error, so no ray slips through an edge or a corner.
+"""
+
+from typing import NamedTuple
+
+from lidar_sim_ros.kernels import inline
+from lidar_sim_ros.simd.vectors import Real, Rows, Vec3, abs3, add, cross, dot, f32, most, sub
+
+ROUNDING = f32(4e-7)
+IN_PLANE = f32(2e-5)  # metres: an origin this near a triangle's plane sees only its edge
+
+
+class Triangle(NamedTuple):
+    edges: Rows  # edges . direction has the sign of `offset` on the inner side
+    slack: Vec3  # the rounding error of those three products
+    normal: Vec3  # not of unit length
+    offset: Real  # normal . corner
+
+
+@inline
+def _edge(a: Vec3, b: Vec3) -> tuple[Vec3, Real]:
+    middle, along = add(a, b), sub(b, a)
+    return cross(middle, along), most(abs3(middle)) * most(abs3(along)) * ROUNDING
+
+
+@inline
+def set_up(a: Vec3, b: Vec3, c: Vec3) -> Triangle:
+    """Prepare a triangle whose corners are given relative to the ray's origin."""
+    ab, bc, ca, normal = _edge(a, b), _edge(b, c), _edge(c, a), cross(sub(b, a), sub(c, b))
+    return Triangle((ab[0], bc[0], ca[0]), (ab[1], bc[1], ca[1]), normal, dot(normal, a))
+
+
+@inline
+def edge_drifts(a: Vec3, b: Vec3, c: Vec3, velocity: Vec3) -> Rows:
+    """The edge planes' change in a second, when the origin moves. It is exactly linear."""
+    twice = add(velocity, velocity)
+    return cross(sub(b, a), twice), cross(sub(c, b), twice), cross(sub(a, c), twice)

@@ -1,0 +1,1 @@
+"""Beam tables, timing, optics and presets."""

@@ -1,0 +1,1 @@
+"""What fast kernels are written with: eight-wide lanes, raw pointers and tuple vectors."""
