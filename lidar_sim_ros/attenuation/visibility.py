@@ -1,0 +1,48 @@
+"""Each ray's own visibility, by accept-reject sampling (eqs. 8 to 10).
+
+The target is a gamma density, x^2 exp(-x) / 2, cut off at 6. The paper's bound of 1.34 holds for it once
+the Gaussian proposal is moved to mean 2.5 and deviation 1.81.
+"""
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.kernels import inline, kernel
+from lidar_sim_ros.randomness import NORMAL, Stream, quantile, random_bits, stream_key, uniform
+
+BOUND, CUT_OFF = 1.34, 6.0
+MEAN, DEVIATION = np.float32(2.7146), np.float32(1.3330)  # of the target
+
+PROPOSAL = np.float32(2.5) + np.float32(1.81) * NORMAL
+_target = np.where((PROPOSAL > 0) & (PROPOSAL <= CUT_OFF), PROPOSAL**2 * np.exp(-PROPOSAL) / 2, 0)
+_proposal = np.exp(-(NORMAL**2) / 2) / (1.81 * np.sqrt(2 * np.pi))
+ACCEPTANCE = (_target / (BOUND * _proposal)).astype(np.float32)
+
+
+@inline
+def _accepted(key: np.uint64, ray: int) -> np.float32:
+    draw = 0
+    while True:
+        bits = random_bits(key, ray, draw)
+        if uniform(bits) < ACCEPTANCE[quantile(bits)]:
+            return PROPOSAL[quantile(bits)]
+        draw += 1
+
+
+@inline
+def visibility_factor(key: np.uint64, ray: int, spread: np.float32) -> np.float32:
+    """A ray's visibility over the mean: on average 1, with standard deviation `spread`."""
+    return np.float32(1) + spread * (_accepted(key, ray) - MEAN) * (np.float32(1) / DEVIATION)
+
+
+def visibility_factors(rays: int, spread: float, *, seed: int = 0, frame: int = 0) -> Array:
+    """The factors that the stage draws for the rays of one scan."""
+    return _factors(stream_key(seed, frame, Stream.VISIBILITY), rays, np.float32(spread))
+
+
+@kernel
+def _factors(key: np.uint64, rays: int, spread: np.float32) -> Array:
+    factors = np.empty(rays, np.float32)
+    for ray in range(rays):
+        factors[ray] = visibility_factor(key, ray, spread)
+    return factors
