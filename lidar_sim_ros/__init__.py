@@ -1,1 +1,61 @@
-"""A LiDAR simulator."""
+"""A LiDAR simulator for ROS 2: ray casting, a physical weather model and learned ray-drop."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lidar_sim_ros.attenuation.physics import Physics
+    from lidar_sim_ros.attenuation.weather import Weather
+    from lidar_sim_ros.errors import InputError
+    from lidar_sim_ros.poses import pose_from_rpy
+    from lidar_sim_ros.raycast.raycaster import Raycaster
+    from lidar_sim_ros.raydrop.stage import RayDrop
+    from lidar_sim_ros.scan import Loss, Scan
+    from lidar_sim_ros.scene.mesh import Mesh
+    from lidar_sim_ros.scene.objects import SceneObject
+    from lidar_sim_ros.scene.scene import Scene
+    from lidar_sim_ros.sensor.sensor import Sensor
+    from lidar_sim_ros.simulator import Simulator
+
+__all__ = [
+    "InputError",
+    "Loss",
+    "Mesh",
+    "Physics",
+    "RayDrop",
+    "Raycaster",
+    "Scan",
+    "Scene",
+    "SceneObject",
+    "Sensor",
+    "Simulator",
+    "Weather",
+    "pose_from_rpy",
+]
+
+# Imported on first use, so that a process pays for Numba only if it needs it, and a missing package is named.
+_MODULES = {
+    "InputError": "errors",
+    "Loss": "scan",
+    "Mesh": "scene.mesh",
+    "Physics": "attenuation.physics",
+    "RayDrop": "raydrop.stage",
+    "Raycaster": "raycast.raycaster",
+    "Scan": "scan",
+    "Scene": "scene.scene",
+    "SceneObject": "scene.objects",
+    "Sensor": "sensor.sensor",
+    "Simulator": "simulator",
+    "Weather": "attenuation.weather",
+    "pose_from_rpy": "poses",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Point layouts, ROS messages as bytes, bags, cloud files and pictures."""

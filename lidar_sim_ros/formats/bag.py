@@ -1,0 +1,93 @@
+"""Sweeps as a rosbag2 folder, written without ROS."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_typestore
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.formats.marker_scene import scene_markers
+from lidar_sim_ros.formats.markers import write_markers
+from lidar_sim_ros.formats.points import POINT, cloud_arguments, pack_points, point_fields
+from lidar_sim_ros.formats.sweep import Sweep
+from lidar_sim_ros.poses import quaternion_xyzw
+from lidar_sim_ros.scene.scene import Scene
+
+VERSION = 8  # the newest whose metadata Humble can parse
+_STORE = get_typestore(Stores.ROS2_JAZZY)
+_CLOUD, _TF, _MARKERS = (
+    "sensor_msgs/msg/PointCloud2",
+    "tf2_msgs/msg/TFMessage",
+    "visualization_msgs/msg/MarkerArray",
+)
+
+
+def write_bag(path: Path, sweeps: Iterable[Sweep], scene: Scene, world_frame: str, sensor_frame: str) -> None:
+    """The clouds on /points, the sensor's true pose on /tf, and the scene on /scene."""
+    with Writer(path, version=VERSION) as bag:
+
+        def connect(topic: str, kind: str, durability: QosDurability = QosDurability.VOLATILE) -> Any:
+            never = QosTime(0, 0)
+            qos = Qos(
+                QosHistory.KEEP_LAST,
+                20,
+                QosReliability.RELIABLE,
+                durability,
+                never,
+                never,
+                QosLiveliness.AUTOMATIC,
+                never,
+                False,
+            )
+            return bag.add_connection(topic, kind, typestore=_STORE, offered_qos_profiles=[qos])
+
+        points, tf = connect("/points", _CLOUD), connect("/tf", _TF)
+        markers = connect("/scene", _MARKERS, QosDurability.TRANSIENT_LOCAL)
+        for index, sweep in enumerate(sweeps):
+            if index == 0:
+                bag.write(markers, sweep.start_ns, write_markers(list(scene_markers(scene, world_frame))))
+                bag.write(
+                    tf,
+                    sweep.start_ns,
+                    _transform(sweep.start_ns, sweep.start_pose, world_frame, sensor_frame),
+                )
+            bag.write(tf, sweep.end_ns, _transform(sweep.end_ns, sweep.end_pose, world_frame, sensor_frame))
+            bag.write(points, sweep.end_ns, _cloud(sweep, sensor_frame))  # a cloud leaves when its sweep ends
+
+
+def _make(kind: str, *values: Any, **named: Any) -> Any:
+    return _STORE.types[kind.replace("/", "/msg/")](*values, **named)
+
+
+def _header(nanoseconds: int, frame: str) -> Any:
+    return _make("std_msgs/Header", _make("builtin_interfaces/Time", *divmod(nanoseconds, 10**9)), frame)
+
+
+def _transform(nanoseconds: int, pose: Array, parent: str, child: str) -> memoryview:
+    parts = (
+        _make("geometry_msgs/Vector3", *pose[:3, 3]),
+        _make("geometry_msgs/Quaternion", *quaternion_xyzw(pose)),
+    )
+    edge = _make(
+        "geometry_msgs/TransformStamped",
+        _header(nanoseconds, parent),
+        child,
+        _make("geometry_msgs/Transform", *parts),
+    )
+    return _STORE.serialize_cdr(_make("tf2_msgs/TFMessage", [edge]), _TF)
+
+
+def _cloud(sweep: Sweep, frame: str) -> memoryview:
+    points = pack_points(sweep.scan)
+    message = _make(
+        "sensor_msgs/PointCloud2",
+        header=_header(sweep.start_ns, frame),
+        fields=[_make("sensor_msgs/PointField", **field) for field in point_fields(POINT)],
+        data=points.view(np.uint8),
+        **cloud_arguments(points, dense=True),
+    )
+    return _STORE.serialize_cdr(message, _CLOUD)

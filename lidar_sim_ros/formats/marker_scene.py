@@ -1,0 +1,150 @@
+"""Between a Scene and the markers that describe it."""
+
+import hashlib
+import math
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array, finite_array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.markers import (
+    CUBE,
+    CYLINDER,
+    DELETE,
+    DELETE_ALL,
+    MESH_RESOURCE,
+    SPHERE,
+    TRIANGLE_LIST,
+    Marker,
+)
+from lidar_sim_ros.poses import pose_from_quaternion, quaternion_xyzw
+from lidar_sim_ros.scene.materials import MATERIALS, match_material
+from lidar_sim_ros.scene.mesh import MAX_COORDINATE, Mesh
+from lidar_sim_ros.scene.objects import SceneObject
+from lidar_sim_ros.scene.primitives import box, cylinder, ellipsoid
+from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.scene.sdf.resources import resolve
+
+_SHAPES: dict[int, Callable[..., Mesh]] = {CUBE: box, SPHERE: ellipsoid, CYLINDER: cylinder}
+Key = tuple[str, int]
+# A frame's poses in the world at the start and end of the sweep, or None if they are unknown.
+Locate = Callable[[str], tuple[Array, Array] | None]
+
+
+def scene_markers(scene: Scene, frame: str) -> Iterator[Marker]:
+    """A triangle list for each material of each object: the material is its namespace, the object its id."""
+    for item in scene.objects.values():
+        pose = (*item.pose[:3, 3], *quaternion_xyzw(item.pose))
+        for index in np.unique(item.mesh.materials):
+            material, points = (
+                MATERIALS[index],
+                item.mesh.triangles[item.mesh.materials == index].reshape(-1, 3),
+            )
+            colour = (*(part / 255 for part in bytes.fromhex(material.colour)), 1)
+            yield Marker(frame, material.name, item.id, pose=pose, colour=colour, points=points)
+
+
+class _Entry(NamedTuple):
+    frame: str
+    pose: Array
+    mesh: Mesh
+
+
+class MarkerScene:
+    """Keeps a Scene in step with marker messages and with the frames that the markers hang in."""
+
+    def __init__(self, ignored_namespaces: Collection[str] = ()) -> None:
+        self.scene, self._ignored = Scene(), ignored_namespaces
+        self._entries: dict[Key, _Entry] = {}
+        self._expiry: dict[Key, float] = {}
+        self._changed: set[Key] = set()
+        self._placed: dict[str, tuple[Array, Array] | None] = {}
+        # A marker that only moves finds its old mesh here, and with it the mesh's BVH.
+        self._meshes: WeakValueDictionary[tuple, Mesh] = WeakValueDictionary()
+
+    def apply(self, marker: Marker, now: float) -> None:
+        """Add, modify or delete. A bad marker raises InputError and changes nothing."""
+        key = marker.ns, marker.id
+        if marker.action == DELETE_ALL:
+            self._delete([other for other in self._entries if marker.ns in ("", other[0])])
+        elif marker.action == DELETE:
+            self._delete([key])
+        elif marker.ns not in self._ignored:
+            try:
+                pose = pose_from_quaternion(marker.pose[:3], marker.pose[3:])
+                if np.abs(pose).max() > MAX_COORDINATE:
+                    raise InputError(f"it lies more than {MAX_COORDINATE:g} m from its frame")
+                self._entries[key] = _Entry(marker.frame, pose, self._mesh(marker))
+            except InputError as error:
+                raise InputError(f"marker {_name(key)} is ignored: {error}") from None
+            self._expiry[key] = now + marker.lifetime if marker.lifetime > 0 else math.inf
+            self._changed.add(key)
+
+    def place(self, locate: Locate, now: float, period: float) -> None:
+        """Bring `scene` up to date for one sweep. Markers in unknown frames are left out of it."""
+        self._delete([key for key, expiry in self._expiry.items() if expiry < now])
+        before, self._placed = (
+            self._placed,
+            {f: locate(f) for f in {entry.frame for entry in self._entries.values()}},
+        )
+        moved = {
+            frame for frame, poses in self._placed.items() if not np.array_equal(poses, before.get(frame))
+        }  # type: ignore[arg-type]
+        for key, (frame, pose, mesh) in self._entries.items():
+            if key in self._changed or frame in moved:
+                if poses := self._placed[frame]:
+                    start, end = (parent @ pose for parent in poses)
+                    self.scene.put(
+                        SceneObject(_name(key), key[1], mesh, start, (end - start)[:3, 3] / period)
+                    )
+                else:
+                    self._hide(key)
+        self._changed.clear()
+
+    def _delete(self, keys: list[Key]) -> None:
+        for key in keys:
+            self._hide(key)
+            self._entries.pop(key, None)
+            self._expiry.pop(key, None)
+
+    def _hide(self, key: Key) -> None:
+        if _name(key) in self.scene.objects:
+            self.scene.remove(_name(key))
+
+    def _mesh(self, marker: Marker) -> Mesh:
+        if marker.type not in (*_SHAPES, TRIANGLE_LIST, MESH_RESOURCE):
+            raise InputError(
+                f"type {marker.type} is not a triangle list, mesh resource, cube, sphere or cylinder"
+            )
+        if np.count_nonzero(finite_array("its scale", marker.scale, 3)) < 2:
+            raise InputError(f"its scale is {marker.scale}, which leaves no surface")
+        material = match_material(marker.text, marker.ns)
+        digest = hashlib.sha256(np.ascontiguousarray(marker.points).data).digest()
+        key = marker.type, marker.scale, material, marker.text, marker.mesh_resource, digest
+        if (mesh := self._meshes.get(key)) is None:
+            mesh = self._meshes[key] = _build(marker, material)
+        return mesh
+
+
+def _name(key: Key) -> str:
+    return f"{key[0]}/{key[1]}"
+
+
+def _build(marker: Marker, material: int) -> Mesh:
+    """Poses are rigid, so the scale is baked into the mesh."""
+    if marker.type in _SHAPES:
+        mesh = _SHAPES[marker.type]((1, 1, 1), material)
+    elif marker.type == MESH_RESOURCE:
+        scene = Scene.load(resolve(marker.mesh_resource, ()))
+        mesh = Mesh(
+            scene.triangles(),
+            match_material(marker.text) or np.where(scene.materials(), scene.materials(), material),
+        )
+    elif len(marker.points) % 3:
+        raise InputError(f"a triangle list needs a multiple of 3 points, not {len(marker.points)}")
+    else:
+        mesh = Mesh(marker.points.reshape(-1, 3, 3), material)
+    return mesh if marker.scale == (1, 1, 1) else mesh.scaled(marker.scale)

@@ -1,0 +1,57 @@
+"""Chooses a writer by the output's suffix, and never harms what is already there."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.cloud_files import WRITERS, write_npz
+from lidar_sim_ros.formats.staging import refuse_existing, staged
+from lidar_sim_ros.formats.sweep import Sweep
+from lidar_sim_ros.scene.scene import Scene
+
+SUFFIXES = (*WRITERS, ".npz", ".png")
+
+
+class Output:
+    """Checks the name at once, so that a mistake costs no simulation."""
+
+    def __init__(self, path: Path, frames: int, *, overwrite: bool) -> None:
+        self.suffix, self.overwrite, self.paths = path.suffix.lower(), overwrite, [path]
+        if self.suffix and self.suffix not in SUFFIXES:
+            raise InputError(
+                f"cannot write {path}: use no suffix for a rosbag2 folder, or {', '.join(SUFFIXES)}"
+            )
+        if self.suffix in WRITERS and frames > 1:
+            self.paths = [path.with_stem(f"{path.stem}_{frame:06}") for frame in range(frames)]
+        for target in self.paths:
+            if target.exists() and not (target.is_file() if self.suffix else _is_only_a_bag(target)):
+                raise InputError(
+                    f"{target} exists and is not {'a file' if self.suffix else 'a bag'}: choose another name"
+                )
+            refuse_existing(target, overwrite=overwrite)
+
+    def write(self, sweeps: Iterable[Sweep], scene: Scene, world_frame: str, sensor_frame: str) -> None:
+        if self.suffix in WRITERS:
+            for path, sweep in zip(self.paths, sweeps, strict=False):
+                with staged(path, overwrite=self.overwrite) as temporary:
+                    WRITERS[self.suffix](temporary, sweep.scan)
+            return
+        with staged(self.paths[0], overwrite=self.overwrite) as temporary:
+            # rosbags and matplotlib are slow to import.
+            if self.suffix == ".npz":
+                write_npz(temporary, sweeps)
+            elif self.suffix == ".png":
+                from lidar_sim_ros.formats.picture import write_picture
+
+                write_picture(temporary, sweeps)
+            else:
+                from lidar_sim_ros.formats.bag import write_bag
+
+                write_bag(temporary, sweeps, scene, world_frame, sensor_frame)
+
+
+def _is_only_a_bag(path: Path) -> bool:
+    """Replacing a folder deletes all that it holds."""
+    return path.is_dir() and all(
+        f.name == "metadata.yaml" or f.suffix in (".db3", ".mcap") for f in path.iterdir()
+    )

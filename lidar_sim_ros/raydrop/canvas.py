@@ -1,0 +1,83 @@
+"""Any sensor's rays as an image with the angular resolution that the model was trained at."""
+
+import itertools
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.raydrop.holes import nearest_in_row
+
+COLUMNS = 512
+MERGED = 0.4  # beams closer than this share of the row pitch share a row
+MAX_ROWS = 96  # the pitch grows until a wide view fits
+
+
+def column_position(direction: Array) -> Array:
+    """Azimuth in columns, clockwise from the rear, for n x 3 vectors."""
+    return (
+        (np.pi - np.arctan2(direction[:, 1], direction[:, 0], dtype=np.float64))
+        * (COLUMNS / (2 * np.pi))
+        % COLUMNS
+    )
+
+
+def elevation_of(direction: Array) -> Array:
+    return np.arctan2(direction[:, 2], np.hypot(direction[:, 0], direction[:, 1]), dtype=np.float64)
+
+
+class Canvas:
+    """Rows follow the sensor's own beams, with more interpolated between beams that lie far apart."""
+
+    def __init__(self, direction: Array, trained_elevation: Array, stride: int) -> None:
+        elevation, place = elevation_of(direction), column_position(direction)
+        levels, position = _rows(np.unique(elevation.round(4))[::-1], np.unique(trained_elevation)[::-1])
+        position = np.pad(position, (0, -len(position) % stride), "edge")
+        self.elevation = np.interp(position, np.arange(len(levels)), levels).astype(np.float32)
+        self._above, self._blend = position.astype(np.int64), (position % 1).astype(np.float32)[:, None]
+
+        level = np.searchsorted(-(levels[1:] + levels[:-1]) / 2, -elevation)
+        self.pixel = np.searchsorted(position, level) * COLUMNS + place.astype(np.int64)  # of each ray
+        offset = np.c_[place, np.abs(elevation - levels[level]) * (COLUMNS / (2 * np.pi))]
+        self._source = np.stack(
+            [_nearest_rays(np.flatnonzero(level == k), offset) for k in range(len(levels))]
+        )
+
+    def gather(self, values: Array) -> Array:
+        """From one value a ray, an image of the rows that are real beams."""
+        return values.take(self._source)
+
+    def spread(self, image: Array) -> Array:
+        """Interpolate a gathered image to all rows."""
+        above, below = image[self._above], image.take(self._above + 1, axis=0, mode="clip")
+        return above + self._blend * (below - above)
+
+    def filled(self, inverse: Array) -> Array:
+        """A gathered image of 1 / range, without holes and with all rows."""
+        return self.spread(nearest_in_row(inverse))
+
+
+def _rows(beams: Array, trained: Array) -> tuple[Array, Array]:
+    """The elevations that get a row of their own, and every row's fractional position among them."""
+    usual = max(np.percentile(-np.diff(trained), 75), 1e-3) if len(trained) > 1 else 1e-2
+    if (
+        len(beams) == len(trained) and np.abs(beams - trained).max() < 4 * usual
+    ):  # the model's own kind of sensor
+        return beams, np.arange(len(beams), dtype=float)
+    for pitch in (usual * 1.1**k for k in itertools.count()):
+        levels = [beams[0]]
+        for beam in beams[1:]:
+            if levels[-1] - beam >= MERGED * pitch:
+                levels.append(beam)
+        parts = np.maximum(1, np.round(-np.diff(levels) / pitch)).astype(int)
+        if parts.sum() < MAX_ROWS:
+            break
+    return np.array(levels), np.concatenate(
+        [*(k + np.arange(n) / n for k, n in enumerate(parts)), [len(parts)]]
+    )
+
+
+def _nearest_rays(rays: Array, offset: Array) -> Array:
+    """For each column of a row, the ray nearest its centre."""
+    centres = np.c_[np.arange(COLUMNS) + 0.501, np.zeros(COLUMNS)]  # a nudge settles ties alike everywhere
+    return rays[KDTree(offset[rays], boxsize=(COLUMNS, 0)).query(centres)[1]]

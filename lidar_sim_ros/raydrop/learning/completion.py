@@ -1,0 +1,51 @@
+"""What inversion is good for besides ray-drop: denser scans, and scans with parts missing."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage
+from scipy.interpolate import griddata
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.raydrop.holes import linear_in_column, linear_in_row
+
+Corruption = Callable[[tuple[int, ...]], Array]  # the pixels that are left
+
+
+def one_row_in_eight(shape: tuple[int, ...]) -> Array:
+    return np.broadcast_to(np.arange(shape[0])[:, None] % 8 == 4, shape)
+
+
+def one_point_in_ten(shape: tuple[int, ...]) -> Array:
+    return np.random.default_rng(0).random(shape) < 0.1
+
+
+CORRUPTIONS: dict[str, Corruption] = {
+    "all": lambda shape: np.ones(shape, bool),
+    "rows": one_row_in_eight,
+    "points": one_point_in_ten,
+}
+
+
+def coarser(inverse: Array, factor: int) -> Array:
+    """The mean of the returns in each block of pixels."""
+    blocks = inverse.reshape(len(inverse) // factor, factor, -1, factor)
+    return (blocks.sum((1, 3)) / np.maximum((blocks > 0).sum((1, 3)), 1)).astype(np.float32)
+
+
+def bilinear_upsampling(inverse: Array, factor: int) -> Array:
+    return ndimage.zoom(linear_in_row(inverse), factor, order=1, mode="nearest", grid_mode=True)
+
+
+def linear_restoration(inverse: Array) -> Array:
+    """Linear between the known pixels, which on whole rows is bilinear interpolation."""
+    inner = griddata(
+        np.argwhere(inverse), inverse[inverse > 0], tuple(np.indices(inverse.shape)), fill_value=0
+    )
+    return linear_in_column(inner.astype(np.float32))
+
+
+def range_errors(estimate: Array, truth: Array, where: Array) -> tuple[float, float]:
+    """The mean absolute error in metres, and the mean relative error."""
+    error = np.abs(estimate - truth)[where]
+    return float(error.mean()), float((error / truth[where]).mean())

@@ -1,0 +1,67 @@
+"""How well drop probabilities foretell real masks. The recording vehicle's shadow is never scored."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.raydrop.holes import Fill, to_inverse
+from lidar_sim_ros.raydrop.learning.images import RangeImages
+from lidar_sim_ros.raydrop.model import Model
+
+Predictor = Callable[[Array], Array]  # from one filled image of 1 / range to drop probabilities
+
+
+def live_predictor(model: Model, images: RangeImages) -> Predictor:
+    elevation = images.domain.elevation
+    angles = model.angle_features(elevation, images.range.shape[2])
+    return lambda inverse: model.drop_map(inverse, elevation, angles)
+
+
+def predict(predictor: Predictor, ranges: Array, fill: Fill) -> Array:
+    """Drop probabilities for real scans, which the predictor sees with their holes filled."""
+    return np.stack([predictor(fill(to_inverse(image))) for image in ranges])
+
+
+def mask_nll(probability: Array, images: RangeImages) -> float:
+    """Negative log-likelihood of the real masks, in nats a ray."""
+    likelihood = np.where(images.range == 0, probability, 1 - probability)[:, ~images.domain.shadow]
+    return float(-np.log(likelihood.clip(1e-7)).mean(dtype=np.float64))
+
+
+def calibration_error(probability: Array, images: RangeImages, bins: int = 15) -> float:
+    """The mean gap between predicted and real drop rates, over equal bins of the prediction."""
+    lit = ~images.domain.shadow
+    predicted, real = probability[:, lit].ravel(), (images.range == 0)[:, lit].ravel()
+    gaps = np.bincount(np.minimum(predicted * bins, bins - 1).astype(int), predicted - real)
+    return float(np.abs(gaps).sum() / len(real))
+
+
+def decoy_rise(predictor: Predictor, images: RangeImages, fill: Fill, probability: Array) -> float:
+    """How far the prediction rises above `probability` on kept rays that are punched out and filled."""
+    holes = images.holes()
+    decoy = np.roll(holes, (1, holes.shape[2] // 4), (0, 2)) & (images.range > 0) & ~images.domain.shadow
+    rise = predict(predictor, images.range * ~decoy, fill) - probability
+    return float(rise[decoy].sum() / max(1, decoy.sum()))
+
+
+def lower_rows(images: RangeImages) -> Array:
+    """The pixels where drops are the surface's doing: below the top quarter, with its sky, and unshadowed."""
+    lit = ~images.domain.shadow
+    lit[: len(lit) // 4] = False
+    return lit
+
+
+def paired_share(both: Array, one: Array, where: Array) -> float:
+    """The share of dropped rays whose left neighbour is dropped, from masks or from probabilities."""
+    return float(both[:, where].sum(dtype=np.float64) / max(one[:, where].sum(dtype=np.float64), 1e-9))
+
+
+def fit_run_length(probability: Array, images: RangeImages) -> float:
+    """The azimuth over which rays must share a draw for neighbours to drop together as real ones do."""
+    dropped, left, where = images.range == 0, np.roll(probability, 1, 2), lower_rows(images)
+    real = paired_share(dropped & np.roll(dropped, 1, 2), dropped, where)
+    apart = paired_share(probability * left, probability, where)
+    together = paired_share(np.minimum(probability, left), probability, where)
+    sharing = np.clip((real - apart) / max(together - apart, 1e-9), 1e-6, 0.95)
+    return float(2 * np.pi / images.range.shape[2] / -np.log(sharing))

@@ -1,0 +1,58 @@
+"""Sizes and schedules. Lengths are in real images shown to the discriminator."""
+
+from typing import NamedTuple
+
+from lidar_sim_ros.raydrop.network.architecture import Architecture
+
+
+class Preset(NamedTuple):
+    architecture: Architecture
+    discriminator: tuple[int, ...]  # channels, fine to coarse
+    patch: int
+    steps: int
+    adversarial_batch: int
+    inversion_batch: int
+    learning_rate: float
+    momentum: float
+    weight_decay: float
+    anneal: float  # the last share of the run, over which the rate falls to zero
+    adversarial_weight: float  # beside the mask's likelihood
+    warm_up_images: int  # while pixels are blanked at random
+    augment_images: int  # in which the chance of augmentation can go from 0 to 1
+    average_images: int  # the half-life of the weight average
+
+
+PRESETS = {
+    "cpu": Preset(
+        Architecture(latent=64, widths=(64, 48, 32, 16, 8), fourier=(64, 48, 32, 16, 8)),
+        discriminator=(8, 16, 32, 48),
+        patch=2,
+        steps=16_000,
+        adversarial_batch=4,
+        inversion_batch=8,
+        learning_rate=0.015,
+        momentum=0.5,
+        weight_decay=0.02,
+        anneal=0.4,
+        adversarial_weight=0.02,
+        warm_up_images=1000,
+        augment_images=40_000,
+        average_images=1600,
+    ),
+    "paper": Preset(
+        Architecture(latent=512, widths=(512, 256, 128, 64, 32), fourier=(512,) * 5),
+        discriminator=(32, 64, 128, 256, 512),
+        patch=1,
+        steps=781_250,
+        adversarial_batch=32,
+        inversion_batch=8,
+        learning_rate=0.002,
+        momentum=0.0,
+        weight_decay=0.0,
+        anneal=0.0,
+        adversarial_weight=1.0,
+        warm_up_images=200_000,
+        augment_images=500_000,
+        average_images=10_000,
+    ),
+}

@@ -1,0 +1,82 @@
+"""Clouds to range images in which a hole means that a return is missing, and nothing else.
+
+Binning by elevation and azimuth would open holes wherever beams are uneven or a bin falls between two
+firings. So each row is one beam, and each pixel takes the firing nearest to it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.cloud_reader import Cloud
+from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
+from lidar_sim_ros.sensor.datasheet import MAX_BEAMS
+
+REACH = 0.6  # firing steps from a pixel's centre; over a half, since a head's speed wavers
+BEAM_GAP = np.radians(0.05)  # elevations closer than this belong to one beam
+WOBBLE = np.radians(0.6)  # lasers that sit off the origin stray less than this from one elevation
+MIN_RANGE = 0.1  # metres; some drivers put misses just beside the origin
+
+
+class Beam(NamedTuple):
+    elevation: float
+    range: Array  # COLUMNS of metres; 0 where nothing returned
+
+
+def project(cloud: Cloud) -> dict[int, Beam]:
+    """The beams that have a return, under names that hold from scan to scan."""
+    metres = np.linalg.norm(cloud.xyz, axis=1)
+    real = metres > MIN_RANGE
+    if not real.any():
+        return {}
+    metres, place, elevation = metres[real], column_position(cloud.xyz[real]), elevation_of(cloud.xyz[real])
+    ring = _find_beams(place, elevation) if cloud.ring is None else cloud.ring[real]
+    order = np.lexsort((place, ring))
+    names, starts = np.unique(ring[order], return_index=True)
+    if len(names) > MAX_BEAMS:
+        raise InputError(f"a cloud has {len(names)} beams; the limit is {MAX_BEAMS}")
+    beams = np.split(order, starts[1:])
+    if (
+        np.median([np.median(np.abs(elevation[rays] - np.median(elevation[rays]))) for rays in beams])
+        > WOBBLE
+    ):
+        raise InputError("a cloud's beams do not keep their elevation: it must be in the sensor's own frame")
+    steps = np.diff(place[order])
+    steps = steps[steps > 0.01]  # not between a dual return's echoes, nor from one beam to the next
+    step = np.median(steps) if len(steps) else 1
+    return {
+        int(name): Beam(float(np.median(elevation[rays])), _row(place[rays], metres[rays], step))
+        for name, rays in zip(names, beams, strict=True)
+    }
+
+
+def _row(place: Array, metres: Array, step: float) -> Array:
+    centres, ring = (
+        np.arange(COLUMNS) + 0.5,
+        np.concatenate([place[-1:] - COLUMNS, place, place[:1] + COLUMNS]),
+    )
+    after = np.searchsorted(ring, centres)
+    nearest = after - (centres - ring[after - 1] < ring[after] - centres)
+    return np.where(
+        np.abs(ring[nearest] - centres) <= REACH * step, metres[(nearest - 1) % len(place)], np.float32(0)
+    )
+
+
+def _find_beams(place: Array, elevation: Array) -> Array:
+    """For a cloud with no ring field: by elevation if the beams stand apart, else by the file's order."""
+    ordered = np.sort(elevation)
+    gaps = np.flatnonzero(np.diff(ordered) > BEAM_GAP)
+    low, high = ordered[np.r_[0, gaps + 1]], ordered[np.r_[gaps, -1]]
+    if (high - low).max() < BEAM_GAP:
+        return np.round((low + high) / 2 / BEAM_GAP).astype(np.int64)[np.searchsorted(high, elevation)]
+    # As in KITTI: beam after beam, each turning once from wherever the file starts.
+    turn = np.diff(place)
+    if np.median(np.abs(turn)) < 2 and np.median(np.abs(np.diff(elevation))) < BEAM_GAP:
+        seam = np.round(np.median(place[:5]) / (COLUMNS / 2)) * (COLUMNS / 2)  # straight ahead, or behind
+        ahead = (place - seam) * np.sign(np.median(turn)) % COLUMNS
+        return (np.unwrap(ahead, discont=0.75 * COLUMNS, period=COLUMNS) // COLUMNS).clip(0).astype(np.int64)
+    raise InputError(
+        "cannot tell a cloud's beams apart: it needs a `ring` field, or its points beam after beam"
+    )

@@ -1,0 +1,35 @@
+"""Scans from the generator alone."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.formats.panels import Panel, save_panels
+from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.raydrop.model import Model
+from lidar_sim_ros.raydrop.network.generator import generate, map_latent
+from lidar_sim_ros.raydrop.network.numba_ops import NUMBA
+
+
+def generated_scans(model: Model, count: int, *, measured: bool = True, seed: int = 0) -> Array:
+    """Range images of random scenes, 0 where dropped. Unless `measured`, the measurement model is off."""
+    rng, domain, scans = np.random.default_rng(seed), model.domain, []
+    angles = model.angle_features(domain.elevation, domain.shadow.shape[1])
+    for z in rng.standard_normal((count, 1, model.architecture.latent), np.float32):
+        maps = generate(NUMBA, model.weights, angles, map_latent(NUMBA, model.weights, z))
+        metres = domain.nearest / expit(2 * maps.raw_range[0]).clip(1e-6)
+        kept = rng.random(metres.shape) < expit(maps.keep_logit[0])
+        scans.append(metres * (metres <= domain.farthest) * (kept | (not measured)))
+    return np.array(scans, np.float32)
+
+
+def draw_samples(model: Model, real: Array, probability: Array, path: Path) -> None:
+    panels = [
+        Panel("A held-out scan", real),
+        Panel("Its map: the chance that a ray is dropped", probability, is_range=False),
+        *(Panel("Generated", scan) for scan in generated_scans(model, 4)),
+    ]
+    with staged(path, overwrite=True) as temporary:
+        save_panels(panels, temporary)

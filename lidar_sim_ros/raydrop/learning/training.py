@@ -1,0 +1,132 @@
+"""A training run in a folder: its checkpoint, its best model so far, its log and its pictures."""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from lidar_sim_ros.errors import InputError, unknown
+from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.raydrop.holes import TRAINING_FILLS
+from lidar_sim_ros.raydrop.learning.batches import Batches
+from lidar_sim_ros.raydrop.learning.gan import Gan
+from lidar_sim_ros.raydrop.learning.images import RangeImages
+from lidar_sim_ros.raydrop.learning.mask_scores import fit_run_length, live_predictor, mask_nll, predict
+from lidar_sim_ros.raydrop.learning.presets import PRESETS
+from lidar_sim_ros.raydrop.learning.samples import draw_samples
+from lidar_sim_ros.raydrop.learning.team import Team
+from lidar_sim_ros.raydrop.model import Model
+from lidar_sim_ros.raydrop.options import TrainingSettings
+
+CHECKPOINT, MODEL, LOG, SAMPLES = "checkpoint.pt", "model.safetensors", "log.jsonl", "samples.png"
+MOST_HELD_OUT = 100  # scans that are scored at a checkpoint
+TOLERANCE = 0.002  # nats: a later checkpoint this close to the best is kept, since its generator is better
+
+
+class Progress(NamedTuple):
+    images_seen: int
+    losses: dict[str, float]
+    held_out_nll: float | None  # only at a checkpoint
+
+
+class Trainer:
+    """If the folder holds this run's checkpoint, training goes on from it exactly."""
+
+    def __init__(self, images: RangeImages, folder: Path, settings: TrainingSettings) -> None:
+        self.folder, self.settings, self.team = folder, settings, Team(settings.device)
+        preset = PRESETS[settings.preset]
+        self.preset = preset._replace(steps=settings.steps or preset.steps)
+        training, self.held_out = split(images, settings.hold_out)
+        self.gan = Gan(
+            Batches(training), self.preset, self.team, settings.seed, frozen=settings.frozen_generator
+        )
+        data = hashlib.sha256(np.ascontiguousarray(images.range).data).hexdigest()[:16]
+        self.run = settings.model_dump(exclude={"device", "check_every", "licence"}) | {"data": data}
+        self.best, self.seconds = math.inf, 0.0
+        if saved := self.team.from_leader(self._saved() if self.team.leads else None):
+            self.gan.restore(saved)
+            self.best, self.seconds = saved["best"], saved["seconds"]
+
+    @property
+    def total_images(self) -> int:
+        return self.preset.steps * self.preset.adversarial_batch * self.team.size
+
+    def train(self) -> Iterator[Progress]:
+        """Take the remaining steps, reporting after each."""
+        recent = []
+        while self.gan.step < self.preset.steps:
+            start = time.process_time()
+            recent.append(losses := self.gan.take_step())
+            self.seconds += time.process_time() - start
+            if not all(map(math.isfinite, losses.values())):
+                raise InputError(f"training diverged at step {self.gan.step}: try another --seed")
+            score = None
+            if self.gan.step % self.settings.check_every == 0 or self.gan.step == self.preset.steps:
+                mean = {name: round(float(np.mean([step[name] for step in recent])), 4) for name in losses}
+                score, recent = self._check(mean) if self.team.leads else None, []
+            yield Progress(self.gan.images_seen, losses, score)
+        self.team.close()
+
+    def _check(self, losses: dict[str, float]) -> float:
+        """Score the averaged weights, keep them if they are the best so far, and save a checkpoint."""
+        weights = {name: x.cpu().numpy() for name, x in self.gan.average.items()}
+        model = Model(self.preset.architecture, weights, self.held_out.domain)
+        maps = [
+            predict(live_predictor(model, self.held_out), self.held_out.range, fill)
+            for fill in TRAINING_FILLS
+        ]
+        score = float(np.mean([mask_nll(probability, self.held_out) for probability in maps]))
+        record = {"step": self.gan.step, "cpu_seconds": round(self.seconds), "held_out_nll": round(score, 4)}
+        if score < self.best + TOLERANCE:
+            self.best = min(self.best, score)
+            notes = {name: str(value) for name, value in (self.run | record).items()} | {
+                "licence": self.settings.licence
+            }
+            replace(model, run_length=fit_run_length(maps[0], self.held_out), notes=notes).save(
+                self.folder / MODEL
+            )
+        with staged(self.folder / CHECKPOINT, overwrite=True) as temporary:
+            torch.save(
+                self.gan.state() | {"run": self.run, "best": self.best, "seconds": self.seconds}, temporary
+            )
+        with (self.folder / LOG).open("a") as log:
+            print(json.dumps(record | losses | {"augment": round(self.gan.augment_chance, 3)}), file=log)
+        draw_samples(model, self.held_out.range[0], maps[0][0], self.folder / SAMPLES)
+        return score
+
+    def _saved(self) -> dict[str, Any] | None:
+        if not (self.folder / CHECKPOINT).exists():
+            if self.folder.exists() and any(self.folder.glob("[!.]*")):
+                raise InputError(f"{self.folder} holds files but no checkpoint: choose another folder")
+            return None
+        saved = torch.load(self.folder / CHECKPOINT, "cpu", weights_only=True)
+        if changed := [name for name in self.run if saved["run"].get(name) != self.run[name]]:
+            raise InputError(
+                f"{self.folder} holds a run with other {', '.join(changed)}: choose another folder"
+            )
+        return saved
+
+
+def split(images: RangeImages, hold_out: str) -> tuple[RangeImages, RangeImages]:
+    """Training and held-out scans. Whole drives are held out, since neighbouring frames are nearly alike."""
+    if len(images) < 2:
+        raise InputError("training needs at least two scans, one of them to hold out")
+    drives, sizes = np.unique(images.source, return_counts=True)
+    names = [name.strip().removesuffix(".npz") for name in hold_out.split(",") if name.strip()]
+    for name in names:
+        if name not in drives:
+            raise unknown("drive to hold out", name, drives.tolist())
+    smallest = np.argsort(sizes, kind="stable")
+    held = np.isin(images.source, names or drives[smallest[np.cumsum(sizes[smallest]) <= len(images) / 10]])
+    if not held.any():  # a few long drives: take the end of the last
+        held[-max(1, len(images) // 10) :] = True
+    if held.all():
+        raise InputError("training needs at least one drive besides those held out")
+    return images.select(~held), images.select(np.flatnonzero(held)[:: -(-held.sum() // MOST_HELD_OUT)])

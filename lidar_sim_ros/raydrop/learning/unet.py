@@ -1,0 +1,66 @@
+"""The baseline to beat: a plain U-Net, supervised on the same batches."""
+
+import itertools
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.raydrop.learning.batches import Batch, Batches
+from lidar_sim_ros.raydrop.learning.gan import Learner, learning_rate, mask_loss
+from lidar_sim_ros.raydrop.learning.mask_scores import Predictor
+from lidar_sim_ros.raydrop.learning.presets import PRESETS
+from lidar_sim_ros.raydrop.learning.team import Team
+from lidar_sim_ros.raydrop.network.architecture import FEATURES, Initial
+from lidar_sim_ros.raydrop.network.encoder import pointwise, ring_conv, surface_features
+from lidar_sim_ros.raydrop.network.ops import Weights
+from lidar_sim_ros.raydrop.network.torch_ops import TORCH
+
+WIDTHS = FEATURES, 8, 16, 32  # fine to coarse
+
+
+def _initial() -> dict[str, Array]:
+    weights = Initial(np.random.default_rng(0))
+    for level, (fine, coarse) in enumerate(itertools.pairwise(WIDTHS)):
+        weights.layer(f"{level}.down", 3, 3, fine, coarse)
+        weights.layer(f"{level}.across", 3, 3, coarse, coarse)
+        weights.layer(f"{level}.up", coarse, fine)
+        weights.layer(f"{level}.merge", 3, 3, 2 * fine, fine)
+    weights.layer("head", FEATURES, 1)
+    weights["head.bias"][:] = 3
+    return dict(weights)
+
+
+def _keep_logit(weights: Weights, metres: Tensor, elevation: Tensor) -> Tensor:
+    skips, x = [], surface_features(TORCH, metres, elevation)
+    for level in range(len(WIDTHS) - 1):
+        skips.append(x)
+        x = ring_conv(TORCH, weights, f"{level}.across", ring_conv(TORCH, weights, f"{level}.down", x, 2))
+    for level, skip in reversed(list(enumerate(skips))):
+        x = TORCH.upsample(pointwise(TORCH, weights, f"{level}.up", x))
+        x = ring_conv(TORCH, weights, f"{level}.merge", torch.cat([x, skip], 3))
+    return pointwise(TORCH, weights, "head", x)[..., 0]
+
+
+def train_unet(batches: Batches, steps: int, team: Team, track: Callable[[Iterable], Iterable]) -> Predictor:
+    preset, domain, rng = (
+        PRESETS["cpu"]._replace(steps=steps),
+        batches.images.domain,
+        np.random.default_rng(0),
+    )
+    learner = Learner(_initial(), team, momentum=preset.momentum, decay=preset.weight_decay)
+    for step in track(range(steps)):
+        batch = Batch(*(x.to(team.device) for x in batches.to_invert(rng, preset.inversion_batch)))
+        loss = mask_loss(_keep_logit(learner.weights, batch.filled, batch.elevation), batch)
+        learner.descend(loss, learning_rate(preset, step))
+
+    @torch.no_grad()
+    def predict(inverse: Array) -> Array:
+        metres, elevation = (
+            torch.tensor(x, device=team.device)[None] for x in (domain.to_metres(inverse), domain.elevation)
+        )
+        return torch.sigmoid(-_keep_logit(learner.weights, metres, elevation))[0].cpu().numpy()
+
+    return predict

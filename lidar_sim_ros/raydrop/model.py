@@ -1,0 +1,94 @@
+"""A trained ray-drop model, and the safetensors file that holds it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+from scipy.special import expit
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.raydrop.network.architecture import Architecture, initial_weights
+from lidar_sim_ros.raydrop.network.encoder import invert
+from lidar_sim_ros.raydrop.network.generator import angle_features
+from lidar_sim_ros.raydrop.network.numba_ops import NUMBA
+
+FORMAT = "lidar_sim_ros.raydrop/1"
+SHIPPED = Path(__file__).parent / "weights" / "kitti.safetensors"
+OWN_REACH = 1.5  # a sensor's datasheet range over the farthest in its data, as for KITTI's HDL-64E
+CLOSEST = 0.2  # metres: the encoder sees nothing nearer
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """The sensor and vehicle that recorded some range images."""
+
+    elevation: Array  # of each row, radians, top first
+    shadow: Array  # rows x columns, True where the vehicle blanks the scan; never part of the learned map
+    nearest: float  # the ranges in the data, metres
+    farthest: float
+
+    def to_metres(self, inverse: Array) -> Array:
+        """The encoder's input, from a filled image of 1 / range."""
+        return np.clip(
+            1 / np.maximum(inverse, np.float32(1e-6)), np.float32(CLOSEST), np.float32(self.farthest)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    architecture: Architecture
+    weights: dict[str, Array]
+    domain: Domain
+    run_length: float = 0.0  # the mean azimuth, in radians, over which neighbouring rays share a draw
+    notes: dict[str, str] = field(default_factory=dict)  # how it was trained, and its licence
+
+    def angle_features(self, elevation: Array, columns: int) -> list[Array]:
+        """For any rows: those outside the training sensor's view count as its outermost."""
+        known = self.domain.elevation
+        return angle_features(self.weights, elevation.clip(known.min(), known.max()), columns)
+
+    def drop_map(self, inverse: Array, elevation: Array, angles: list[Array]) -> Array:
+        """Invert one filled image of 1 / range in one pass; return each pixel's chance of being dropped."""
+        maps = invert(NUMBA, self.weights, self.domain.to_metres(inverse)[None], elevation[None], angles)
+        return expit(-maps.keep_logit[0])
+
+    def save(self, path: Path) -> None:
+        domain = self.domain
+        tensors = self.weights | {
+            "elevation": domain.elevation,
+            "shadow": domain.shadow,
+            "scalars": np.array([domain.nearest, domain.farthest, self.run_length]),
+        }
+        metadata = self.notes | {"format": FORMAT, "architecture": self.architecture.model_dump_json()}
+        with staged(path, overwrite=True) as temporary:
+            temporary.write_bytes(
+                save({name: np.ascontiguousarray(x) for name, x in tensors.items()}, metadata)
+            )
+
+    @staticmethod
+    def load(path: Path) -> Model:
+        try:
+            with safe_open(path, "np") as file:
+                notes, names = file.metadata() or {}, file.keys()
+                if (found := notes.pop("format", None)) != FORMAT:
+                    raise InputError(f"its format is {found!r}, and this release reads {FORMAT!r}")
+                tensors = {name: file.get_tensor(name) for name in names}
+            architecture = Architecture.model_validate_json(notes.pop("architecture"))
+            nearest, farthest, run_length = tensors.pop("scalars").tolist()
+            domain = Domain(tensors.pop("elevation"), tensors.pop("shadow"), nearest, farthest)
+            for name, like in initial_weights(architecture, np.random.default_rng(0)).items():
+                if tensors[name].shape != like.shape or not np.isfinite(tensors[name]).all():
+                    raise InputError(f"{name} is damaged")
+        except KeyError as error:
+            raise InputError(f"cannot read the ray-drop model {path}: it lacks {error}") from error
+        except (OSError, SafetensorError, ValueError) as error:
+            raise InputError(
+                f"cannot read the ray-drop model {path}: {str(error).splitlines()[0]}"
+            ) from error
+        return Model(architecture, tensors, domain, run_length, notes)

@@ -1,0 +1,64 @@
+"""The differentiable backend, for training and pivotal tuning, on a CPU or a GPU."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from lidar_sim_ros.raydrop.network.ops import LEAK, Ops
+
+
+class _Wrap(torch.autograd.Function):
+    """Adds a column from the other end to each side. Autograd's own gradient makes three full copies."""
+
+    @staticmethod
+    def forward(_: Any, x: Tensor) -> Tensor:
+        return torch.cat([x[:, :, -1:], x, x[:, :, :1]], 2)
+
+    @staticmethod
+    def backward(_: Any, grad: Tensor) -> Tensor:  # type: ignore[override]
+        inner = grad[:, :, 1:-1].clone(memory_format=torch.contiguous_format)
+        inner[:, :, 0] += grad[:, :, -1]
+        inner[:, :, -1] += grad[:, :, 0]
+        return inner
+
+
+def wrapped(x: Tensor) -> Tensor:
+    """The image with its seam closed, as the channels-last view that torch's own layers are fast on."""
+    return _Wrap.apply(x).permute(0, 3, 1, 2)
+
+
+def _conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    stride: int = 1,
+    plus: Tensor | None = None,
+    activate: bool = False,
+) -> Tensor:
+    if weight.ndim == 4:
+        taps = weight.permute(3, 2, 0, 1).contiguous(memory_format=torch.channels_last)
+        y = F.conv2d(wrapped(x), taps, bias, stride, padding=(1, 0)).permute(0, 2, 3, 1)
+    else:
+        pixels = x.flatten(1, 2)
+        y = pixels @ weight if weight.ndim == 2 else torch.bmm(pixels.expand(len(weight), -1, -1), weight)
+        y = y.unflatten(1, x.shape[1:3]) if bias is None else y.add_(bias).unflatten(1, x.shape[1:3])
+    if plus is not None:
+        y = y + plus
+    return F.leaky_relu(y, LEAK) if activate else y
+
+
+def _upsample(x: Tensor) -> Tensor:
+    return F.interpolate(wrapped(x), scale_factor=2, mode="bilinear").permute(0, 2, 3, 1)[:, :, 2:-2]
+
+
+def shift_columns(x: Tensor, by: Tensor) -> Tensor:
+    """out[b, :, j] = x[b, :, j + by[b]] for batch x rows x columns, interpolating round the seam."""
+    whole = by.floor()
+    left = torch.stack([image.roll(-int(n), 1) for image, n in zip(x, whole.tolist(), strict=True)])
+    return torch.lerp(left, left.roll(-1, 2), (by - whole)[:, None, None])
+
+
+TORCH = Ops(torch, _conv, _upsample)

@@ -1,0 +1,45 @@
+"""The rays that a vehicle's own body blanks. No mask applies unless the user names one."""
+
+from pathlib import Path
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.cloud_reader import read_array
+from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
+from lidar_sim_ros.raydrop.model import Domain
+from lidar_sim_ros.scan import Rays
+
+OF_MODEL = "model"
+
+
+def read_mask(path: Path) -> Array:
+    """Beams x columns, True where blanked: a picture's light pixels, or a .npz's array `shadow`."""
+    if path.suffix.lower() == ".npz":
+        return np.atleast_2d(read_array(path, "shadow")).astype(bool)
+    from PIL import Image
+
+    try:
+        with Image.open(path) as picture:
+            return np.asarray(picture.convert("L")) > 127
+    except OSError as error:
+        raise InputError(f"cannot read the shadow mask {path}: {error}") from error
+
+
+def blanked_by_mask(mask: Array, rays: Rays) -> Array:
+    """For each ray. The mask has one row a beam, and any number of columns from the rear, clockwise."""
+    beams, columns = rays.shape
+    if mask.ndim != 2 or len(mask) != beams:
+        raise InputError(f"the shadow mask is {mask.shape}, but needs one row for each of the {beams} beams")
+    return _sample(mask, np.arange(beams).repeat(columns), rays)
+
+
+def blanked_by_vehicle(domain: Domain, rays: Rays) -> Array:
+    """For each ray, by its direction. Below the training sensor's view its lowest row goes on."""
+    edges = (domain.elevation[1:] + domain.elevation[:-1]) / 2
+    return _sample(domain.shadow, np.searchsorted(-edges, -elevation_of(rays.direction)), rays)
+
+
+def _sample(mask: Array, row: Array, rays: Rays) -> Array:
+    return mask[row, (column_position(rays.direction) * mask.shape[1] / COLUMNS).astype(int)]

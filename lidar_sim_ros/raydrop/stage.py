@@ -1,0 +1,137 @@
+"""The third stage: invert the GAN for a clean scan, and mask its points by the resulting map."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.randomness import Stream, stream_key
+from lidar_sim_ros.raydrop.canvas import COLUMNS, Canvas
+from lidar_sim_ros.raydrop.draws import mask_scan, runs_of_uniforms, sharing
+from lidar_sim_ros.raydrop.holes import to_inverse
+from lidar_sim_ros.raydrop.model import OWN_REACH, SHIPPED, Model
+from lidar_sim_ros.raydrop.options import RayDropSettings
+from lidar_sim_ros.raydrop.shadow import OF_MODEL, blanked_by_mask, blanked_by_vehicle, read_mask
+from lidar_sim_ros.scan import Echoes, Rays, Scan
+from lidar_sim_ros.sensor.datasheet import Datasheet
+from lidar_sim_ros.sensor.head import Head
+from lidar_sim_ros.sensor.sensor import Sensor
+
+NEAR = 0.25  # of the farthest range in the model's data: distance explains no drop within this
+
+
+class _Prepared(NamedTuple):
+    """What depends on the rays alone."""
+
+    canvas: Canvas
+    angles: list[Array]
+    shares: Array
+    blanked: Array  # indices of rays
+
+
+class RayDrop:
+    def __init__(self, model: Model, *, shadow: str | Path = "", tuned: bool = False) -> None:
+        self.model, self.tuned, self._vehicle = model, tuned, shadow == OF_MODEL
+        self._mask = read_mask(Path(shadow).expanduser()) if shadow and not self._vehicle else None
+        self._prepared: WeakKeyDictionary[Rays, _Prepared] = WeakKeyDictionary()
+
+    @staticmethod
+    def load(path: str | Path | None = None, *, shadow: str | Path = "", tuned: bool = False) -> RayDrop:
+        """The shipped model, or one that `lidar-sim raydrop train` wrote.
+
+        `shadow` is "model" to blank what the training vehicle did, or a mask file. `tuned` inverts each scan
+        by pivotal tuning, which takes seconds and needs torch.
+        """
+        return RayDrop(Model.load(Path(path).expanduser() if path else SHIPPED), shadow=shadow, tuned=tuned)
+
+    @staticmethod
+    def from_settings(settings: RayDropSettings) -> RayDrop | None:
+        if settings.ray_drop == "none":
+            return None
+        return RayDrop.load(settings.model, shadow=settings.shadow, tuned=settings.ray_drop == "tuned")
+
+    def drop_probability(self, range: ArrayLike, sensor: Sensor) -> Array:
+        """The chance that each ray of a clean range image is dropped; 1 where it has no surface."""
+        ranges = np.asarray(range, np.float32)
+        drop = self._map(ranges.ravel(), _rays_for(ranges.shape, sensor), sensor.datasheet).reshape(
+            ranges.shape
+        )
+        return np.where((ranges > 0) & (ranges < np.inf), drop, np.float32(1))
+
+    def sample(self, range: ArrayLike, sensor: Sensor, seed: int = 0) -> Array:
+        """A mask drawn from `drop_probability`, True where the ray is dropped."""
+        probability = self.drop_probability(range, sensor)
+        shares = self._prepare(_rays_for(probability.shape, sensor)).shares
+        return (
+            runs_of_uniforms(stream_key(seed, 0, Stream.RAY_DROP), shares).reshape(probability.shape)
+            < probability
+        )
+
+    def apply(self, scan: Scan, datasheet: Datasheet, *, seed: int = 0) -> Scan:
+        """Drop rays from a scan that the physical stage has seen."""
+        drop, shares = self._map(scan.hits.range[0], scan.rays, datasheet), self._prepare(scan.rays).shares
+        keys = stream_key(seed, scan.frame, Stream.RAY_DROP), stream_key(seed, 0, Stream.SURFACE)
+        echoes, loss = Echoes(scan.echoes.range.copy(), scan.echoes.intensity.copy()), scan.loss.copy()
+        mask_scan(drop, scan.hits, scan.clear_probability, shares, *keys, echoes, loss)
+        return replace(scan, echoes=echoes, loss=loss)
+
+    def _prepare(self, rays: Rays) -> _Prepared:
+        if rays not in self._prepared:
+            model = self.model
+            canvas = Canvas(rays.direction, model.domain.elevation, model.architecture.stride)
+            blanked = blanked_by_vehicle(model.domain, rays) if self._vehicle else np.zeros(0)
+            blanked = blanked if self._mask is None else blanked_by_mask(self._mask, rays)
+            angles, shares = (
+                model.angle_features(canvas.elevation, COLUMNS),
+                sharing(rays.direction, model.run_length),
+            )
+            self._prepared[rays] = _Prepared(canvas, angles, shares, np.flatnonzero(blanked))
+        return self._prepared[rays]
+
+    def _map(self, ranges: Array, rays: Rays, datasheet: Datasheet) -> Array:
+        canvas, angles, _, blanked = self._prepare(rays)
+        inverse = to_inverse(self._as_trained(canvas.gather(ranges), datasheet.reach[1]))
+        if self.tuned:
+            from lidar_sim_ros.raydrop.learning.tuning import pivotal_tuning  # needs torch
+
+            known = canvas.spread((inverse > 0).astype(np.float32)) == 1
+            image = pivotal_tuning(
+                self.model, canvas.filled(inverse) * known, canvas.elevation
+            ).drop_probability
+        else:
+            image = self.model.drop_map(canvas.filled(inverse), canvas.elevation, angles)
+        drop = image.take(canvas.pixel)
+        drop[blanked] = 1
+        return drop
+
+    def _as_trained(self, metres: Array, reach: float) -> Array:
+        """Pull far surfaces in for a sensor that outreaches the model's, whose limit it must not inherit."""
+        farthest = self.model.domain.farthest
+        if reach <= OWN_REACH * farthest:
+            return metres
+        shrink = (OWN_REACH * farthest / reach) ** 4
+        return np.minimum(metres, np.float32(NEAR * farthest * (1 - shrink)) + metres * np.float32(shrink))
+
+
+def _rays_for(shape: tuple[int, ...], sensor: Sensor) -> Rays:
+    """The sensor's rays, or its beams at the image's number of columns."""
+    if shape == sensor.rays.shape:
+        return sensor.rays
+    if sensor.head is None or len(shape) != 2 or shape[0] != sensor.rays.shape[0] or not shape[1]:
+        raise InputError(
+            f"the range image is {shape}, but the sensor's beams and columns are {sensor.rays.shape}"
+        )
+    return _with_columns(sensor.head, shape[1])
+
+
+@lru_cache(maxsize=4)
+def _with_columns(head: Head, columns: int) -> Rays:
+    return replace(head, columns=columns).rays()

@@ -1,0 +1,57 @@
+"""The three stages in a row."""
+
+from numpy.typing import ArrayLike
+
+from lidar_sim_ros.attenuation.physics import Physics
+from lidar_sim_ros.attenuation.stage import attenuate
+from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.raycast.raycaster import Raycaster
+from lidar_sim_ros.raydrop.stage import RayDrop
+from lidar_sim_ros.scan import Scan
+from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.sensor.sensor import Sensor
+
+
+class Simulator:
+    """A sensor in a scene. `weather` and `physics` may be replaced between scans.
+
+    `ray_drop` is True for the shipped model, False for none, or a `RayDrop`. `threads` of 0 means all
+    cores; it never changes a result.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        sensor: Sensor,
+        *,
+        weather: Weather | None = None,
+        physics: Physics | None = None,
+        ray_drop: RayDrop | bool = True,
+        seed: int = 0,
+        threads: int = 0,
+    ) -> None:
+        self.raycaster = Raycaster(scene, sensor, threads=threads)
+        self.weather, self.physics, self.seed = weather or Weather(), physics or Physics(), seed
+        self.ray_drop = RayDrop.load() if ray_drop is True else ray_drop or None
+        self.next_frame = 0
+
+    def scan(
+        self,
+        pose: ArrayLike,
+        *,
+        velocity: ArrayLike = (0, 0, 0),
+        angular_velocity: ArrayLike = (0, 0, 0),
+        frame: int | None = None,
+    ) -> Scan:
+        """One sweep, with pose and velocities as for `Raycaster.cast`.
+
+        The seed and the frame number fix every random draw. Frames count up unless one is given.
+        """
+        frame = self.next_frame if frame is None else frame
+        datasheet, threads = self.raycaster.sensor.datasheet, self.raycaster.threads
+        scan = self.raycaster.cast(pose, velocity=velocity, angular_velocity=angular_velocity, frame=frame)
+        scan = attenuate(scan, datasheet, self.weather, self.physics, seed=self.seed, threads=threads)
+        if self.ray_drop:
+            scan = self.ray_drop.apply(scan, datasheet, seed=self.seed)
+        self.next_frame = frame + 1
+        return scan
