@@ -1,0 +1,41 @@
+# Everything installs into .venv, which also sees the system's packages and so a sourced ROS 2.
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?= $(LIDAR_SIM_DATA)
+RUN ?= runs/kitti
+
+.PHONY: demo ros test lint train benchmark
+
+demo: .venv/installed
+	$(BIN)/lidar-sim run --frames 50 -o demo/drive --overwrite
+	$(BIN)/lidar-sim run --frames 50 -o demo/drive.png --overwrite
+
+# colcon must run in the environment's Python, so that the nodes do.
+ros: .venv/installed
+	$(BIN)/python -m colcon build
+
+test: .venv/developer
+	test/isolated $(BIN)/python -m pytest
+
+lint: .venv/developer
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The shipped model's run. It takes a GPU if there is one, and resumes if stopped.
+train: .venv/developer
+	$(BIN)/lidar-sim raydrop train $(DATA)/kitti/train -o $(RUN) --hold-out object_testing,raw_0032,raw_unnamed_b \
+		--licence "CC BY-NC-SA 3.0; trained on KITTI, by A. Geiger, P. Lenz, C. Stiller and R. Urtasun"
+
+benchmark: .venv/developer
+	$(BIN)/python -m benchmarks.speed $(DATA)/scenes
+
+.venv/installed: setup.py
+	$(PYTHON) -m venv --system-site-packages .venv
+	$(BIN)/python -m pip install --quiet "setuptools<80" -e .
+	touch $@
+
+.venv/developer: .venv/installed requirements-dev.txt
+	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+	touch $@

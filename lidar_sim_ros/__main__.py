@@ -1,0 +1,3 @@
+from lidar_sim_ros.cli.main import main
+
+main()

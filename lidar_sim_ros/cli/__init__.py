@@ -1,0 +1,1 @@
+"""`lidar-sim`, one file a command."""

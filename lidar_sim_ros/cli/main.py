@@ -1,0 +1,32 @@
+"""The `lidar-sim` program."""
+
+import logging
+import sqlite3
+import sys
+
+import typer
+
+from lidar_sim_ros.cli import raydrop
+from lidar_sim_ros.cli.run import run
+from lidar_sim_ros.errors import InputError, missing_package
+
+app = typer.Typer(
+    help="A LiDAR simulator with physical weather and learned ray-drop. It needs no ROS.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(run)
+app.add_typer(raydrop.app, name="raydrop")
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("lidar_sim_ros").setLevel(logging.INFO)
+    try:
+        app()
+    except (InputError, OSError, sqlite3.OperationalError) as error:
+        sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: {missing_package(error)}")

@@ -1,0 +1,63 @@
+"""What the commands share: options made from settings classes, and the progress bar."""
+
+import inspect
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic.fields import FieldInfo
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from lidar_sim_ros.settings import Settings
+
+Command = Callable[..., None]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+ModelFile = Annotated[Path | None, typer.Option(help="A model file; the shipped one if unset.")]
+Topic = Annotated[str, typer.Option(help="The PointCloud2 topic, if a bag has several.", show_default=False)]
+
+
+def with_settings(*kinds: type[Settings]) -> Callable[[Command], Command]:
+    """Give a command one option for each setting. Its **values get None for those not given."""
+
+    def decorate(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        made = [_option(name, field) for kind in kinds for name, field in kind.model_fields.items()]
+        command.__signature__ = inspect.Signature([*own, *made])  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in (*own, *made)}
+        return command
+
+    return decorate
+
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _option(name: str, field: FieldInfo) -> inspect.Parameter:
+    # Values pass as text, so that the settings class words every refusal.
+    kind: Any = bool if field.annotation is bool else str
+    metavar = {float: "NUMBER", int: "INTEGER"}.get(field.annotation)  # type: ignore[arg-type]
+    if typing.get_origin(field.annotation) is typing.Literal:
+        metavar = "|".join(typing.get_args(field.annotation))
+    elif name == "pose":
+        kind, metavar = tuple[str, str, str, str, str, str], "X Y Z ROLL PITCH YAW"
+    default = "" if field.default in (None, "") else f"  [default: {field.default}]"
+    option = typer.Option(help=f"{field.description}{default}", metavar=metavar, show_default=False)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
+
+
+def progress_bar(*, disable: bool = False) -> Progress:
+    return Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), disable=disable
+    )
+
+
+def data_argument(text: str) -> Any:
+    return typer.Argument(
+        help=f"{text}: a rosbag2, .bin or .pcd clouds, or .npz range images.", show_default=False
+    )

@@ -1,0 +1,63 @@
+"""A node whose parameters come from settings classes."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.options import CONFIG_HELP, read_config
+from lidar_sim_ros.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+MOST_REMEMBERED = 1000  # warnings
+
+
+class SettingsNode(Node):
+    def __init__(
+        self, name: str, fixed: Sequence[type[Settings]], live: Sequence[type[Settings]] = ()
+    ) -> None:
+        """The `live` settings may change while the node runs."""
+        super().__init__(name)
+        self._live, self._warned = live, dict[str, None]()
+        config = self.declare_parameter(
+            "config", "", ParameterDescriptor(description=CONFIG_HELP, read_only=True)
+        )
+        values = read_config(config.value)
+        for kind in (*fixed, *live):
+            for key, field in kind.model_fields.items():
+                # Any type is let in, so that `visibility 200` works as well as 200.0.
+                descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True)
+                if (value := self.declare_parameter(key, None, descriptor).value) is not None:
+                    values[key] = value
+        self._settings = {kind: kind.pick(values) for kind in (*fixed, *live)}
+        for settings in self._settings.values():
+            self.set_parameters([Parameter(key, value=value) for key, value in settings if value is not None])
+        self.add_on_set_parameters_callback(self._change)
+
+    def settings(self, kind: type[S]) -> S:
+        return self._settings[kind]  # type: ignore[return-value]
+
+    def warn_once(self, message: str, topic: str = "") -> None:
+        """Say a thing once, or once for its `topic` until that is `resolved`."""
+        if (key := topic or message) not in self._warned:
+            self.get_logger().warning(message)
+            self._warned[key] = None
+            if len(self._warned) > MOST_REMEMBERED:
+                del self._warned[next(iter(self._warned))]
+
+    def resolved(self, topic: str) -> None:
+        self._warned.pop(topic, None)
+
+    def _change(self, parameters: list[Parameter]) -> SetParametersResult:
+        changes: dict[str, Any] = {parameter.name: parameter.value for parameter in parameters}
+        try:
+            for kind in self._settings:
+                if kind not in self._live and (fixed := changes.keys() & kind.model_fields):
+                    raise InputError(f"{', '.join(fixed)} can only be set when the node starts")
+            self._settings |= {kind: kind.pick(dict(self._settings[kind]) | changes) for kind in self._live}
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)

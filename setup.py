@@ -1,0 +1,49 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "lidar_sim_ros"
+NODES = ["composed", "raycaster", "attenuation_noise", "ray_drop", "scene_publisher"]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="A LiDAR simulator for ROS 2 with physical weather and learned ray-drop that needs no GPU",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "sensor/presets/*.yaml", "raydrop/weights/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),  # noqa: PTH207
+        (f"share/{NAME}/config", glob("config/*")),  # noqa: PTH207
+    ],
+    install_requires=[
+        "matplotlib>=3.6",
+        "numba>=0.58",
+        "numpy>=1.21",
+        "pillow",
+        "pycollada>=0.8",
+        "pydantic>=2.6",
+        "pypcd4>=1.1",
+        "pyyaml",
+        "rich",
+        "rosbags>=0.10.11",
+        "safetensors>=0.4",
+        "scipy>=1.8",
+        "trimesh>=4",
+        "typer>=0.12.4",
+    ],
+    extras_require={
+        ":python_version<'3.11'": ["trimesh<5"],  # 5 fails to import beside Humble's numpy
+        "train": ["torch>=2.4"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"lidar-sim = {NAME}.cli.main:main",
+            *(f"{node} = {NAME}.nodes.main:{node}" for node in NODES),
+        ]
+    },
+    zip_safe=False,
+)
