@@ -3,7 +3,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "lidar_sim_ros"
-NODES = ["composed", "raycaster", "attenuation_noise", "ray_drop", "scene_publisher"]
+NODES = ["simulator", "stages", "raycaster", "attenuation_noise", "ray_drop", "scene_publisher"]
 
 setup(
     name=NAME,
@@ -21,7 +21,7 @@ setup(
     ],
     install_requires=[
         "matplotlib>=3.6",
-        "numba>=0.58",
+        "numba>=0.57.1,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, then refuses it
         "numpy>=1.21",
         "pillow",
         "pycollada>=0.8",

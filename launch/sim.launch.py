@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_share_directory, get_packages_with_prefixes
+from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
-
-from launch import Action, LaunchContext, LaunchDescription
 
 PACKAGE = "lidar_sim_ros"
 CONFIG = Path(get_package_share_directory(PACKAGE)) / "config"
@@ -30,8 +29,8 @@ SETTINGS = (  # noqa: SIM905
 def generate_launch_description() -> LaunchDescription:
     arguments = [
         ("rviz", "auto", "Open rviz2; auto does when there is a display.", ["auto", *BOOLEANS]),
-        ("record", "", "A new folder to record the clouds, TF and the scene in.", None),
-        ("composed", "true", "Run the three stages in one process.", BOOLEANS),
+        ("record", "", "A new folder to record the clouds and TF in.", None),
+        ("composed", "true", "Run the nodes in one process.", BOOLEANS),
         (
             "publish_scene",
             "true",
@@ -69,9 +68,11 @@ def _processes(context: LaunchContext) -> list[Action]:
             **more,
         )
 
-    executables = ["composed"] if given["composed"].lower() == "true" else list(STAGES)
-    if given["publish_scene"].lower() == "true":
-        executables.append("scene_publisher")
+    with_scene = given["publish_scene"].lower() == "true"
+    if given["composed"].lower() == "true":
+        executables = ["simulator" if with_scene else "stages"]
+    else:
+        executables = [*STAGES, *["scene_publisher"] * with_scene]
     actions = [node(PACKAGE, name, settings, output="screen", on_exit=_stop_all) for name in executables]
     if _wants_rviz(given["rviz"].lower()):
         actions.append(node("rviz2", "rviz2", {}, arguments=_rviz_arguments(settings)))
@@ -118,18 +119,8 @@ def _rviz_arguments(settings: dict[str, str]) -> list[str]:
 def _recorder(folder: Path, namespace: str, sim_time: bool, environment: dict[str, str]) -> ExecuteProcess:
     if folder.exists():
         raise RuntimeError(f"record: {folder} exists; choose a new folder")
-    topics = [f"/{namespace}/{name}".replace("//", "/") for name in ("points", "scene")]
-    command = [
-        "ros2",
-        "bag",
-        "record",
-        "-o",
-        str(folder),
-        *["--use-sim-time"] * sim_time,
-        *topics,
-        "/tf",
-        "/tf_static",
-    ]
+    topics = f"/{namespace}/points".replace("//", "/"), "/tf", "/tf_static"
+    command = ["ros2", "bag", "record", "-o", str(folder), *["--use-sim-time"] * sim_time, *topics]
     return ExecuteProcess(
         cmd=command, name="recorder", additional_env=environment, output="screen", on_exit=_stop_all
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
@@ -17,7 +17,8 @@ from lidar_sim_ros.formats.sweep import Sweep
 from lidar_sim_ros.poses import quaternion_xyzw
 from lidar_sim_ros.scene.scene import Scene
 
-VERSION = 8  # the newest whose metadata Humble can parse
+VERSION: Final = 8  # the newest whose metadata Humble can parse
+LINGER_NS = 3 * 10**8  # the player quits at its last message, so that must not be a large cloud
 _STORE = get_typestore(Stores.ROS2_JAZZY)
 _CLOUD, _TF, _MARKERS = (
     "sensor_msgs/msg/PointCloud2",
@@ -47,16 +48,14 @@ def write_bag(path: Path, sweeps: Iterable[Sweep], scene: Scene, world_frame: st
 
         points, tf = connect("/points", _CLOUD), connect("/tf", _TF)
         markers = connect("/scene", _MARKERS, QosDurability.TRANSIENT_LOCAL)
-        for index, sweep in enumerate(sweeps):
-            if index == 0:
+        frames, sweep = (world_frame, sensor_frame), None
+        for sweep in sweeps:
+            if sweep.scan.frame == 0:
                 bag.write(markers, sweep.start_ns, write_markers(list(scene_markers(scene, world_frame))))
-                bag.write(
-                    tf,
-                    sweep.start_ns,
-                    _transform(sweep.start_ns, sweep.start_pose, world_frame, sensor_frame),
-                )
-            bag.write(tf, sweep.end_ns, _transform(sweep.end_ns, sweep.end_pose, world_frame, sensor_frame))
-            bag.write(points, sweep.end_ns, _cloud(sweep, sensor_frame))  # a cloud leaves when its sweep ends
+            bag.write(tf, sweep.start_ns, _transform(sweep.start_ns, sweep.start_pose, *frames))
+            bag.write(points, sweep.end_ns + 1, _cloud(sweep, sensor_frame))  # after the pose at its end
+        if sweep:
+            bag.write(tf, sweep.end_ns + LINGER_NS, _transform(sweep.end_ns, sweep.end_pose, *frames))
 
 
 def _make(kind: str, *values: Any, **named: Any) -> Any:

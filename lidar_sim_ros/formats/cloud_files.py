@@ -19,7 +19,7 @@ def write_pcd(path: Path, scan: Scan) -> None:
     metadata = MetaData(
         fields=_NAMES,
         size=tuple(kind.itemsize for kind in kinds),
-        type=tuple(kind.kind.upper() for kind in kinds),
+        type=tuple("F" if kind.kind == "f" else "U" for kind in kinds),
         count=(1,) * len(kinds),
         points=len(points),
         width=len(points),

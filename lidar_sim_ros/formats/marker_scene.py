@@ -1,7 +1,6 @@
 """Between a Scene and the markers that describe it."""
 
 import hashlib
-import math
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -80,7 +79,9 @@ class MarkerScene:
                 self._entries[key] = _Entry(marker.frame, pose, self._mesh(marker))
             except InputError as error:
                 raise InputError(f"marker {_name(key)} is ignored: {error}") from None
-            self._expiry[key] = now + marker.lifetime if marker.lifetime > 0 else math.inf
+            self._expiry.pop(key, None)
+            if marker.lifetime > 0:
+                self._expiry[key] = now + marker.lifetime
             self._changed.add(key)
 
     def place(self, locate: Locate, now: float, period: float) -> None:
@@ -91,9 +92,11 @@ class MarkerScene:
             {f: locate(f) for f in {entry.frame for entry in self._entries.values()}},
         )
         moved = {
-            frame for frame, poses in self._placed.items() if not np.array_equal(poses, before.get(frame))
-        }  # type: ignore[arg-type]
-        for key, (frame, pose, mesh) in self._entries.items():
+            frame
+            for frame, poses in self._placed.items()
+            if not np.array_equal(poses or (), before.get(frame) or ())
+        }
+        for key, (frame, pose, mesh) in self._entries.items() if moved or self._changed else ():
             if key in self._changed or frame in moved:
                 if poses := self._placed[frame]:
                     start, end = (parent @ pose for parent in poses)

@@ -1,4 +1,4 @@
-"""The executables: each node alone, or the three stages in one process."""
+"""The executables: each node alone, the three stages in one process, or those with the scene publisher."""
 
 import itertools
 import logging
@@ -28,8 +28,12 @@ def scene_publisher() -> None:
     _run("scene_publisher")
 
 
-def composed() -> None:
+def stages() -> None:
     _run(*STAGES)
+
+
+def simulator() -> None:
+    _run("scene_publisher", *STAGES)
 
 
 class _Stopper:
@@ -49,14 +53,14 @@ class _Stopper:
 
 
 def _run(*names: str) -> None:
-    """Spin the named nodes. Each hands its scans to the next in memory."""
+    """Spin the named nodes. Each hands its work to the next in memory."""
     stopper, nodes = _Stopper(), []
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    logging.basicConfig(format=f"[%(levelname)s] [{names[0]}]: %(message)s")
+    logging.basicConfig(format="[%(levelname)s] [lidar_sim]: %(message)s")
     logging.getLogger("lidar_sim_ros").setLevel(logging.INFO)
     executor = SingleThreadedExecutor()
     try:
@@ -65,7 +69,8 @@ def _run(*names: str) -> None:
             executor.add_node(nodes[-1])
         for upstream, downstream in itertools.pairwise(nodes):
             upstream.hand_over_to(downstream)
-        nodes[0].start()
+        for node in nodes:
+            node.start()
         stopper.running = True
         while not stopper.stopped:
             executor.spin_once(0.2)

@@ -1,6 +1,7 @@
 """The node of the geometric stage. It casts each sweep once the poses at both its ends are known."""
 
-from rclpy.clock import Clock, ClockType
+from collections.abc import Iterable
+
 from rclpy.time import Time
 from std_msgs.msg import Header
 from tf2_ros import TransformException
@@ -8,8 +9,9 @@ from tf2_ros import TransformException
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.marker_scene import MarkerScene
-from lidar_sim_ros.formats.markers import read_markers
+from lidar_sim_ros.formats.markers import Marker, read_markers
 from lidar_sim_ros.nodes.scene_listener import TOPIC, SceneListener
+from lidar_sim_ros.nodes.settings_node import STEADY
 from lidar_sim_ros.nodes.stage_node import StageNode
 from lidar_sim_ros.nodes.true_pose import TruePose
 from lidar_sim_ros.options import FrameSettings, PoseSourceSettings
@@ -36,19 +38,17 @@ class RaycasterNode(StageNode):
 
     def start(self) -> None:
         self._poses = TruePose(self, self._frames, self._source.odometry_topic)
-        self._listener = SceneListener(self, self._on_scene)
-        # A steady timer keeps polling while simulated time stands still or leaps.
-        self.create_timer(
-            self._period / 1e9 / POLLS, self._poll, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        self.listener = SceneListener(self, self._on_scene)
+        self.create_timer(self._period / 1e9 / POLLS, self._poll, clock=STEADY)
 
     def _on_scene(self, raw: bytes) -> None:
-        now = self.get_clock().now().nanoseconds / 1e9
         try:
-            markers = read_markers(raw)
+            self.take_markers(read_markers(raw))
         except InputError as error:
             self.warn_once(str(error))
-            return
+
+    def take_markers(self, markers: Iterable[Marker]) -> None:
+        now = self.get_clock().now().nanoseconds / 1e9
         for marker in markers:
             try:
                 self._markers.apply(marker, now)

@@ -13,6 +13,7 @@ from visualization_msgs.msg import MarkerArray
 
 TOPIC = "scene"
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SUBSCRIPTIONS = 2
 TWIN_SECONDS = 5.0
 
 
@@ -23,7 +24,7 @@ class SceneListener:
     """
 
     def __init__(self, node: Node, on_message: Callable[[bytes], None]) -> None:
-        self._on_message = on_message
+        self._on_message, self._own = on_message, b""
         self._unmatched: dict[bool, deque[tuple[bytes, float]]] = {
             True: deque(maxlen=1000),
             False: deque(maxlen=1000),
@@ -34,12 +35,16 @@ class SceneListener:
                 MarkerArray, TOPIC, partial(self._receive, latched), qos, raw=True, event_callbacks=quiet
             )
 
+    def skip(self, raw: bytes) -> None:
+        """Do not pass this message on: its markers came in memory, and may have been changed since."""
+        self._own = hashlib.sha256(raw).digest()
+
     def _receive(self, latched: bool, raw: bytes) -> None:
         digest, other = hashlib.sha256(raw).digest(), self._unmatched[not latched]
         while other and other[0][1] < time.monotonic() - TWIN_SECONDS:
             other.popleft()
         if twin := next((entry for entry in other if entry[0] == digest), None):
             other.remove(twin)
-        else:
+        elif digest != self._own:
             self._on_message(raw)
             self._unmatched[latched].append((digest, time.monotonic()))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
@@ -12,6 +13,7 @@ from lidar_sim_ros.options import CONFIG_HELP, read_config
 from lidar_sim_ros.settings import Settings
 
 S = TypeVar("S", bound=Settings)
+STEADY = Clock(clock_type=ClockType.STEADY_TIME)  # for timers that must run while simulated time stands still
 MOST_REMEMBERED = 1000  # warnings
 
 

@@ -39,7 +39,7 @@ class StageNode(SettingsNode):
         self._downstream: FilterNode | None = None
 
     def hand_over_to(self, downstream: FilterNode) -> None:
-        self._downstream = downstream
+        self._downstream, downstream.fed_in_memory = downstream, True
 
     def emit(self, scan: Scan, header: Header) -> None:
         if self._downstream:
@@ -52,6 +52,7 @@ class FilterNode(StageNode):
     """A stage that takes scans from the one before it."""
 
     INPUT: str
+    fed_in_memory = False
 
     def process(self, scan: Scan) -> Scan:
         raise NotImplementedError
@@ -60,9 +61,9 @@ class FilterNode(StageNode):
         self.emit(self.process(scan), header)
 
     def start(self) -> None:
-        """Take scans from the topic. A node that is handed them in memory is never started."""
         self._rays = self.sensor.rays
-        self.create_subscription(PointCloud2, self.INPUT, self._on_cloud, QUEUE)
+        if not self.fed_in_memory:
+            self.create_subscription(PointCloud2, self.INPUT, self._on_cloud, QUEUE)
 
     def _on_cloud(self, message: PointCloud2) -> None:
         try:

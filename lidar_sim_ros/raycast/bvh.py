@@ -163,7 +163,7 @@ def _build(items: Array, leaf_size: int, nodes: Array, leaves: Array, scratch: A
         for c in range(children):
             if end[c] - start[c] > leaf_size:
                 as_ints(node)[N * LINK + c] = node_count
-                todo.append((node_count, np.int64(start[c]), np.int64(end[c]), depth + 1))
+                todo.append((node_count, np.int64(start[c]), np.int64(end[c]), depth + 1))  # type: ignore[arg-type]
                 node_count += 1
             else:
                 as_ints(node)[N * LINK + c] = ~leaf_count

@@ -32,21 +32,20 @@ def name_patches(
     step: int,
     out: Array,
 ) -> None:
-    """Every `step` neighbouring rays on one object share a name, which saves most of the work."""
-    places, (ranges, _, tags), instance, name, left = at(instances.places, 0), layer, 0, np.uint32(0), 0
-    for i in range(len(out)):
-        left -= 1
-        if left <= 0 or tags[i] >> MATERIAL_BITS != instance:
-            instance, name, left = tags[i] >> MATERIAL_BITS, np.uint32(0), step
-            if instance:
-                seconds, along = (
-                    np.float64(firing_times[i]),
-                    scale(read3(at(directions, 3 * i), 0, 1), ranges[i]),
-                )
-                arm = apply(motion.rotation, add(read3(at(origins, 3 * i), 0, 1), along))
-                swing = scale(cross(motion.spin, arm), seconds)  # second order is far finer than a patch
-                arm = add(add(arm, swing), scale(cross(motion.spin, swing), seconds / 2))
-                point = add(add(motion.position, scale(motion.velocity, seconds)), arm)
-                local = point_in(at(places, PLACE * instance), point, seconds)
-                name = _name(add(times(local, PER_METRE), OFFSET), object_ids[instance])
-        out[i] = name
+    """Every `step` neighbouring rays share the name of the first that hits, which saves most of the work."""
+    places, ranges, tags, names = at(instances.places, 0), at(layer.range, 0), at(layer.tag, 0), at(out, 0)
+    for start in range(0, len(out), step):
+        i, end, name = start, min(start + step, len(out)), np.uint32(0)
+        while i < end and tags[i] == 0:
+            i += 1
+        if i < end:
+            instance, seconds = tags[i] >> MATERIAL_BITS, np.float64(at(firing_times, i)[0])
+            along = scale(read3(at(directions, 3 * i), 0, 1), ranges[i])
+            arm = apply(motion.rotation, add(read3(at(origins, 3 * i), 0, 1), along))
+            swing = scale(cross(motion.spin, arm), seconds)  # second order is far finer than a patch
+            arm = add(add(arm, swing), scale(cross(motion.spin, swing), seconds / 2))
+            point = add(add(motion.position, scale(motion.velocity, seconds)), arm)
+            local = point_in(at(places, PLACE * instance), point, seconds)
+            name = _name(add(times(local, PER_METRE), OFFSET), at(object_ids, instance)[0])
+        for k in range(start, end):
+            names[k] = name

@@ -21,7 +21,7 @@ from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.sensor import Sensor
 
 GLASS = material_id("glass")
-PATCH_COLUMNS = 400  # at least this many rays of a turn have their patch worked out
+PATCH_COLUMNS = 300  # at least this many rays of a turn have their patch worked out
 
 
 class Raycaster:
@@ -46,7 +46,7 @@ class Raycaster:
         self._ignore = frozenset([ignore] if isinstance(ignore, str) else ignore)
         self._sectors = sector_rays(sensor.head)
         self._all_rays = np.arange(len(sensor.rays))
-        taken = self._sectors.beam if self._sectors else []
+        taken = self._sectors.beam if self._sectors else self._all_rays[:0]
         self._other_rays = np.delete(self._all_rays.reshape(sensor.rays.shape), taken, axis=0).ravel()
         self._world, self._revision = self._placed(), scene.revision
 

@@ -167,18 +167,23 @@ def draw_leaf(grid: Grid, view: View, leaf: Ptr, eyes: tuple[Vec3, Vec3], work: 
     b = apply(view.axes, sub(load3(leaf, 3), view.eye))
     c = apply(view.axes, sub(load3(leaf, 6), view.eye))
     todo = project(grid, min3(min3(a, b), c), max3(max3(a, b), c), eyes, projected)
-    todo &= _prepare(grid, view, a, b, c, triangles)
+    covering = 0
+    for lane in range(N):  # without a branch; many small triangles fall between the rays
+        c0, c1, r0, r1 = rectangle(grid, projected, lane)
+        covering |= ((c0 < c1) & (r0 < r1)) << lane
+    todo &= covering
+    if todo:
+        todo &= _prepare(grid, view, a, b, c, triangles)
     while todo:
         lane = first_lane(todo)
         todo &= todo - 1
         rect, triangle = rectangle(grid, projected, lane), at(triangles, lane)
-        if (rect[0] < rect[1]) & (rect[2] < rect[3]):
-            offset, tag = triangle[OFFSET * N], view.tag | as_ints(leaf)[N * MATERIAL + lane]
-            sign, close = np.copysign(ONE, offset), projected[N * NEAREST + lane] * grid.near > ONE
-            if not view.moving:
-                _draw(grid, triangle, sign, rect, tag, False, close, steps)
-                continue
-            crosses_plane = abs(offset) <= abs(triangle[CLOSING * N]) * grid.longest
-            for _ in range(1 + crosses_plane):  # then some rays see its other face
-                _draw(grid, triangle, sign, rect, tag, True, close, steps)
-                sign = -sign
+        offset, tag = triangle[OFFSET * N], view.tag | as_ints(leaf)[N * MATERIAL + lane]
+        sign, close = np.copysign(ONE, offset), projected[N * NEAREST + lane] * grid.near > ONE
+        if not view.moving:
+            _draw(grid, triangle, sign, rect, tag, False, close, steps)
+            continue
+        crosses_plane = abs(offset) <= abs(triangle[CLOSING * N]) * grid.longest
+        for _ in range(1 + crosses_plane):  # then some rays see its other face
+            _draw(grid, triangle, sign, rect, tag, True, close, steps)
+            sign = -sign

@@ -54,7 +54,9 @@ class Canvas:
 
     def filled(self, inverse: Array) -> Array:
         """A gathered image of 1 / range, without holes and with all rows."""
-        return self.spread(nearest_in_row(inverse))
+        # Empty rows at the top are sky, but lower down they are blocked, and take the row above.
+        rows = np.maximum.accumulate(np.arange(len(inverse)) * inverse.any(axis=1))
+        return self.spread(nearest_in_row(inverse)[rows])
 
 
 def _rows(beams: Array, trained: Array) -> tuple[Array, Array]:

@@ -98,27 +98,24 @@ class RayDrop:
 
     def _map(self, ranges: Array, rays: Rays, datasheet: Datasheet) -> Array:
         canvas, angles, _, blanked = self._prepare(rays)
-        inverse = to_inverse(self._as_trained(canvas.gather(ranges), datasheet.reach[1]))
+        inverse = to_inverse(canvas.gather(ranges))
+        filled = canvas.filled(inverse)
         if self.tuned:
             from lidar_sim_ros.raydrop.learning.tuning import pivotal_tuning  # needs torch
 
             known = canvas.spread((inverse > 0).astype(np.float32)) == 1
-            image = pivotal_tuning(
-                self.model, canvas.filled(inverse) * known, canvas.elevation
-            ).drop_probability
+            image = pivotal_tuning(self.model, filled * known, canvas.elevation).drop_probability
         else:
-            image = self.model.drop_map(canvas.filled(inverse), canvas.elevation, angles)
-        drop = image.take(canvas.pixel)
+            image = self.model.drop_map(filled, canvas.elevation, angles)
+        drop = self._for_reach(image, filled, datasheet.reach[1]).take(canvas.pixel)
         drop[blanked] = 1
         return drop
 
-    def _as_trained(self, metres: Array, reach: float) -> Array:
-        """Pull far surfaces in for a sensor that outreaches the model's, whose limit it must not inherit."""
+    def _for_reach(self, drop: Array, inverse: Array, reach: float) -> Array:
+        """Far drops mostly mark the limit of the model's sensor, which a stronger one must not inherit."""
         farthest = self.model.domain.farthest
-        if reach <= OWN_REACH * farthest:
-            return metres
-        shrink = (OWN_REACH * farthest / reach) ** 4
-        return np.minimum(metres, np.float32(NEAR * farthest * (1 - shrink)) + metres * np.float32(shrink))
+        least = (OWN_REACH * farthest / reach) ** 4
+        return drop if least >= 1 else drop * np.clip((NEAR * farthest * inverse) ** 2, least, 1)
 
 
 def _rays_for(shape: tuple[int, ...], sensor: Sensor) -> Rays:

@@ -81,8 +81,10 @@ class Sensor:
         if time.min() < 0 or time.max() > datasheet.period:
             raise InputError(f"times must lie within the sweep, 0 to {datasheet.period:g} s")
         origin = np.zeros((count, 3)) if origins is None else finite_array("origins", origins, count, 3)
-        arrays = (np.ascontiguousarray(a, np.float32) for a in (origin, direction / length, time))
-        return Sensor(Rays(*arrays, ring=np.zeros(count, np.uint16), shape=(1, count)), datasheet)  # type: ignore[misc]
+        origin, direction, time = (
+            np.ascontiguousarray(a, np.float32) for a in (origin, direction / length, time)
+        )
+        return Sensor(Rays(origin, direction, time, np.zeros(count, np.uint16), (1, count)), datasheet)
 
     @staticmethod
     def _spinning(values: dict[str, Any]) -> Sensor:

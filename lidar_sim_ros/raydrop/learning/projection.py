@@ -15,6 +15,8 @@ from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
 from lidar_sim_ros.sensor.datasheet import MAX_BEAMS
 
 REACH = 0.6  # firing steps from a pixel's centre; over a half, since a head's speed wavers
+WINDOW = 3  # firing steps to each side
+SAME_FIRING = 0.01  # columns
 BEAM_GAP = np.radians(0.05)  # elevations closer than this belong to one beam
 WOBBLE = np.radians(0.6)  # lasers that sit off the origin stray less than this from one elevation
 MIN_RANGE = 0.1  # metres; some drivers put misses just beside the origin
@@ -44,7 +46,7 @@ def project(cloud: Cloud) -> dict[int, Beam]:
     ):
         raise InputError("a cloud's beams do not keep their elevation: it must be in the sensor's own frame")
     steps = np.diff(place[order])
-    steps = steps[steps > 0.01]  # not between a dual return's echoes, nor from one beam to the next
+    steps = steps[steps >= SAME_FIRING]  # not between a dual return's echoes, nor from one beam to the next
     step = np.median(steps) if len(steps) else 1
     return {
         int(name): Beam(float(np.median(elevation[rays])), _row(place[rays], metres[rays], step))
@@ -53,15 +55,16 @@ def project(cloud: Cloud) -> dict[int, Beam]:
 
 
 def _row(place: Array, metres: Array, step: float) -> Array:
-    centres, ring = (
-        np.arange(COLUMNS) + 0.5,
-        np.concatenate([place[-1:] - COLUMNS, place, place[:1] + COLUMNS]),
-    )
+    if np.count_nonzero(np.diff(place) < SAME_FIRING) > len(place) / 5:  # dual returns: keep one of each
+        first = np.diff(place, prepend=-1) >= SAME_FIRING
+        place, metres = place[first], metres[first]
+    centres, ring = np.arange(COLUMNS) + 0.5, np.concatenate([place - COLUMNS, place, place + COLUMNS])
     after = np.searchsorted(ring, centres)
     nearest = after - (centres - ring[after - 1] < ring[after] - centres)
-    return np.where(
-        np.abs(ring[nearest] - centres) <= REACH * step, metres[(nearest - 1) % len(place)], np.float32(0)
-    )
+    # Some drivers bunch their azimuths; a gap is no hole if every firing around it is there.
+    around = np.diff(np.searchsorted(ring, centres + np.array([[-1], [1]]) * WINDOW * step), axis=0)[0]
+    returned = (np.abs(ring[nearest] - centres) <= REACH * step) | (around >= 2 * WINDOW)
+    return np.where(returned, metres[nearest % len(place)], np.float32(0))
 
 
 def _find_beams(place: Array, elevation: Array) -> Array:

@@ -67,7 +67,7 @@ def _shadow(path: Path, images: Array, elevation: Array) -> Array:
         return shadow.astype(bool)
     if len(images) < 4:  # too few to tell a shadow from chance
         return np.zeros(images.shape[1:], bool)
-    often = np.where(elevation < BODY_BELOW, 0.35 + len(images) ** -0.5, 0.99)
+    often = np.where(elevation < BODY_BELOW, min(0.35 + 1.5 / len(images) ** 0.5, 0.99), 0.99)
     return ndimage.maximum_filter((images == 0).mean(axis=0) > often[:, None], 5, mode=("constant", "wrap"))
 
 

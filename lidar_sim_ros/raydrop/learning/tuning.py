@@ -22,6 +22,7 @@ from lidar_sim_ros.raydrop.options import TuningSettings
 CODE_RATE = 0.05
 WEIGHT_RATE = 5e-4  # for the paper's generator; a narrower one takes larger steps
 PAPER_LATENT = 512
+DENSE_SHARE = 0.3  # of the weights' steps see the dense grid, or they would fit the given angles alone
 
 
 class Inversion(NamedTuple):
@@ -52,23 +53,30 @@ def pivotal_tuning(
         angles = [torch.from_numpy(x).to(on) for x in model.angle_features(elevation, columns)]
         return lambda: generate(TORCH, weights, angles, code)
 
-    run = generator(elevation, columns)
+    given, dense = generator(elevation, columns), generator(denser(elevation, factor), factor * columns)
 
-    def fit(tensors: list[Tensor], rate: Callable[[float], float]) -> None:
+    def fit(tensors: list[Tensor], rate: Callable[[float], float], dense_share: float) -> None:
         adam = torch.optim.Adam([x.requires_grad_() for x in tensors], fused=True)
         for step in range(steps):
             adam.param_groups[0]["lr"] = rate(step / steps)
             adam.zero_grad()
-            _loss(nearness(run()), target).backward()
+            on_dense = factor > 1 and step >= (1 - dense_share) * steps
+            _loss(
+                F.avg_pool2d(nearness(dense()), factor) if on_dense else nearness(given()), target
+            ).backward()
             adam.step()
         for x in tensors:
             x.requires_grad_(False)
 
-    fit([code], lambda t: CODE_RATE * min(1, t / 0.05) * (1 - math.cos(math.pi * min(1, (1 - t) / 0.25))) / 2)
+    fit(
+        [code],
+        lambda t: CODE_RATE * min(1, t / 0.05) * (1 - math.cos(math.pi * min(1, (1 - t) / 0.25))) / 2,
+        0,
+    )
     synthesis = [x for name, x in weights.items() if ".mapping." not in name and not name.endswith(FIXED)]
-    fit(synthesis, lambda _: WEIGHT_RATE * PAPER_LATENT / model.architecture.latent)
+    fit(synthesis, lambda _: WEIGHT_RATE * PAPER_LATENT / model.architecture.latent, DENSE_SHARE)
 
-    maps = generator(denser(elevation, factor), factor * columns)()
+    maps = dense()
     metres, drop = model.domain.nearest / nearness(maps).clamp(min=1e-4), torch.sigmoid(-maps.keep_logit)
     return Inversion(metres[0].cpu().numpy(), drop[0].cpu().numpy())
 
