@@ -13,3 +13,22 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set LIDAR_SIM_DATA to the folder that holds scenes/ and kitti/")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs `lidar-sim` in a scratch folder. Returns its output, or raises SystemExit with the error."""
+    from lidar_sim_ros.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        monkeypatch.setattr("sys.argv", ["lidar-sim", *map(str, words)])
+        try:
+            main()
+        except SystemExit as stop:
+            if stop.code:
+                raise
+        return capsys.readouterr().out
+
+    return run

@@ -1,0 +1,66 @@
+"""Launches the simulator and counts the scans that reach a subscriber: `python -m benchmarks.delivery`."""
+
+import argparse
+import os
+import signal
+import struct
+import subprocess
+import time
+
+import numpy as np
+import psutil
+import rclpy
+from sensor_msgs.msg import PointCloud2
+
+START_SECONDS = 120
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("launch_arguments", nargs="*", help="such as composed:=false")
+    options = parser.parse_args()
+    rclpy.init(args=[])
+    node, stamps, arrivals = rclpy.create_node("delivery"), [], []
+
+    def count(raw: bytes) -> None:
+        seconds, nanoseconds = struct.unpack_from("<iI", raw, 4)
+        stamps.append(seconds + nanoseconds / 1e9)
+        arrivals.append(time.time())
+
+    node.create_subscription(PointCloud2, "points", count, 50, raw=True)
+    started, command = (
+        time.time(),
+        ["ros2", "launch", "lidar_sim_ros", "sim.launch.py", *options.launch_arguments],
+    )
+    launch = psutil.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL)
+    try:
+        while launch.poll() is None and time.time() < (
+            arrivals[0] + options.seconds if arrivals else started + START_SECONDS
+        ):
+            rclpy.spin_once(node, timeout_sec=0.1)
+        if len(stamps) < 2:
+            raise SystemExit("no scans arrived")
+        processes = [launch, *launch.children(recursive=True)]
+        peak, cpu = sum(map(_peak_bytes, processes)), sum(sum(p.cpu_times()[:2]) for p in processes)
+    finally:
+        if launch.poll() is None:
+            os.killpg(launch.pid, signal.SIGINT)
+        launch.wait()
+    period = np.median(np.diff(stamps))
+    lost = round((stamps[-1] - stamps[0]) / period) + 1 - len(stamps)
+    delay, cores = np.median(np.subtract(arrivals, stamps)) - period, cpu / (arrivals[-1] - started)
+    print(
+        f"{len(stamps)} scans at {1 / period:.1f} Hz, {lost} lost; first after {arrivals[0] - started:.1f} s; "
+        f"{1e3 * delay:.0f} ms from a sweep's end to the subscriber; {cores:.2f} cores; "
+        f"{peak / 1e6:.0f} MB, summing each process's peak"
+    )
+
+
+def _peak_bytes(process: psutil.Process) -> int:
+    with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
+        return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+
+
+if __name__ == "__main__":
+    main()

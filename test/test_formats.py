@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from lidar_sim_ros import InputError, Raycaster, Scene, Sensor, Simulator, pose_from_rpy
+from lidar_sim_ros.formats.points import POINT, pack_points
+from lidar_sim_ros.formats.scan_records import from_records, to_records
+from lidar_sim_ros.formats.staging import staged
+
+SENSOR, POSE = (
+    Sensor.grid([5, -3, -9], 300, origins=[(0.02, 0, 0.01)], time_offsets_us=[20, 0, 9]),
+    pose_from_rpy(z=1.3),
+)
+
+
+@pytest.fixture(scope="module", params=["measured", "two layers"])
+def scan(request):
+    if request.param == "measured":
+        return Simulator(Scene.street(), SENSOR).scan(POSE, frame=12)
+    return Raycaster(Scene.street(), SENSOR, through_glass=True).cast(POSE, frame=3)
+
+
+def test_the_cloud_is_dense_and_in_firing_order(scan):
+    points = pack_points(scan)
+    ray = np.nonzero(np.isfinite(scan.echoes.range))[1]
+    order = np.argsort(scan.rays.time[ray], kind="stable")
+    assert POINT.itemsize == 22
+    np.testing.assert_allclose(np.c_[points["x"], points["y"], points["z"]], scan.points()[order], atol=1e-5)
+    np.testing.assert_array_equal(points["ring"], scan.rays.ring[ray][order])
+    np.testing.assert_array_equal(points["time"], scan.rays.time[ray][order])
+    np.testing.assert_array_equal(
+        points["intensity"], scan.echoes.intensity[np.isfinite(scan.echoes.range)][order]
+    )
+
+
+def test_records_carry_a_scan_without_loss(scan):
+    back = from_records(to_records(scan))
+    for ours, theirs in zip(
+        *((*s.rays.arrays, *s.hits, *s.echoes, s.clear_probability, s.loss) for s in (scan, back)),
+        strict=True,
+    ):
+        np.testing.assert_array_equal(ours, theirs)
+        assert ours.dtype == theirs.dtype
+    assert (back.frame, back.rays.shape) == (scan.frame, scan.rays.shape)
+    assert from_records(to_records(scan), scan.rays).rays is scan.rays
+
+
+def test_a_foreign_cloud_is_not_taken_for_a_scan(scan):
+    with pytest.raises(InputError, match=r"lacks.*true_range"):
+        from_records(pack_points(scan)[None])
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    def fail():
+        with staged(tmp_path / "out", overwrite=True) as temporary:
+            temporary.write_text("half")
+            raise OSError("disk full")
+
+    (tmp_path / "out").write_text("old")
+    with pytest.raises(OSError, match="disk full"):
+        fail()
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]
