@@ -1,0 +1,47 @@
+"""Writes parameters.md from the settings classes: `python docs/make_parameters.py`."""
+
+import typing
+from pathlib import Path
+
+from lidar_sim_ros import options
+from lidar_sim_ros.raydrop.options import EvaluationSettings, TrainingSettings
+from lidar_sim_ros.sensor.datasheet import BeamTable, Datasheet
+from lidar_sim_ros.settings import Settings
+
+PAGE = Path(__file__).with_name("parameters.md")
+INTRODUCTION = """\
+# Parameters
+
+<!-- Made by make_parameters.py; edit the settings classes instead. -->
+
+A setting has one name everywhere: `visibility:=200` at launch, `--visibility 200` on the command line
+(with hyphens for underscores), and `visibility: 200` in a YAML file given as `config:=FILE` or
+`--config FILE`. Settings given one by one win over the file. `config:=huang2023` is the paper's model.
+"""
+SECTIONS: dict[str, tuple[type[Settings], ...]] = {
+    "Scene and path: `scene_publisher`": (options.SceneSettings, options.PublisherSettings),
+    "Sensor: every stage": (options.SensorSettings,),
+    "Frames and pose: `raycaster`": (options.FrameSettings, options.PoseSourceSettings),
+    "Weather and physics: `attenuation_noise`, changeable live": (options.Weather, options.Physics),
+    "Ray-drop: `ray_drop`": (options.RayDropSettings,),
+    "Keys of a sensor file": (BeamTable, Datasheet),
+    "`lidar-sim raydrop train`": (TrainingSettings,),
+    "`lidar-sim raydrop eval`": (EvaluationSettings,),
+}
+
+
+def page() -> str:
+    lines = [INTRODUCTION]
+    for title, kinds in SECTIONS.items():
+        lines += [f"## {title}\n", "| Name | Default | Meaning |", "| --- | --- | --- |"]
+        for name, field in (item for kind in kinds for item in kind.model_fields.items()):
+            default = "required" if field.is_required() else "" if field.default in (None, "") else f"`{field.default}`"
+            choices = typing.get_args(field.annotation) if typing.get_origin(field.annotation) is typing.Literal else ()
+            listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if len(choices) > 1 else ""
+            lines.append(f"| `{name}` | {default} | {field.description}{listed} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
