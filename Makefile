@@ -29,7 +29,7 @@ train: .venv/developer
 		--licence "CC BY-NC-SA 3.0; trained on KITTI, by A. Geiger, P. Lenz, C. Stiller and R. Urtasun"
 
 benchmark: .venv/developer
-	$(BIN)/python -m benchmarks.speed $(DATA)/scenes
+	$(BIN)/python -m benchmarks.speed $(DATA)
 
 .venv/installed: setup.py
 	$(PYTHON) -m venv --system-site-packages .venv

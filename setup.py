@@ -3,7 +3,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "lidar_sim_ros"
-NODES = ["simulator", "stages", "raycaster", "attenuation_noise", "ray_drop", "scene_publisher"]
+NODES = ["simulator", "stages", "filters", "raycaster", "attenuation_noise", "ray_drop", "scene_publisher"]
 
 setup(
     name=NAME,
@@ -12,7 +12,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "sensor/presets/*.yaml", "raydrop/weights/*"]},
+    package_data={NAME: ["py.typed", "scene/materials.yaml", "sensor/presets/*.yaml", "raydrop/weights/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -21,6 +21,7 @@ setup(
     ],
     install_requires=[
         "matplotlib>=3.6",
+        "mcap>=1.1",
         "numba>=0.57.1,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, then refuses it
         "numpy>=1.21",
         "pillow",

@@ -51,7 +51,8 @@ def main() -> None:
     lost = round((stamps[-1] - stamps[0]) / period) + 1 - len(stamps)
     delay, cores = np.median(np.subtract(arrivals, stamps)) - period, cpu / (arrivals[-1] - started)
     print(
-        f"{len(stamps)} scans at {1 / period:.1f} Hz, {lost} lost; first after {arrivals[0] - started:.1f} s; "
+        f"{len(stamps)} scans at {1 / period:.1f} Hz, {lost} lost; "
+        f"first after {arrivals[0] - started:.1f} s; "
         f"{1e3 * delay:.0f} ms from a sweep's end to the subscriber; {cores:.2f} cores; "
         f"{peak / 1e6:.0f} MB, summing each process's peak"
     )

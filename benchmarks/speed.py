@@ -1,4 +1,4 @@
-"""Times each stage beside Mitsuba's bare cast of the same rays: `python -m benchmarks.speed SCENES`."""
+"""Times each stage beside Mitsuba's bare cast of the same rays: `python -m benchmarks.speed DATA`."""
 
 import argparse
 import time
@@ -11,9 +11,10 @@ import numpy as np
 
 from benchmarks.peer import Mitsuba, world_rays
 from benchmarks.scenes import Case, cases
-from lidar_sim_ros import Physics, Raycaster, RayDrop, Sensor, Simulator, Weather
+from lidar_sim_ros import Augmenter, Physics, Raycaster, RayDrop, Sensor, Simulator, Weather
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.formats.points import pack_points
+from lidar_sim_ros.formats.stored_clouds import read_stored
 
 Jobs = Sequence[Callable[[], Any]]  # one for each pose
 STILL, AHEAD, TURN = np.zeros(3), np.array([30.0, 0, 0]), np.array([0.2, -0.1, 1])
@@ -61,7 +62,7 @@ def cast_rows(name: str, case: Case, peer: Mitsuba, threads: int) -> None:
         print(f"| {name} | {label} | {a:.1f} | {b:.1f} | {b / a:.1f}x | {agree:.4%} |", flush=True)
 
 
-def stage_rows(case: Case, peer: Mitsuba, threads: int) -> None:
+def stage_rows(case: Case, peer: Mitsuba, kitti: Any, threads: int) -> None:
     sensor, fog, ray_drop = Sensor.named("64x2048"), Weather(visibility=200), RayDrop.load()
     simulator = Simulator(case.scene, sensor, weather=fog, threads=threads)
     casts = [partial(simulator.raycaster.cast, pose, velocity=AHEAD) for pose in case.poses]
@@ -69,12 +70,20 @@ def stage_rows(case: Case, peer: Mitsuba, threads: int) -> None:
     stages = {
         "Cast": casts,
         "Physics, in fog": physics,
+        **{
+            f"Physics, in {name}": [
+                partial(attenuate, job(), sensor.datasheet, Weather.preset(name), Physics(), threads=threads)
+                for job in casts
+            ]
+            for name in ("rain", "snow")
+        },
+        "Fog on a KITTI file's points": [partial(Augmenter(sensor, fog, threads=threads).augment, kitti)],
         "Live inversion alone": [partial(ray_drop.drop_probability, job().range, sensor) for job in casts],
         "Ray-drop, with its draws": (
             drops := [partial(ray_drop.apply, job(), sensor.datasheet) for job in physics]
         ),
         "Packing": [partial(pack_points, job()) for job in drops],
-        "All four": [
+        "Cast, fog, ray-drop and packing": [
             partial(lambda pose: pack_points(simulator.scan(pose, velocity=AHEAD)), pose)
             for pose in case.poses
         ],
@@ -86,19 +95,22 @@ def stage_rows(case: Case, peer: Mitsuba, threads: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "scenes", type=Path, help="the folder with small_warehouse/, gazebo_models/ and person/"
-    )
+    parser.add_argument("data", type=Path, help="the folder with scenes/ and sensor-files/")
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     print("| Scene | Rays | Ours, ms | Mitsuba, ms | Speed | Within 1 mm |\n" + "| --- " * 6 + "|")
-    for name, case in cases(options.scenes).items():
+    for name, case in cases(options.data / "scenes").items():
         triangles = case.scene.triangles()
         peer = Mitsuba(triangles, options.threads)
         cast_rows(name, case, peer, options.threads)
     print(f"\n{name}, {len(triangles):,} triangles, 64x2048, moving:\n")
     print("| Stage | ms | Share of Mitsuba's bare cast |\n| --- | --- | --- |")
-    stage_rows(case, peer, options.threads)
+    stage_rows(
+        case,
+        peer,
+        read_stored(options.data / "sensor-files/kitti/object_000008.bin").records,
+        options.threads,
+    )
 
 
 if __name__ == "__main__":

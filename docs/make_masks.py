@@ -15,7 +15,10 @@ simulator = Simulator(Scene.street(), sensor)
 panels = []
 for index, x in ((5, -20), (70, 30)):
     scan = simulator.scan(pose_from_rpy(x, 0, 1.73))
-    panels += [Panel("KITTI; its car blanks the bottom rows", real.range[index]), Panel("Simulated", scan.range)]
+    panels += [
+        Panel("KITTI; its car blanks the bottom rows", real.range[index]),
+        Panel("Simulated", scan.range),
+    ]
 drop = simulator.ray_drop.drop_probability(scan.grid(scan.hits.range[0]), sensor)
 panels.append(Panel("The map behind the last scan: brighter is more often dropped", drop, is_range=False))
 save_panels(panels, Path(__file__).with_name("images") / "masks.png")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lidar_sim_ros import options
 from lidar_sim_ros.raydrop.options import EvaluationSettings, TrainingSettings
+from lidar_sim_ros.scene.materials import Material
 from lidar_sim_ros.sensor.datasheet import BeamTable, Datasheet
 from lidar_sim_ros.settings import Settings
 
@@ -20,10 +21,14 @@ A setting has one name everywhere: `visibility:=200` at launch, `--visibility 20
 """
 SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     "Scene and path: `scene_publisher`": (options.SceneSettings, options.PublisherSettings),
-    "Sensor: every stage": (options.SensorSettings,),
+    "Sensor: every stage": (options.SensorSettings, options.MaterialSettings),
     "Frames and pose: `raycaster`": (options.FrameSettings, options.PoseSourceSettings),
+    "Optics: `raycaster`, changeable live": (options.Optics,),
     "Weather and physics: `attenuation_noise`, changeable live": (options.Weather, options.Physics),
     "Ray-drop: `ray_drop`": (options.RayDropSettings,),
+    "Layout: `ray_drop`, changeable live": (options.OutputSettings,),
+    "Other people's clouds": (options.ForeignSettings,),
+    "Keys of a material": (Material,),
     "Keys of a sensor file": (BeamTable, Datasheet),
     "`lidar-sim raydrop train`": (TrainingSettings,),
     "`lidar-sim raydrop eval`": (EvaluationSettings,),
@@ -35,8 +40,18 @@ def page() -> str:
     for title, kinds in SECTIONS.items():
         lines += [f"## {title}\n", "| Name | Default | Meaning |", "| --- | --- | --- |"]
         for name, field in (item for kind in kinds for item in kind.model_fields.items()):
-            default = "required" if field.is_required() else "" if field.default in (None, "") else f"`{field.default}`"
-            choices = typing.get_args(field.annotation) if typing.get_origin(field.annotation) is typing.Literal else ()
+            default = (
+                "required"
+                if field.is_required()
+                else ""
+                if field.default in (None, "", ())
+                else f"`{field.default}`"
+            )
+            choices = (
+                typing.get_args(field.annotation)
+                if typing.get_origin(field.annotation) is typing.Literal
+                else ()
+            )
             listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if len(choices) > 1 else ""
             lines.append(f"| `{name}` | {default} | {field.description}{listed} |")
         lines.append("")

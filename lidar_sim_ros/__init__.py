@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lidar_sim_ros.attenuation.physics import Physics
     from lidar_sim_ros.attenuation.weather import Weather
+    from lidar_sim_ros.augmenter import Augmenter
     from lidar_sim_ros.errors import InputError
+    from lidar_sim_ros.labels import Label
     from lidar_sim_ros.poses import pose_from_rpy
+    from lidar_sim_ros.raycast.optics import Optics
     from lidar_sim_ros.raycast.raycaster import Raycaster
     from lidar_sim_ros.raydrop.stage import RayDrop
     from lidar_sim_ros.scan import Loss, Scan
+    from lidar_sim_ros.scene.materials import MaterialTable
     from lidar_sim_ros.scene.mesh import Mesh
     from lidar_sim_ros.scene.objects import SceneObject
     from lidar_sim_ros.scene.scene import Scene
@@ -18,9 +22,13 @@ if TYPE_CHECKING:
     from lidar_sim_ros.simulator import Simulator
 
 __all__ = [
+    "Augmenter",
     "InputError",
+    "Label",
     "Loss",
+    "MaterialTable",
     "Mesh",
+    "Optics",
     "Physics",
     "RayDrop",
     "Raycaster",
@@ -35,9 +43,13 @@ __all__ = [
 
 # Imported on first use, so that a process pays for Numba only if it needs it, and a missing package is named.
 _MODULES = {
+    "Augmenter": "augmenter",
     "InputError": "errors",
+    "Label": "labels",
     "Loss": "scan",
+    "MaterialTable": "scene.materials",
     "Mesh": "scene.mesh",
+    "Optics": "raycast.optics",
     "Physics": "attenuation.physics",
     "RayDrop": "raydrop.stage",
     "Raycaster": "raycast.raycaster",

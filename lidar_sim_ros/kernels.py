@@ -18,7 +18,7 @@ _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (lidar_sim_ros[\w.]*) import", re.MULTILINE)
 
 # A helper that is compiled into each kernel that calls it, and stays callable from Python.
-inline = register_jitable(error_model="numpy", forceinline=True)
+inline = register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

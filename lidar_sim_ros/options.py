@@ -2,21 +2,32 @@
 
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import field_validator
 
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.errors import InputError, unknown
+from lidar_sim_ros.formats.point_types import OutputSettings
 from lidar_sim_ros.poses import pose_from_rpy
+from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.options import RayDropSettings
+from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.motion import Trajectory, drive, viewpoint
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.settings import Settings, read_yaml, setting
 
 _log = logging.getLogger(__name__)
-PRESETS = {"huang2023": {"law": "huang", "reflectances": "huang", "detection": "threshold"}}
+PRESETS: dict[str, dict[str, Any]] = {
+    "huang2023": {
+        "law": "huang",
+        "reflectances": "huang",
+        "detection": "threshold",
+        "clutter": False,
+        "patchiness": 0,
+    }
+}
 
 
 class SceneSettings(Settings):
@@ -36,9 +47,13 @@ class SceneSettings(Settings):
             raise ValueError("give six numbers: x y z roll pitch yaw")
         return numbers and tuple(numbers)
 
-    def load(self) -> tuple[Scene, Trajectory]:
+    def load(self, materials: MaterialTable) -> tuple[Scene, Trajectory]:
         """The scene, and the sensor's path through it."""
-        scene = Scene.street(self.street_seed) if self.scene == "street" else Scene.load(self.scene)
+        scene = (
+            Scene.street(self.street_seed, materials=materials)
+            if self.scene == "street"
+            else Scene.load(self.scene, materials=materials)
+        )
         if self.pose is None and scene.route is not None:
             return scene, drive(scene.route, self.speed, self.height)
         pose = pose_from_rpy(*self.pose) if self.pose else viewpoint(scene)
@@ -53,6 +68,23 @@ class SensorSettings(Settings):
     )
     seed: int = setting(0, "Fixes every random draw.", ge=0)
     threads: int = setting(0, "0 for all cores. It never changes a result.", ge=0, le=1024)
+
+
+class MaterialSettings(Settings):
+    materials: str = setting("", "A YAML file that changes or adds materials.")
+
+    def load(self) -> MaterialTable:
+        return MaterialTable.load(self.materials)
+
+
+class ForeignSettings(Settings):
+    source: Literal["recorded", "ideal"] = setting(
+        "recorded",
+        "A recorded cloud gets the weather only; an ideal simulator's gets noise and ray-drop too.",
+    )
+    intensity_scale: float | None = setting(
+        None, "The intensity that means 100% reflectance; unset, the data must tell it.", gt=0
+    )
 
 
 class FrameSettings(Settings):
@@ -71,10 +103,14 @@ class PublisherSettings(Settings):
 
 ALL_SETTINGS: tuple[type[Settings], ...] = (
     SceneSettings,
+    MaterialSettings,
     SensorSettings,
+    Optics,
     Weather,
     Physics,
     RayDropSettings,
+    OutputSettings,
+    ForeignSettings,
     FrameSettings,
     PoseSourceSettings,
     PublisherSettings,
@@ -96,7 +132,13 @@ def read_config(name: str) -> dict[str, Any]:
             kind.pick(values)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    for key in ("scene", "sensor", "model", "shadow"):  # files beside the config are found from anywhere
+    for key in (
+        "scene",
+        "sensor",
+        "model",
+        "shadow",
+        "materials",
+    ):  # files beside the config are found from anywhere
         if values.get(key) and (beside := path.parent / str(values[key])).is_file():
             values[key] = str(beside)
     return values

@@ -1,6 +1,7 @@
 """Counter-based random numbers: a draw depends only on seed, frame, stage, ray and the draw's number."""
 
 import enum
+import hashlib
 from statistics import NormalDist
 
 import numpy as np
@@ -19,16 +20,20 @@ class Stream(enum.IntEnum):
     DETECTION = 1
     RAY_DROP = 2
     SURFACE = 3
+    CLUTTER = 4
+    FOG = 5
 
 
 def stream_key(seed: int, frame: int, stream: Stream) -> np.uint64:
     if seed < 0 or frame < 0:
         raise InputError(f"seed and frame must not be negative, but are {seed} and {frame}")
-    return np.random.SeedSequence(seed, spawn_key=(frame, int(stream))).generate_state(1, _U)[0]
+    return _U(
+        int.from_bytes(hashlib.blake2b(b"%d %d %d" % (seed, frame, stream), digest_size=8).digest(), "little")
+    )
 
 
 @inline
-def random_bits(key: np.uint64, ray: int, draw: int) -> np.uint64:
+def random_bits(key: np.uint64, ray: int | np.integer, draw: int) -> np.uint64:
     """64 random bits: SplitMix64 at the position that the ray and the draw name."""
     x = key + (_U(ray) + (_U(draw) << _U(32))) * _U(0x9E3779B97F4A7C15)
     x = (x ^ (x >> _U(30))) * _U(0xBF58476D1CE4E5B9)
@@ -43,6 +48,6 @@ def uniform(bits: np.uint64) -> np.float32:
 
 
 @inline
-def quantile(bits: np.uint64) -> np.int64:
-    """An index below QUANTILES from the lowest bits, so independent of `uniform`."""
-    return np.int64(bits & _U(QUANTILES - 1))
+def quantile(bits: np.uint64, which: int) -> np.uint64:
+    """One of five indices below QUANTILES. The first three are independent of `uniform`."""
+    return (bits >> _U(12 * which)) & _U(QUANTILES - 1)

@@ -7,17 +7,20 @@ shares the arrays they left alone.
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.labels import Label
+
+FOG, RAIN, SNOW = -1, -2, -3  # what `Echoes.source` holds for clutter
 
 
 class Loss(enum.IntEnum):
-    """Why a ray reports nothing."""
+    """Why a ray reports no surface. It may still report clutter."""
 
     NONE = 0
     OPEN_SKY = 1  # no surface within the maximum range
@@ -55,11 +58,17 @@ class Rays:
 
 
 class Hits(NamedTuple):
-    """The truth: the surfaces along each ray, nearest first. Each array is layers x rays."""
+    """The truth: the surfaces that each beam meets. Each array is layers x rays.
+
+    Layer 0 is the first surface on the ray itself. Optics add layers for the beam's edges, for what lies
+    behind glass and for what a mirror shows.
+    """
 
     range: Array  # float32 metres; inf where there is none
     cos_incidence: Array  # float32; 1 is head on
-    material: Array  # uint16, an index into scene.materials.MATERIALS
+    share: Array  # float32: of the beam's power, that goes there and comes back
+    material: Array  # uint16, an id in the scene's MaterialTable
+    label: Array  # uint16, a Label
     object: Array  # int32; -1 where there is none
     patch: Array  # uint32: names the spot on the object, and is the same from scan to scan
 
@@ -68,7 +77,20 @@ class Echoes(NamedTuple):
     """What the sensor reports, the main return first. Each array is echoes x rays."""
 
     range: Array  # float32 metres; inf where there is none
-    intensity: Array  # float32; 0 to 100 is diffuse, above that retroreflective
+    intensity: Array  # float32; 0 to 100 is diffuse, 101 to 255 retroreflective
+    source: Array  # int8: the layer of Hits that gave most of it, or FOG, RAIN or SNOW
+
+
+HIT_TYPES = Hits(*map(np.dtype, ("<f4", "<f4", "<f4", "<u2", "<u2", "<i4", "<u4")))  # type: ignore[arg-type]
+ECHO_TYPES = Echoes(*map(np.dtype, ("<f4", "<f4", "i1")))  # type: ignore[arg-type]
+
+
+def empty_hits(layers: int, rays: int) -> Hits:
+    return Hits._make(np.empty((layers, rays), kind) for kind in HIT_TYPES)
+
+
+def empty_echoes(echoes: int, rays: int) -> Echoes:
+    return Echoes._make(np.empty((echoes, rays), kind) for kind in ECHO_TYPES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,17 +101,16 @@ class Scan:
     clear_probability: Array  # n float32: the chance that the ray is detected in clear air
     loss: Array  # n uint8, a Loss
     frame: int = 0  # the sweep's number, which keys its random draws
+    pose: Array = field(default_factory=lambda: np.eye(4))  # the sensor's, at the start of the sweep
 
     @staticmethod
     def of_sky(rays: Rays) -> Scan:
         """A scan in which no ray meets anything."""
-
-        def layer(value: float, kind: type = np.float32) -> Array:
-            return np.full((1, len(rays)), value, kind)
-
-        hits = Hits(layer(np.inf), layer(0), layer(0, np.uint16), layer(-1, np.int32), layer(0, np.uint32))
+        hits, echoes = empty_hits(1, len(rays)), empty_echoes(1, len(rays))
+        for array, value in zip((*hits, *echoes), (np.inf, 0, 1, 0, 0, -1, 0, np.inf, 0, 0), strict=True):
+            array[:] = value
         return Scan(
-            rays, hits, Echoes(layer(np.inf), layer(0)), layer(0)[0], layer(Loss.OPEN_SKY, np.uint8)[0]
+            rays, hits, echoes, np.zeros(len(rays), np.float32), np.full(len(rays), Loss.OPEN_SKY, np.uint8)
         )
 
     def grid(self, values: Array) -> Array:
@@ -117,3 +138,19 @@ class Scan:
         ray = np.flatnonzero(returned) % len(self.rays)
         along = self.rays.direction.take(ray, axis=0) * self.echoes.range[returned][:, None]
         return self.rays.origin.take(ray, axis=0) + along
+
+    def truth(self) -> tuple[Array, Array, Array]:
+        """True range, Label and object id of what each echo came from, as echoes x rays.
+
+        Clutter has its own label, no object, and the range of the surface behind it. Where there is no
+        echo, they are those of the ray's first surface.
+        """
+        source = self.echoes.source
+        layer = np.maximum(source, 0)
+        metres, label, item = (
+            np.take_along_axis(x, layer, 0) for x in (self.hits.range, self.hits.label, self.hits.object)
+        )
+        for kind, clutter in ((FOG, Label.FOG), (RAIN, Label.RAIN), (SNOW, Label.SNOW)):
+            label[source == kind] = clutter
+        item[source < 0] = -1
+        return metres, label, item

@@ -37,6 +37,10 @@ class Settings(BaseModel):
         """Build from those of `values` that belong to this class."""
         return cls(**{name: value for name, value in values.items() if name in cls.model_fields})
 
+    def changed(self: S, changes: Mapping[str, Any]) -> S:
+        """A copy with those of `changes` that belong to this class."""
+        return self.pick({**dict(self), **changes})
+
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML file."""

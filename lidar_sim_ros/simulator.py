@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.scan import Scan
@@ -26,11 +27,12 @@ class Simulator:
         *,
         weather: Weather | None = None,
         physics: Physics | None = None,
+        optics: Optics | None = None,
         ray_drop: RayDrop | bool = True,
         seed: int = 0,
         threads: int = 0,
     ) -> None:
-        self.raycaster = Raycaster(scene, sensor, threads=threads)
+        self.raycaster = Raycaster(scene, sensor, optics=optics, threads=threads)
         self.weather, self.physics, self.seed = weather or Weather(), physics or Physics(), seed
         self.ray_drop = RayDrop.load() if ray_drop is True else ray_drop or None
         self.next_frame = 0
@@ -48,10 +50,13 @@ class Simulator:
         The seed and the frame number fix every random draw. Frames count up unless one is given.
         """
         frame = self.next_frame if frame is None else frame
-        datasheet, threads = self.raycaster.sensor.datasheet, self.raycaster.threads
-        scan = self.raycaster.cast(pose, velocity=velocity, angular_velocity=angular_velocity, frame=frame)
-        scan = attenuate(scan, datasheet, self.weather, self.physics, seed=self.seed, threads=threads)
+        caster, seed = self.raycaster, self.seed
+        sheet, table = caster.sensor.datasheet, caster.scene.material_table
+        scan = caster.cast(pose, velocity=velocity, angular_velocity=angular_velocity, frame=frame)
+        scan = attenuate(
+            scan, sheet, self.weather, self.physics, materials=table, seed=seed, threads=caster.threads
+        )
         if self.ray_drop:
-            scan = self.ray_drop.apply(scan, datasheet, seed=self.seed)
+            scan = self.ray_drop.apply(scan, sheet, materials=table, seed=seed)
         self.next_frame = frame + 1
         return scan

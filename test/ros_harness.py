@@ -17,7 +17,7 @@ if not os.environ.get("LIDAR_SIM_REQUIRE_ROS"):
     pytest.importorskip("rclpy", reason="NO ROS 2 IS SOURCED: the node and launch tests are skipped")
 
 import rclpy
-from rcl_interfaces.srv import SetParameters
+from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import PointCloud2
@@ -91,15 +91,20 @@ class Observer(contextlib.AbstractContextManager):
         self.until(lambda: len(messages) >= start + count)
         return messages[start : start + count]
 
-    def set_parameter(self, node, name, value):
-        client = self.node.create_client(SetParameters, f"{node}/set_parameters")
+    def call(self, kind, service, **members):
+        client = self.node.create_client(kind, service)
         self.until(client.service_is_ready)
         self.wait(0.3)  # the server must find this client too
-        reply = client.call_async(
-            SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
-        )
+        reply = client.call_async(kind.Request(**members))
         self.until(reply.done)
-        return reply.result().results[0]
+        return reply.result()
+
+    def set_parameter(self, node, name, value):
+        parameter = Parameter(name, value=value).to_parameter_msg()
+        return self.call(SetParameters, f"{node}/set_parameters", parameters=[parameter]).results[0]
+
+    def get_parameter(self, node, name):
+        return self.call(GetParameters, f"{node}/get_parameters", names=[name]).values[0]
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from oracles import floor, wall
 from scipy import stats
+from targets import EXACT, targets
 
 from lidar_sim_ros import (
     InputError,
@@ -17,9 +18,6 @@ from lidar_sim_ros import (
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.visibility import ACCEPTANCE, visibility_factors
-from lidar_sim_ros.attenuation.weather import kim_exponent
-from lidar_sim_ros.scan import Scan
-from lidar_sim_ros.scene.materials import material_id
 
 # Visibility, then the ranges at 10% and 80% for a constant of 18,000 and for the HDL-64E.
 MAXIMUM_RANGES = [
@@ -28,22 +26,6 @@ MAXIMUM_RANGES = [
     (200, 27.080, 51.279, 31.17, 55.56),
     (50, 15.340, 24.165, 17.23, 26.24),
 ]
-EXACT = Physics(detection="threshold", range_noise=False)
-
-
-def targets(ranges, material="default", cosine=1.0, **datasheet):
-    """An ideal scan with one target a ray, and its sensor's datasheet."""
-    sensor = Sensor.from_rays(
-        np.ones((len(ranges), 3)), **{"max_range": 500, "range_at_80": 120, **datasheet}
-    )
-    scan = Scan.of_sky(sensor.rays)
-    scan.hits.range[:], scan.hits.cos_incidence[:], scan.hits.material[:] = (
-        ranges,
-        cosine,
-        material_id(material),
-    )
-    scan.loss[:] = Loss.NONE
-    return scan, sensor.datasheet
 
 
 @pytest.mark.parametrize(
@@ -63,13 +45,16 @@ def test_two_datasheet_ranges_calibrate_the_link_budget(ranges, constant, extinc
 
 @pytest.mark.parametrize("row", MAXIMUM_RANGES)
 def test_maximum_ranges_under_huangs_law(row):
-    weather, ranges = Weather(visibility=row[0], law="huang", visibility_spread=0), np.arange(5, 130, 0.002)
+    weather, ranges = (
+        Weather(visibility=row[0], law="huang", visibility_spread=0, patchiness=0),
+        np.arange(5, 130, 0.002),
+    )
     formula, simulated = [], []
     for at_10 in (1800**0.5, 50):
         for reflectance in (0.1, 0.8):
             formula.append(LinkBudget.calibrate(at_10, 120).max_range(reflectance, weather.fog_extinction()))
             # Huang's vehicles reflect everything, so the incidence sets the apparent reflectance.
-            paper = Physics(reflectances="huang", detection="threshold", range_noise=False)
+            paper = Physics(reflectances="huang", clutter=False, detection="threshold", range_noise=False)
             scan = attenuate(*targets(ranges, "car_paint", reflectance, range_at_10=at_10), weather, paper)
             simulated.append(scan.range[np.isfinite(scan.range)].max())
     assert formula == pytest.approx(row[1:], abs=0.006)
@@ -85,7 +70,6 @@ def test_kims_extinction(km, at_905, at_1550):
     assert [1000 * weather.fog_extinction(nm) for nm in (905, 1550)] == pytest.approx(
         [at_905, at_1550], rel=5e-4
     )
-    assert kim_exponent(60) == 1.6
 
 
 def test_visibility_is_meteorological_optical_range():
@@ -116,7 +100,10 @@ def test_the_papers_bound_holds():
 
 def test_each_ray_is_dimmed_by_its_own_visibility():
     scan = attenuate(
-        *targets(np.full(5000, 10.0)), Weather(visibility=100, visibility_spread=0.3), EXACT, seed=8
+        *targets(np.full(5000, 10.0)),
+        Weather(visibility=100, visibility_spread=0.3, patchiness=0),
+        EXACT,
+        seed=8,
     )
     visibility = 100 * visibility_factors(5000, 0.3, seed=8)
     np.testing.assert_allclose(scan.intensity[0], 30 * np.exp(-2 * 10 * np.log(20) / visibility), rtol=1e-4)
@@ -144,7 +131,8 @@ def test_soft_detection_is_even_at_the_maximum_range():
 def test_worse_weather_only_takes_points_away_and_says_so():
     ideal, sheet = targets(np.linspace(1, 150, 20_000))
     clear, *foggy = (
-        attenuate(ideal, sheet, Weather(visibility=v), Physics()) for v in (np.inf, 2000, 300, 50)
+        attenuate(ideal, sheet, Weather(visibility=v), Physics(clutter=False))
+        for v in (np.inf, 2000, 300, 50)
     )
     for better, worse in zip([clear, *foggy], foggy, strict=False):
         assert np.isfinite(better.range[np.isfinite(worse.range)]).all()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lidar_sim_ros.options import ALL_SETTINGS
+from lidar_sim_ros.options import ALL_SETTINGS, ForeignSettings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,10 +16,17 @@ def test_the_parameter_page_is_current():
     assert script["PAGE"].read_text() == script["page"](), "run docs/make_parameters.py"
 
 
-def test_the_launch_file_passes_every_setting_on():
-    tree = ast.parse((ROOT / "launch/sim.launch.py").read_text())
-    (value,) = (n.value for n in tree.body if isinstance(n, ast.Assign) and n.targets[0].id == "SETTINGS")
-    assert set(value.func.value.value.split()) == {"config", *(name for kind in ALL_SETTINGS for name in kind.model_fields)}
+def test_the_launch_files_pass_the_settings_on():
+    def passed(name):
+        tree = ast.parse((ROOT / f"launch/{name}.launch.py").read_text())
+        (value,) = (n.value for n in tree.body if isinstance(n, ast.Assign) and n.targets[0].id == "SETTINGS")
+        return set(value.func.value.value.split())
+
+    assert passed("sim") | passed("augment") == {
+        "config",
+        *(name for kind in ALL_SETTINGS for name in kind.model_fields),
+    }
+    assert passed("augment") - passed("sim") == set(ForeignSettings.model_fields)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lidar_sim_ros import InputError, Raycaster, Scene, Sensor, Simulator, pose_from_rpy
+from lidar_sim_ros import InputError, Optics, Physics, Scene, Sensor, Simulator, pose_from_rpy
 from lidar_sim_ros.formats.points import POINT, pack_points
 from lidar_sim_ros.formats.scan_records import from_records, to_records
 from lidar_sim_ros.formats.staging import staged
@@ -16,7 +16,9 @@ SENSOR, POSE = (
 def scan(request):
     if request.param == "measured":
         return Simulator(Scene.street(), SENSOR).scan(POSE, frame=12)
-    return Raycaster(Scene.street(), SENSOR, through_glass=True).cast(POSE, frame=3)
+    return Simulator(
+        Scene.street(), SENSOR, optics=Optics(glass=True), physics=Physics(return_mode="dual")
+    ).scan(POSE, frame=3)
 
 
 def test_the_cloud_is_dense_and_in_firing_order(scan):
@@ -40,8 +42,15 @@ def test_records_carry_a_scan_without_loss(scan):
     ):
         np.testing.assert_array_equal(ours, theirs)
         assert ours.dtype == theirs.dtype
+    np.testing.assert_array_equal(back.pose, scan.pose)
     assert (back.frame, back.rays.shape) == (scan.frame, scan.rays.shape)
     assert from_records(to_records(scan), scan.rays).rays is scan.rays
+
+
+def test_a_scan_of_few_rays_carries_its_pose_too():
+    scan = Simulator(Scene.street(), Sensor.grid([-9], 3)).scan(POSE, frame=2**40)
+    back = from_records(to_records(scan))
+    np.testing.assert_equal((back.frame, back.pose), (2**40, POSE))
 
 
 def test_a_foreign_cloud_is_not_taken_for_a_scan(scan):

@@ -8,7 +8,7 @@ from rosbags.typesys import Stores, get_typestore
 from lidar_sim_ros import InputError, Raycaster, Scene, Sensor, pose_from_rpy
 from lidar_sim_ros.formats import markers as m
 from lidar_sim_ros.formats.marker_scene import MarkerScene, scene_markers
-from lidar_sim_ros.scene.materials import material_id
+from lidar_sim_ros.scene.materials import MATERIALS
 
 TYPE = "visualization_msgs/msg/MarkerArray"
 AXES = Sensor.from_rays([(1, 0, 0), (0, 1, 0), (0, 0, 1)])
@@ -88,7 +88,7 @@ def test_shapes_have_the_markers_scale(kind):
     scan = cast(markers)
     np.testing.assert_allclose(scan.range[0], [1, 1.5, 2], atol=4e-3)
     assert (scan.hits.object == 9).all()
-    assert (scan.hits.material == material_id("glass")).all()
+    assert (scan.hits.material == MATERIALS.id("glass")).all()
 
 
 def test_a_mesh_resource_is_loaded_and_scaled(tmp_path):
@@ -101,7 +101,7 @@ def test_a_mesh_resource_is_loaded_and_scaled(tmp_path):
         0,
     )
     scan = cast(markers)
-    assert (scan.range[0, 0], scan.hits.material[0, 0]) == (pytest.approx(5), material_id("car_paint"))
+    assert (scan.range[0, 0], scan.hits.material[0, 0]) == (pytest.approx(5), MATERIALS.id("car_paint"))
 
 
 def test_add_modify_delete_and_expiry():

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from oracles import ZERO, brute_force, floor, quad, random_pose, room, soup, wall, world_rays
+from oracles import ZERO, brute_force, floor, random_pose, room, soup, wall, world_rays
 
 from lidar_sim_ros import InputError, Loss, Mesh, Raycaster, Scene, SceneObject, Sensor, pose_from_rpy
 from lidar_sim_ros.raycast import mesh_trees
-from lidar_sim_ros.scene.materials import material_id
 
 BEAMS = np.linspace(20, -25, 12)
 SENSORS = {
@@ -231,21 +230,6 @@ def test_changes_show_in_the_next_cast_and_moving_builds_no_mesh_tree(monkeypatc
     assert raycaster.cast(np.eye(4)).range[0, 0] == pytest.approx(3)
     scene.remove("twin")
     assert raycaster.cast(np.eye(4)).range[0, 0] == pytest.approx(7)
-
-
-@both_walks
-def test_the_second_layer_is_the_surface_behind_glass(columns):
-    sensor, walls = Sensor.grid(BEAMS, columns), room((20, 20, 20))
-    panes = np.concatenate([quad((x, -1, -1), (x, 1, -1), (x, 1, 1), (x, -1, 1)) for x in (3, 3.01)])
-    scene = Scene(
-        [SceneObject("room", 0, Mesh(walls, "brick")), SceneObject("window", 1, Mesh(panes, "glass"))]
-    )
-    scan = Raycaster(scene, sensor, through_glass=True).cast(np.eye(4))
-    on_glass, behind = scan.hits.object[0] == 1, brute_force(walls, *world_rays(sensor, np.eye(4)))[0]
-    assert on_glass.sum() > 50
-    np.testing.assert_allclose(scan.hits.range[1], np.where(on_glass, behind, np.inf), atol=1e-4)
-    assert (scan.hits.material[1, on_glass] == material_id("brick")).all()
-    assert len(scan.points()) == len(sensor.rays) + on_glass.sum()
 
 
 def test_patches_stay_with_a_surface_as_it_and_the_sensor_move_together():

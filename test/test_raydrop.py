@@ -22,7 +22,7 @@ from lidar_sim_ros import (
 )
 from lidar_sim_ros.raydrop import holes
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
-from lidar_sim_ros.scene.materials import material_id
+from lidar_sim_ros.scene.materials import MATERIALS
 
 PRESETS = "vlp16", "vlp32c", "hdl64e", "vls128"
 ON_A_CAR = pose_from_rpy(z=1.73)
@@ -130,7 +130,7 @@ def test_cars_lose_far_more_than_the_road(name, street):
     simulator = Simulator(street, Sensor.preset(name))
     scans = [simulator.scan(pose_from_rpy(x, 0, 1.73)) for x in (-40, -20, 0, 20, 40)]
     cars = [item.id for item in street.objects.values() if item.name.startswith("car")]
-    road = lost_share(scans, lambda scan: scan.hits.material[0] == material_id("asphalt"))
+    road = lost_share(scans, lambda scan: scan.hits.material[0] == MATERIALS.id("asphalt"))
     assert lost_share(scans, lambda scan: np.isin(scan.hits.object[0], cars)) > 3 * road > 0
 
 
@@ -174,16 +174,16 @@ def test_a_200_m_sensor_has_no_cut_off_at_80(sensor):
 
 def test_a_dark_car_stays_dark(street):
     def holes_in_cars(paint):
-        scene, paints = Scene(), [material_id(f"car_paint{kind}") for kind in ("", "_black", "_white")]
+        scene, paints = Scene(), [MATERIALS.id(f"car_paint{kind}") for kind in ("", "_black", "_white")]
         for item in street.objects.values():
             materials = np.where(
-                np.isin(item.mesh.materials, paints), material_id(paint), item.mesh.materials
+                np.isin(item.mesh.materials, paints), MATERIALS.id(paint), item.mesh.materials
             )
             scene.put(replace(item, mesh=Mesh(item.mesh.triangles, materials)))
         simulator = Simulator(scene, Sensor.preset("hdl64e"))
         scans = [simulator.scan(ON_A_CAR) for _ in range(4)]
         return np.array(
-            [scan.loss[scan.hits.material[0] == material_id(paint)] == Loss.RAY_DROP for scan in scans]
+            [scan.loss[scan.hits.material[0] == MATERIALS.id(paint)] == Loss.RAY_DROP for scan in scans]
         )
 
     dark, light = holes_in_cars("car_paint_black"), holes_in_cars("car_paint_white")

@@ -98,7 +98,7 @@ def test_real_clouds_load(name, beams, data):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("bags/vlp32c_packets", "decode raw packets"), ("pcd/binary_compressed.pcd", "own frame")],
+    [("bags/vlp32c_packets", "raw packets"), ("pcd/binary_compressed.pcd", "own frame")],
 )
 def test_unusable_recordings_are_refused(name, cause, data):
     with pytest.raises(InputError, match=cause):

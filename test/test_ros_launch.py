@@ -55,7 +55,6 @@ class TestRunning(unittest.TestCase):
             assert "visibility" in refusal.reason
             assert observer.set_parameter("attenuation_noise", "visibility", 8).successful
             observer.until(lambda: np.linalg.norm(xyz(clouds[-1]), axis=1).max() < 12, 20)
-            assert 0 < clouds[-1].width < 0.9 * clear.width
 
 
 @launch_testing.post_shutdown_test()

@@ -157,13 +157,21 @@ def test_rays_fire_from_the_true_pose_in_simulated_time(observer, source):
         np.testing.assert_allclose(eye + xyz(cloud)[:, 0], 12, atol=1e-3)
 
 
-def test_a_late_joiner_gets_the_scene_as_typed_markers(observer):
+def test_a_late_joiner_gets_the_scene_and_optics_change_live(observer):
     clouds = observer.collect()
     with launched(SMALL):
         observer.more(clouds, 2)
         scenes = observer.collect("scene", MarkerArray, LATCHED)
         observer.until(lambda: scenes)
         assert not observer.set_parameter("raycaster", "sensor", "vlp16").successful
+        for node, name, value in (
+            ("raycaster", "glass", True),
+            ("attenuation_noise", "return_mode", "dual"),
+            ("ray_drop", "point_type", "truth"),
+        ):
+            assert observer.set_parameter(node, name, value).successful
+        observer.until(lambda: clouds[-1].width > 16 * 256, 20)
+    assert {10, 40, 50} <= set(read_points(clouds[-1])["label"].tolist())
     assert sum(len(marker.points) for marker in scenes[0].markers) == 3 * len(Scene.street().triangles())
     assert {"asphalt", "glass", "foliage"} <= {marker.ns for marker in scenes[0].markers}
 
@@ -181,7 +189,7 @@ def test_a_stage_survives_a_foreign_cloud(observer):
 def test_ros2_bag_play_replays_an_offline_bag(observer, cli, tmp_path):
     printed = cli("run", "--frames", 12, "--sensor", "vlp16", "-o", "drive")
     clouds = observer.collect()
-    with running("ros2", "bag", "play", tmp_path / "drive", "--delay", 2):
+    with running("ros2", "bag", "play", tmp_path / "drive", "--delay", 2, "--wait-for-all-acked", 20_000):
         observer.until(lambda: len(clouds) == 12, 30)
     assert f"{sum(cloud.width for cloud in clouds):,} points" in printed
 

@@ -101,4 +101,4 @@ def test_the_other_formats(scenes):
     ],
 )
 def test_real_files_get_sensible_materials(scenes, name, materials):
-    assert {MATERIALS[i].name for i in Scene.load(scenes / name).materials()} == set(materials.split())
+    assert {MATERIALS.names[i] for i in Scene.load(scenes / name).materials()} == set(materials.split())

@@ -134,7 +134,7 @@ def assert_is_the_box(scene, corners=CORNERS):
 
 
 def material_names(scene):
-    return [MATERIALS[index].name for index in scene.materials()]
+    return [MATERIALS.names[index] for index in scene.materials()]
 
 
 @pytest.mark.parametrize("name", BOXES)

@@ -8,7 +8,7 @@ import pytest
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.scene import primitives
-from lidar_sim_ros.scene.materials import MATERIALS, match_material, material_id
+from lidar_sim_ros.scene.materials import MATERIALS, MAX_MATERIALS
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.scene import Scene
@@ -52,7 +52,7 @@ def test_a_one_metre_sphere_is_round_to_a_millimetre():
         (lambda: Mesh(np.zeros((2, 3))), "n x 3 x 3"),
         (lambda: Mesh(TRIANGLE, "glas"), "did you mean 'glass'"),
         (lambda: Mesh(TRIANGLE, [1, 2]), "one for each triangle"),
-        (lambda: Mesh(TRIANGLE, len(MATERIALS)), "one id"),
+        (lambda: Mesh(TRIANGLE, MAX_MATERIALS), "one id"),
         (lambda: Mesh(TRIANGLE * 1e9), "limit"),
         (lambda: Scene().remove("ghost"), "ghost"),
         (lambda: Scene([SceneObject("a", i, Mesh(TRIANGLE)) for i in (0, 1)]), "two objects"),
@@ -77,7 +77,7 @@ def test_a_far_mesh_keeps_its_precision_through_a_join():
     far = TRIANGLE + 5_400_000.001
     joined = Mesh.join([Mesh(TRIANGLE, "glass").scaled(2), Mesh(far, "wood")])
     assert joined.triangles.tolist() == [*(2 * TRIANGLE).tolist(), *far.tolist()]
-    assert joined.materials.tolist() == [material_id("glass"), material_id("wood")]
+    assert joined.materials.tolist() == [MATERIALS.id("glass"), MATERIALS.id("wood")]
 
 
 def test_a_scene_follows_its_objects_without_copying_their_meshes():
@@ -90,7 +90,7 @@ def test_a_scene_follows_its_objects_without_copying_their_meshes():
     assert scene.objects["b"].velocity.tolist() == [1, 0, 0]
     scene.remove("a")
     assert scene.revision == revision + 2
-    assert (scene.object_ids().tolist(), scene.materials().tolist()) == ([7], [material_id("metal")])
+    assert (scene.object_ids().tolist(), scene.materials().tolist()) == ([7], [MATERIALS.id("metal")])
     scene.remove("b")
     assert scene.triangles().shape == (0, 3, 3)
 
@@ -109,9 +109,9 @@ def test_a_scene_follows_its_objects_without_copying_their_meshes():
     ],
 )
 def test_names_choose_materials(names, material):
-    assert MATERIALS[match_material(*names)].name == material
+    assert MATERIALS.names[MATERIALS.match(*names)] == material
 
 
 def test_no_word_selects_two_materials():
-    words = [word for material in MATERIALS for word in (material.name, *material.words.split())]
+    words = [*MATERIALS.names, *(word for material in MATERIALS for word in material.words)]
     assert len(words) == len(set(words))

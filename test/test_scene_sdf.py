@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.scene.materials import material_id
+from lidar_sim_ros.scene.materials import MATERIALS
 from lidar_sim_ros.scene.scene import Scene
 
 BOX = "<box><size>1 2 3</size></box>"
@@ -113,7 +113,7 @@ def test_includes_override_name_and_pose_and_share_their_mesh(world, root):
         "crate_1": (2, 0, 0, 5),
     }
     assert len({item.mesh for item in scene.objects.values()}) == 1
-    assert set(scene.materials()) == {material_id("wood")}
+    assert set(scene.materials()) == {MATERIALS.id("wood")}
 
 
 def test_placement_frames_and_merged_includes(world, root):
@@ -244,4 +244,4 @@ def test_a_folder_must_be_a_model(tmp_path):
 def test_a_script_name_outranks_the_model_name(world):
     script = "<material><script><name>Gazebo/Bricks</name></script></material>"
     scene = world(model(link(visual=script), "tree") + model(link(), "tree"))
-    assert np.unique(scene.materials()).tolist() == [material_id("brick"), material_id("foliage")]
+    assert np.unique(scene.materials()).tolist() == [MATERIALS.id("brick"), MATERIALS.id("foliage")]

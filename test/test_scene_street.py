@@ -61,7 +61,7 @@ def test_things_are_life_size_and_stand_on_the_ground(kind, heights, materials):
         z = item.mesh.triangles[..., 2]
         assert abs(z.min()) < 0.1
         assert heights[0] < z.max() < heights[1]
-        assert materials <= {MATERIALS[index].name for index in np.unique(item.mesh.materials)}
+        assert materials <= {MATERIALS.names[index] for index in np.unique(item.mesh.materials)}
 
 
 def test_the_route_is_a_smooth_loop_from_the_origin():

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import lambertw
 
 from lidar_sim_ros.kernels import inline
+
+f32 = np.float32
 
 
 class LinkBudget(NamedTuple):
@@ -36,6 +39,16 @@ class LinkBudget(NamedTuple):
 
 
 @inline
-def clear_signal(link: LinkBudget, reflectance: float, distance: float) -> float:
-    spreading = distance * distance if link.exponent == 2 else distance**link.exponent
-    return link.constant * reflectance * math.exp(-(link.extinction + link.extinction) * distance) / spreading
+def decay(depth: f32) -> f32:
+    """exp(-depth) to five digits, in plain arithmetic that vectorises: a series, then five squarings."""
+    x = min(depth, f32(32)) * f32(-1 / 32)
+    square = x * x
+    tail = f32(1 / 24) + x * f32(1 / 120) + square * (f32(1 / 720) + x * f32(1 / 5040))
+    value = f32(1) + x + square * (f32(1 / 2) + x * f32(1 / 6) + square * tail)
+    return eighth_power((value * value) * (value * value))
+
+
+@inline
+def eighth_power(x: f32) -> f32:
+    square = x * x
+    return (square * square) * (square * square)

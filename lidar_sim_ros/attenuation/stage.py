@@ -1,78 +1,108 @@
-"""The second stage: which surfaces the sensor detects, and what it measures of them."""
+"""The second stage: which echoes the sensor detects, and what it measures of them."""
 
+import math
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.attenuation.echo import Air, Receiver, apparent_reflectance, echo
+from lidar_sim_ros.attenuation.candidates import Air
+from lidar_sim_ros.attenuation.fog import fog_density, fog_echo
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
+from lidar_sim_ros.attenuation.measure import measure
+from lidar_sim_ros.attenuation.particles import Beam, particles_in
 from lidar_sim_ros.attenuation.physics import Physics
+from lidar_sim_ros.attenuation.receiver import DUAL, MODES, Receiver
+from lidar_sim_ros.attenuation.surfaces import LONG_WAVE_NM, MEASURED, surface_table
 from lidar_sim_ros.attenuation.weather import Weather
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.kernels import in_parallel, kernel
+from lidar_sim_ros.kernels import in_parallel
 from lidar_sim_ros.randomness import Stream, stream_key
-from lidar_sim_ros.scan import Echoes, Hits, Loss, Scan
+from lidar_sim_ros.scan import Scan, empty_echoes
+from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.sensor.datasheet import Datasheet
 
 f32 = np.float32
-CHUNK = 4096  # rays; threads take chunks in turn, since the sky costs nothing
+HDL64E_CONSTANT, HDL64E_GAIN = LinkBudget.calibrate(50, 120).constant, 0.01
+_CLEAR, _EVEN = Weather(), np.empty((0, 0), f32)
+Origin = Literal["raycaster", "ideal", "recorded"]
 
 
 def attenuate(
-    scan: Scan, datasheet: Datasheet, weather: Weather, physics: Physics, *, seed: int = 0, threads: int = 0
+    scan: Scan,
+    datasheet: Datasheet,
+    weather: Weather,
+    physics: Physics,
+    *,
+    materials: MaterialTable = MATERIALS,
+    origin: Origin = "raycaster",
+    seed: int = 0,
+    threads: int = 0,
 ) -> Scan:
-    """Turn an ideal scan into a measured one, with one echo a ray from its nearest surface."""
-    air = Air(
-        f32(weather.fog_extinction(datasheet.wavelength_nm)),
-        f32(weather.visibility_spread),
-        f32(weather.precipitation_extinction()),
-        stream_key(seed, scan.frame, Stream.VISIBILITY),
-    )
+    """Turn an ideal scan into a measured one.
+
+    Somebody else's cloud has apparent reflectances in `hits.share`. If it was recorded, its points were
+    detected in clear air and have their noise already.
+    """
+    if origin == "recorded" and weather.is_clear:
+        return scan
+    link, recorded = LinkBudget.calibrate(*datasheet.reach), origin == "recorded"
     receiver = Receiver(
-        LinkBudget._make(map(f32, LinkBudget.calibrate(*datasheet.reach))),
+        LinkBudget._make(map(f32, link)),
+        MODES[physics.return_mode],
         physics.detection == "soft",
-        physics.range_noise,
+        physics.range_noise and not recorded,
+        recorded,
         f32(datasheet.noise_floor**2),
         f32(datasheet.noise_at_limit**2),
         f32(datasheet.range_step),
-        f32(datasheet.min_range),
-        f32(datasheet.max_range),
+        f32(0 if recorded else datasheet.min_range),
+        f32(datasheet.max_range if origin == "raycaster" else np.inf),
         stream_key(seed, scan.frame, Stream.DETECTION),
     )
-    rays, surfaces = len(scan.rays), physics.surfaces()
-    if scan.hits.material.max() >= len(surfaces):
-        raise InputError(
-            f"the scan has material {scan.hits.material.max()}, which this release does not know"
-        )
-    echoes = Echoes(np.empty((1, rays), f32), np.empty((1, rays), f32))
-    chance, loss = np.empty(rays, f32), scan.loss.copy()
+    table = MEASURED
+    if origin == "raycaster":
+        materials.check(scan.hits.material)
+        table = surface_table(materials, physics.reflectances, datasheet.wavelength_nm)
+    air = _air(scan, datasheet, link, weather, physics.clutter, seed)
+    echoes = empty_echoes(1 + (receiver.mode == DUAL), len(scan.rays))
+    chance, loss = np.empty(len(scan.rays), f32), scan.loss.copy()
     in_parallel(
-        lambda *share: _attenuate(scan.hits, surfaces, air, receiver, *share, echoes, chance, loss), threads
+        lambda *share: measure(
+            scan.hits, scan.rays.direction, table, air, receiver, *share, echoes, chance, loss
+        ),
+        threads,
     )
     return replace(scan, echoes=echoes, clear_probability=chance, loss=loss)
 
 
-@kernel
-def _attenuate(
-    hits: Hits,
-    surfaces: Array,
-    air: Air,
-    receiver: Receiver,
-    share: int,
-    shares: int,
-    echoes: Echoes,
-    chance: Array,
-    loss: Array,
-) -> None:
-    distances, cosines, materials = hits.range[0], hits.cos_incidence[0], hits.material[0]
-    ranges, intensities = echoes.range[0], echoes.intensity[0]
-    for start in range(share * CHUNK, len(loss), shares * CHUNK):
-        for i in range(start, min(start + CHUNK, len(loss))):
-            if loss[i] != Loss.NONE.value:
-                ranges[i], intensities[i], chance[i] = np.inf, 0, 0
-                continue
-            reflectance = apparent_reflectance(
-                surfaces[materials[i], 0], surfaces[materials[i], 1], cosines[i]
-            )
-            ranges[i], intensities[i], chance[i], loss[i] = echo(air, receiver, i, distances[i], reflectance)
+def _air(
+    scan: Scan, datasheet: Datasheet, link: LinkBudget, weather: Weather, clutter: bool, seed: int
+) -> Air:
+    fog, precipitation = weather.fog_extinction(datasheet.wavelength_nm), weather.precipitation_extinction()
+    # A more sensitive receiver is better shielded from the air before it, or haze would blind it.
+    gain = (
+        HDL64E_GAIN * HDL64E_CONSTANT / link.constant
+        if datasheet.backscatter_gain is None
+        else datasheet.backscatter_gain
+    )
+    fog_range, fog_signal = fog_echo(fog) if fog and clutter else (0, 0)
+    beam = Beam(
+        gain / HDL64E_GAIN * link.constant,
+        math.sqrt(math.prod(datasheet.divergence_mrad)) / 1000,
+        datasheet.wavelength_nm > LONG_WAVE_NM,
+    )
+    seconds, patchy = scan.frame * datasheet.period, fog and weather.patchiness
+    x, y, z = -scan.pose[2, :3].astype(f32)
+    return Air(
+        f32(fog),
+        f32(weather.visibility_spread),
+        fog_density(scan.pose, seconds, weather.wind, weather.patchiness, seed) if patchy else _EVEN,
+        f32(fog_range),
+        f32(gain * link.constant * fog_signal),
+        f32(precipitation),
+        particles_in(weather if clutter else _CLEAR, fog + precipitation, beam),
+        f32(weather.ground_water),
+        (x, y, z),
+        stream_key(seed, scan.frame, Stream.VISIBILITY),
+        stream_key(seed, scan.frame, Stream.CLUTTER),
+    )

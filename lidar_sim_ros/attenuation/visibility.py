@@ -20,19 +20,24 @@ ACCEPTANCE = (_target / (BOUND * _proposal)).astype(np.float32)
 
 
 @inline
-def _accepted(key: np.uint64, ray: int) -> np.float32:
-    draw = 0
-    while True:
-        bits = random_bits(key, ray, draw)
-        if uniform(bits) < ACCEPTANCE[quantile(bits)]:
-            return PROPOSAL[quantile(bits)]
-        draw += 1
+def draw_factors(key: np.uint64, start: int, spread: np.float32, factors: Array, waiting: Array) -> None:
+    """For rays from `start` on, visibility over the mean: on average 1, with standard deviation `spread`.
 
-
-@inline
-def visibility_factor(key: np.uint64, ray: int, spread: np.float32) -> np.float32:
-    """A ray's visibility over the mean: on average 1, with standard deviation `spread`."""
-    return np.float32(1) + spread * (_accepted(key, ray) - MEAN) * (np.float32(1) / DEVIATION)
+    All rays make a trial, then those rejected make another, so that no branch hangs on chance.
+    """
+    for i in range(len(factors)):
+        waiting[i] = i
+    left, trial = len(factors), 0
+    while left:
+        rejected = np.uint32(0)
+        for k in range(left):
+            ray = np.uint32(waiting[k])
+            bits = random_bits(key, start + ray, trial)
+            factors[ray], waiting[rejected] = PROPOSAL[quantile(bits, 0)], ray
+            rejected += np.uint32(uniform(bits) >= ACCEPTANCE[quantile(bits, 0)])
+        left, trial = np.int64(rejected), trial + 1  # type: ignore[assignment]
+    for i in range(len(factors)):
+        factors[i] = np.float32(1) + (factors[i] - MEAN) * (spread / DEVIATION)
 
 
 def visibility_factors(rays: int, spread: float, *, seed: int = 0, frame: int = 0) -> Array:
@@ -43,6 +48,5 @@ def visibility_factors(rays: int, spread: float, *, seed: int = 0, frame: int = 
 @kernel
 def _factors(key: np.uint64, rays: int, spread: np.float32) -> Array:
     factors = np.empty(rays, np.float32)
-    for ray in range(rays):
-        factors[ray] = visibility_factor(key, ray, spread)
+    draw_factors(key, 0, spread, factors, np.empty(rays, np.int32))
     return factors

@@ -1,45 +1,115 @@
 """Weather, and the extinction that it causes."""
 
+from __future__ import annotations
+
 import math
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from pydantic import model_validator
 
 from lidar_sim_ros.settings import Settings, setting
 
 MOR_CONTRAST = math.log(20)  # meteorological optical range: 5% of the light is left
-KIM_CONTRAST = 3.91  # Kim's visibility: 2% is left
+KIM_CONTRAST = 3.91  # Kim's and Kruse's visibility: 2% is left
 HUANG_CONSTANT = 3.316  # eq. 6, for 905 nm
+SOAKING_RAIN = 10.0  # mm/h that fill the road's texture
+AMOUNTS = "visibility", "rain", "snow", "wetness"
+PRESETS: dict[str, dict[str, float]] = {
+    "clear": {},
+    "haze": {"visibility": 2000},
+    "fog": {"visibility": 200},
+    "dense_fog": {"visibility": 40},
+    "drizzle": {"rain": 1},
+    "rain": {"rain": 8},
+    "heavy_rain": {"rain": 40},
+    "snow": {"snow": 1.5},
+    "heavy_snow": {"snow": 6},
+    "wet": {"wetness": 1},
+}
+
+
+class Sizes(NamedTuple):
+    """There are number x exp(-slope x D) particles a cubic metre and millimetre of diameter D."""
+
+    number: float
+    slope: float
+
+    def extinction(self) -> float:
+        """Per metre, for particles much larger than the wavelength."""
+        return 1e-6 * math.pi * self.number / self.slope**3
+
+
+def rain_sizes(rate: float) -> Sizes:
+    return Sizes(8000, 4.1 * rate**-0.21)
+
+
+def snow_sizes(rate: float) -> Sizes:
+    return Sizes(7600 * rate**-0.87, 2.55 * rate**-0.48)
 
 
 class Weather(Settings):
+    weather: Literal[
+        "clear", "haze", "fog", "dense_fog", "drizzle", "rain", "heavy_rain", "snow", "heavy_snow", "wet"
+    ] = setting("clear", "A preset for the next four settings.")
     visibility: float = setting(
-        math.inf, "Meteorological optical range in metres; inf is clear air.", ge=1, allow_inf_nan=True
-    )
-    visibility_spread: float = setting(
-        0.1, "Standard deviation of visibility from ray to ray, as a share of it.", ge=0, lt=0.49
+        math.inf,
+        "Meteorological optical range in fog or haze, in metres; inf for none.",
+        ge=1,
+        allow_inf_nan=True,
     )
     rain: float = setting(0.0, "Rainfall in mm/h.", ge=0, le=500)
     snow: float = setting(0.0, "Snowfall in mm/h of water.", ge=0, le=100)
-    law: Literal["kim", "huang"] = setting(
-        "kim", "From visibility to extinction: ln 20 / V with Kim's wavelength term, or Huang's 3.316 / V."
+    wetness: float = setting(0.0, "How full of water the ground's texture is. Rain raises it.", ge=0, le=1)
+    visibility_spread: float = setting(
+        0.1, "Standard deviation of visibility from ray to ray, as a share of it.", ge=0, lt=0.49
     )
+    patchiness: float = setting(0.15, "Standard deviation of the logarithm of the fog's density.", ge=0, le=1)
+    wind: float = setting(1.5, "The speed at which fog drifts along the world's x, in m/s.", ge=-50, le=50)
+    law: Literal["kim", "kruse", "huang"] = setting(
+        "kim", "From visibility to extinction: ln 20 / V with Kim's or Kruse's wavelength term, or 3.316 / V."
+    )
+    rain_law: Literal["drops", "linnhoff", "goodin"] = setting(
+        "drops", "From rainfall to extinction: by the drops' sizes, or one of two published fits."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return PRESETS.get(str(values.get("weather")), {}) | values
+
+    @staticmethod
+    def preset(name: str, **changes: Any) -> Weather:
+        return Weather(**{"weather": name, **changes})
+
+    def changed(self, changes: Mapping[str, Any]) -> Weather:
+        """A new preset replaces all the amounts."""
+        kept = {name: value for name, value in self if "weather" not in changes or name not in AMOUNTS}
+        return Weather.pick({**kept, **changes})
+
+    @property
+    def is_clear(self) -> bool:
+        return self.visibility == math.inf and not (self.rain or self.snow or self.wetness)
+
+    @property
+    def ground_water(self) -> float:
+        return min(1.0, max(self.wetness, self.rain / SOAKING_RAIN))
 
     def fog_extinction(self, wavelength_nm: float = 905) -> float:
         """Per metre, at the mean visibility."""
         if self.law == "huang":
             return HUANG_CONSTANT / self.visibility
-        exponent = kim_exponent(self.visibility * KIM_CONTRAST / MOR_CONTRAST / 1000)
+        km = self.visibility * KIM_CONTRAST / MOR_CONTRAST / 1000
+        if km > 6:
+            exponent = 1.6 if km > 50 else 1.3
+        elif self.law == "kruse":
+            exponent = 0.585 * km ** (1 / 3)
+        else:
+            exponent = 0.16 * km + 0.34 if km > 1 else max(km - 0.5, 0)
         return MOR_CONTRAST / self.visibility * (wavelength_nm / 550) ** -exponent
 
     def precipitation_extinction(self) -> float:
-        """Per metre, for exponential size distributions of particles much larger than the wavelength."""
-        kinds = [(self.rain, 8000, 0, 4.1, -0.21), (self.snow, 7600, -0.87, 2.55, -0.48)]
-        return sum(
-            1e-6 * math.pi * count / slope**3 * rate ** (count_power - 3 * slope_power)
-            for rate, count, count_power, slope, slope_power in kinds
-        )
-
-
-def kim_exponent(visibility_km: float) -> float:
-    if visibility_km > 6:
-        return 1.6 if visibility_km > 50 else 1.3
-    return 0.16 * visibility_km + 0.34 if visibility_km > 1 else max(visibility_km - 0.5, 0)
+        """Per metre."""
+        fits = {"linnhoff": 7.677e-5 * self.rain, "goodin": 0.01 * self.rain**0.6}
+        rain = self.rain and fits.get(self.rain_law, rain_sizes(self.rain).extinction())
+        return rain + (self.snow and snow_sizes(self.snow).extinction())

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from lidar_sim_ros.cli import raydrop
+from lidar_sim_ros.cli.augment import augment
 from lidar_sim_ros.cli.run import run
 from lidar_sim_ros.errors import InputError, missing_package
 
@@ -18,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(run)
+app.command()(augment)
 app.add_typer(raydrop.app, name="raydrop")
 
 

@@ -12,12 +12,14 @@ import typer
 
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
-from lidar_sim_ros.cli.shared import Overwrite, given, progress_bar, with_settings
+from lidar_sim_ros.cli.shared import Config, Overwrite, given, progress_bar, with_settings
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.output import Output
+from lidar_sim_ros.formats.point_types import OutputSettings
 from lidar_sim_ros.formats.sweep import Sweep
-from lidar_sim_ros.options import CONFIG_HELP, FrameSettings, SceneSettings, SensorSettings, read_config
+from lidar_sim_ros.options import FrameSettings, MaterialSettings, SceneSettings, SensorSettings, read_config
 from lidar_sim_ros.poses import velocities
+from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
@@ -31,7 +33,17 @@ START_NS = 10**9  # to ROS a stamp of zero means "the latest"
 INTERRUPTED = 130
 
 
-@with_settings(SceneSettings, SensorSettings, Weather, Physics, RayDropSettings, FrameSettings)
+@with_settings(
+    SceneSettings,
+    MaterialSettings,
+    SensorSettings,
+    Optics,
+    Weather,
+    Physics,
+    RayDropSettings,
+    OutputSettings,
+    FrameSettings,
+)
 def run(
     output: Annotated[
         Path,
@@ -45,7 +57,7 @@ def run(
     ideal: Annotated[
         bool, typer.Option("--ideal", help="Geometry alone: no weather, noise or ray-drop.")
     ] = False,
-    config: Annotated[str, typer.Option(help=CONFIG_HELP, show_default=False)] = "",
+    config: Config = "",
     overwrite: Overwrite = False,
     **values: Any,
 ) -> None:
@@ -57,13 +69,14 @@ def run(
         FrameSettings.pick(values),
     )
     weather, physics, dropping = Weather.pick(values), Physics.pick(values), RayDropSettings.pick(values)
+    optics, layout = Optics.pick(values), OutputSettings.pick(values)
     frames = (1 if output.suffix else BAG_FRAMES) if frames is None else frames
     if not 1 <= frames <= MAX_FRAMES:
         raise InputError(f"frames must be from 1 to {MAX_FRAMES:,}, not {frames}")
-    if ideal and weather.fog_extinction() + weather.precipitation_extinction() > 0:
+    if ideal and not weather.is_clear:
         raise InputError("--ideal has no weather: leave out one or the other")
     target, sensor = Output(output, frames, overwrite=overwrite), Sensor.named(options.sensor)
-    scene, trajectory = place.load()
+    scene, trajectory = place.load(MaterialSettings.pick(values).load())
     simulate: Callable[..., Scan]
     if ideal:
         simulate = Raycaster(scene, sensor, threads=options.threads).cast
@@ -74,6 +87,7 @@ def run(
             sensor,
             weather=weather,
             physics=physics,
+            optics=optics,
             ray_drop=ray_drop,
             seed=options.seed,
             threads=options.threads,
@@ -82,7 +96,7 @@ def run(
     sweeps = _Interruptible(
         _sweeps(simulate, trajectory, sensor.datasheet.period), frames, keep=not output.exists()
     )
-    target.write(sweeps, scene, names.world_frame, names.sensor_frame)
+    target.write(sweeps, layout, scene, names.world_frame, names.sensor_frame)
     if not sweeps.points:
         logging.getLogger(__name__).warning("no ray returned: check --pose, and that the scene is in metres")
     written = target.paths[: sweeps.done]

@@ -11,10 +11,12 @@ from pydantic.fields import FieldInfo
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from lidar_sim_ros.options import CONFIG_HELP
 from lidar_sim_ros.settings import Settings
 
 Command = Callable[..., None]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+Config = Annotated[str, typer.Option(help=CONFIG_HELP, show_default=False)]
 ModelFile = Annotated[Path | None, typer.Option(help="A model file; the shipped one if unset.")]
 Topic = Annotated[str, typer.Option(help="The PointCloud2 topic, if a bag has several.", show_default=False)]
 
@@ -41,7 +43,7 @@ def _option(name: str, field: FieldInfo) -> inspect.Parameter:
     kind: Any = bool if field.annotation is bool else str
     metavar = {float: "NUMBER", int: "INTEGER"}.get(field.annotation)  # type: ignore[arg-type]
     if typing.get_origin(field.annotation) is typing.Literal:
-        metavar = "|".join(typing.get_args(field.annotation))
+        metavar = "|".join(map(str, typing.get_args(field.annotation)))
     elif name == "pose":
         kind, metavar = tuple[str, str, str, str, str, str], "X Y Z ROLL PITCH YAW"
     default = "" if field.default in (None, "") else f"  [default: {field.default}]"

@@ -5,42 +5,37 @@ from pathlib import Path
 
 import numpy as np
 
-from lidar_sim_ros.formats.points import POINT, pack_points
+from lidar_sim_ros.formats.point_types import OutputSettings
 from lidar_sim_ros.formats.sweep import Sweep
 from lidar_sim_ros.scan import Scan
 
-_NAMES = POINT.names or ()
+_PLY_TYPES = {"f4": "float", "u1": "uchar", "u2": "ushort", "i4": "int"}
 
 
-def write_pcd(path: Path, scan: Scan) -> None:
+def write_pcd(path: Path, scan: Scan, layout: OutputSettings) -> None:
     from pypcd4 import Encoding, MetaData, PointCloud  # slow to import
 
-    points, kinds = pack_points(scan), [POINT[name] for name in _NAMES]
+    points = layout.pack(scan)
+    names, codes = zip(*points.dtype.descr, strict=True)
     metadata = MetaData(
-        fields=_NAMES,
-        size=tuple(kind.itemsize for kind in kinds),
-        type=tuple("F" if kind.kind == "f" else "U" for kind in kinds),
-        count=(1,) * len(kinds),
+        fields=names,
+        size=tuple(int(code[2:]) for code in codes),
+        type=tuple(code[1].upper() for code in codes),
+        count=(1,) * len(codes),
         points=len(points),
         width=len(points),
     )
     PointCloud(metadata, points).save(path, Encoding.BINARY)
 
 
-def write_ply(path: Path, scan: Scan) -> None:
-    points = pack_points(scan)
-    properties = [f"property {'float' if POINT[name].kind == 'f' else 'ushort'} {name}" for name in _NAMES]
-    header = [
-        "ply",
-        "format binary_little_endian 1.0",
-        f"element vertex {len(points)}",
-        *properties,
-        "end_header\n",
-    ]
-    path.write_bytes("\n".join(header).encode() + points.tobytes())
+def write_ply(path: Path, scan: Scan, layout: OutputSettings) -> None:
+    points = layout.pack(scan)
+    properties = [f"property {_PLY_TYPES[field[1][1:]]} {field[0]}" for field in points.dtype.descr]
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}", *properties]
+    path.write_bytes("\n".join([*header, "end_header\n"]).encode() + points.tobytes())
 
 
-def write_kitti(path: Path, scan: Scan) -> None:
+def write_kitti(path: Path, scan: Scan, layout: OutputSettings) -> None:
     """float32 x, y, z and reflectance from 0 to 1, beam by beam from the top as in KITTI."""
     reflectance = np.minimum(scan.echoes.intensity[np.isfinite(scan.echoes.range)] / 100, 1)
     np.column_stack([scan.points(), reflectance]).astype("<f4").tofile(path)
@@ -53,11 +48,18 @@ def write_npz(path: Path, sweeps: Iterable[Sweep]) -> None:
         images = {
             "range": scan.range,
             "intensity": scan.intensity,
-            "true_range": scan.grid(scan.hits.range[0]),
+            **{
+                name: scan.grid(x[0])
+                for name, x in zip(("true_range", "label", "object"), scan.truth(), strict=True)
+            },
             "material": scan.grid(scan.hits.material[0]),
-            "object": scan.grid(scan.hits.object[0]),
             "loss": scan.grid(scan.loss),
         }
+        if len(scan.echoes.range) > 1:
+            images |= {
+                "range_2": scan.grid(scan.echoes.range[1]),
+                "intensity_2": scan.grid(scan.echoes.intensity[1]),
+            }
         for name, value in (images | {"pose": pose, "stamp": start_ns / 1e9}).items():
             stacks.setdefault(name, []).append(value)
     rays = {

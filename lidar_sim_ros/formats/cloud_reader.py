@@ -1,19 +1,18 @@
 """Reads other people's clouds: KITTI and nuScenes .bin, .pcd, and PointCloud2 topics in bags."""
 
-import struct
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.formats.points import DATATYPES
+from lidar_sim_ros.formats.cloud_messages import CLOUD_TYPE, records_of
+from lidar_sim_ros.formats.stored_clouds import read_stored
 
 RING_FIELDS = "ring", "channel", "laser_id"
-_CLOUD = "sensor_msgs/msg/PointCloud2"
 
 
 class Cloud(NamedTuple):
@@ -33,10 +32,22 @@ def read_array(path: Path, name: str) -> Array:
 
 
 def read_cloud(path: Path) -> Cloud:
-    try:
-        return _from_records(_read_pcd(path) if path.suffix.lower() == ".pcd" else _read_bin(path))
-    except (OSError, ValueError, RuntimeError, struct.error) as error:
-        raise InputError(f"cannot read {path}: {str(error).splitlines()[0]}") from error
+    return _from_records(read_stored(path).records)
+
+
+def cloud_topics(bag: Path, kinds: Mapping[str, str | None], wanted: Collection[str]) -> list[str]:
+    """The `wanted` cloud topics of a bag, or all of them. `kinds` gives every topic's message type."""
+    clouds = [topic for topic, kind in kinds.items() if kind == CLOUD_TYPE]
+    if not clouds:
+        raise InputError(
+            f"{bag} has no PointCloud2 topic. If it holds raw packets, play it through the sensor's driver "
+            "(for Velodyne, velodyne_pointcloud's transform node) and record the clouds"
+        )
+    by_name = {topic.lstrip("/"): topic for topic in clouds}
+    for name in wanted:
+        if name.lstrip("/") not in by_name:
+            raise unknown("cloud topic", name, clouds)
+    return [by_name[name.lstrip("/")] for name in wanted] or clouds
 
 
 def is_bag(path: Path) -> bool:
@@ -55,52 +66,18 @@ def read_bag(path: Path, topic: str, most: int) -> Iterator[Cloud]:
 
     try:
         with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as bag:
-            topics = {name: info for name, info in bag.topics.items() if info.msgtype == _CLOUD}
-            if not topics:
-                raise InputError(
-                    f"{path} has no PointCloud2 topic; decode raw packets with the sensor's driver first"
-                )
-            if not topic and len(topics) > 1:
-                raise InputError(
-                    f"{path} has several PointCloud2 topics: pass --topic with one of {', '.join(topics)}"
-                )
-            name = "/" + topic.lstrip("/") if topic else next(iter(topics))
-            if name not in topics:
-                raise unknown("topic", name, topics)
+            topics = bag.topics
+            name, *more = cloud_topics(
+                path, {n: t.msgtype for n, t in topics.items()}, [topic] if topic else []
+            )
+            if more:
+                raise InputError(f"{path} has several clouds: pass --topic with {', '.join([name, *more])}")
             step = max(1, -(-topics[name].msgcount // most))
             for index, (connection, _, raw) in enumerate(bag.messages(topics[name].connections)):
                 if index % step == 0:
-                    yield _from_records(_message_records(bag.deserialize(raw, connection.msgtype)))
+                    yield _from_records(records_of(bag.deserialize(raw, connection.msgtype)))
     except (AnyReaderError, ReaderError) as error:
         raise InputError(f"cannot read the bag {path}: {error}") from error
-
-
-def _message_records(message: Any) -> Array:
-    codes, fields = {number: code for code, number in DATATYPES.items()}, message.fields
-    try:
-        formats = ["<>"[message.is_bigendian] + codes[field.datatype] for field in fields]
-        names, offsets = [field.name for field in fields], [field.offset for field in fields]
-        layout = np.dtype(
-            {"names": names, "formats": formats, "offsets": offsets, "itemsize": message.point_step}
-        )
-        strides = message.row_step or message.width * message.point_step, message.point_step
-        return np.ndarray((message.height, message.width), layout, message.data, strides=strides)
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"a cloud's fields do not describe its data: {error}") from error
-
-
-def _read_pcd(path: Path) -> Array:
-    from pypcd4 import PointCloud  # slow to import
-
-    cloud = PointCloud.from_path(path)
-    return cloud.pc_data.reshape(max(1, cloud.metadata.height), -1)
-
-
-def _read_bin(path: Path) -> Array:
-    names = ["x", "y", "z", "intensity", "ring"][: 5 if path.name.lower().endswith(".pcd.bin") else 4]
-    if path.stat().st_size % (4 * len(names)):
-        raise InputError(f"its size does not fit float32 {' '.join(names)}")
-    return np.fromfile(path, [(name, "<f4") for name in names])[None]
 
 
 def _from_records(records: Array) -> Cloud:

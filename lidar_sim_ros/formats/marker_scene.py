@@ -19,9 +19,11 @@ from lidar_sim_ros.formats.markers import (
     TRIANGLE_LIST,
     Marker,
 )
+from lidar_sim_ros.labels import Label
 from lidar_sim_ros.poses import pose_from_quaternion, quaternion_xyzw
-from lidar_sim_ros.scene.materials import MATERIALS, match_material
+from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE, Mesh
+from lidar_sim_ros.scene.naming import match_label
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.primitives import box, cylinder, ellipsoid
 from lidar_sim_ros.scene.scene import Scene
@@ -34,29 +36,32 @@ Locate = Callable[[str], tuple[Array, Array] | None]
 
 
 def scene_markers(scene: Scene, frame: str) -> Iterator[Marker]:
-    """A triangle list for each material of each object: the material is its namespace, the object its id."""
+    """A triangle list for each material of each object: ns is the material, id and text the object's."""
+    table = scene.material_table
     for item in scene.objects.values():
         pose = (*item.pose[:3, 3], *quaternion_xyzw(item.pose))
-        for index in np.unique(item.mesh.materials):
-            material, points = (
-                MATERIALS[index],
-                item.mesh.triangles[item.mesh.materials == index].reshape(-1, 3),
+        for index in item.mesh.used_materials:
+            points = item.mesh.triangles[item.mesh.materials == index].reshape(-1, 3)
+            colour = (*(part / 255 for part in bytes.fromhex(table[index].colour)), 1)
+            yield Marker(
+                frame, table.names[index], item.id, pose=pose, colour=colour, points=points, text=item.name
             )
-            colour = (*(part / 255 for part in bytes.fromhex(material.colour)), 1)
-            yield Marker(frame, material.name, item.id, pose=pose, colour=colour, points=points)
 
 
 class _Entry(NamedTuple):
     frame: str
     pose: Array
     mesh: Mesh
+    label: Label
 
 
 class MarkerScene:
     """Keeps a Scene in step with marker messages and with the frames that the markers hang in."""
 
-    def __init__(self, ignored_namespaces: Collection[str] = ()) -> None:
-        self.scene, self._ignored = Scene(), ignored_namespaces
+    def __init__(
+        self, ignored_namespaces: Collection[str] = (), materials: MaterialTable = MATERIALS
+    ) -> None:
+        self.scene, self._ignored = Scene(materials=materials), ignored_namespaces
         self._entries: dict[Key, _Entry] = {}
         self._expiry: dict[Key, float] = {}
         self._changed: set[Key] = set()
@@ -76,7 +81,9 @@ class MarkerScene:
                 pose = pose_from_quaternion(marker.pose[:3], marker.pose[3:])
                 if np.abs(pose).max() > MAX_COORDINATE:
                     raise InputError(f"it lies more than {MAX_COORDINATE:g} m from its frame")
-                self._entries[key] = _Entry(marker.frame, pose, self._mesh(marker))
+                table = self.scene.material_table
+                label = match_label(marker.text, "" if marker.ns in table.names else marker.ns)
+                self._entries[key] = _Entry(marker.frame, pose, self._mesh(marker), label)
             except InputError as error:
                 raise InputError(f"marker {_name(key)} is ignored: {error}") from None
             self._expiry.pop(key, None)
@@ -96,12 +103,12 @@ class MarkerScene:
             for frame, poses in self._placed.items()
             if not np.array_equal(poses or (), before.get(frame) or ())
         }
-        for key, (frame, pose, mesh) in self._entries.items() if moved or self._changed else ():
+        for key, (frame, pose, mesh, label) in self._entries.items() if moved or self._changed else ():
             if key in self._changed or frame in moved:
                 if poses := self._placed[frame]:
                     start, end = (parent @ pose for parent in poses)
                     self.scene.put(
-                        SceneObject(_name(key), key[1], mesh, start, (end - start)[:3, 3] / period)
+                        SceneObject(_name(key), key[1], mesh, start, (end - start)[:3, 3] / period, label)
                     )
                 else:
                     self._hide(key)
@@ -124,11 +131,13 @@ class MarkerScene:
             )
         if np.count_nonzero(finite_array("its scale", marker.scale, 3)) < 2:
             raise InputError(f"its scale is {marker.scale}, which leaves no surface")
-        material = match_material(marker.text, marker.ns)
+        table = self.scene.material_table
+        exact = next((name for name in (marker.ns, marker.text) if name in table.names), "")
+        material = table.id(exact) if exact else table.match(marker.text, marker.ns)
         digest = hashlib.sha256(np.ascontiguousarray(marker.points).data).digest()
-        key = marker.type, marker.scale, material, marker.text, marker.mesh_resource, digest
+        key = marker.type, marker.scale, material, exact, marker.mesh_resource, digest
         if (mesh := self._meshes.get(key)) is None:
-            mesh = self._meshes[key] = _build(marker, material)
+            mesh = self._meshes[key] = _build(marker, table, material, forced=bool(exact))
         return mesh
 
 
@@ -136,15 +145,15 @@ def _name(key: Key) -> str:
     return f"{key[0]}/{key[1]}"
 
 
-def _build(marker: Marker, material: int) -> Mesh:
+def _build(marker: Marker, table: MaterialTable, material: int, *, forced: bool) -> Mesh:
     """Poses are rigid, so the scale is baked into the mesh."""
     if marker.type in _SHAPES:
         mesh = _SHAPES[marker.type]((1, 1, 1), material)
     elif marker.type == MESH_RESOURCE:
-        scene = Scene.load(resolve(marker.mesh_resource, ()))
+        scene = Scene.load(resolve(marker.mesh_resource, ()), materials=table)
         mesh = Mesh(
             scene.triangles(),
-            match_material(marker.text) or np.where(scene.materials(), scene.materials(), material),
+            material if forced else np.where(scene.materials(), scene.materials(), material),
         )
     elif len(marker.points) % 3:
         raise InputError(f"a triangle list needs a multiple of 3 points, not {len(marker.points)}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.cloud_files import WRITERS, write_npz
+from lidar_sim_ros.formats.point_types import OutputSettings
 from lidar_sim_ros.formats.staging import refuse_existing, staged
 from lidar_sim_ros.formats.sweep import Sweep
 from lidar_sim_ros.scene.scene import Scene
@@ -24,17 +25,20 @@ class Output:
         if self.suffix in WRITERS and frames > 1:
             self.paths = [path.with_stem(f"{path.stem}_{frame:06}") for frame in range(frames)]
         for target in self.paths:
-            if target.exists() and not (target.is_file() if self.suffix else _is_only_a_bag(target)):
-                raise InputError(
-                    f"{target} exists and is not {'a file' if self.suffix else 'a bag'}: choose another name"
-                )
-            refuse_existing(target, overwrite=overwrite)
+            check_target(target, is_bag=not self.suffix, overwrite=overwrite)
 
-    def write(self, sweeps: Iterable[Sweep], scene: Scene, world_frame: str, sensor_frame: str) -> None:
+    def write(
+        self,
+        sweeps: Iterable[Sweep],
+        layout: OutputSettings,
+        scene: Scene,
+        world_frame: str,
+        sensor_frame: str,
+    ) -> None:
         if self.suffix in WRITERS:
             for path, sweep in zip(self.paths, sweeps, strict=False):
                 with staged(path, overwrite=self.overwrite) as temporary:
-                    WRITERS[self.suffix](temporary, sweep.scan)
+                    WRITERS[self.suffix](temporary, sweep.scan, layout)
             return
         with staged(self.paths[0], overwrite=self.overwrite) as temporary:
             # rosbags and matplotlib are slow to import.
@@ -47,11 +51,14 @@ class Output:
             else:
                 from lidar_sim_ros.formats.bag import write_bag
 
-                write_bag(temporary, sweeps, scene, world_frame, sensor_frame)
+                write_bag(temporary, sweeps, layout, scene, world_frame, sensor_frame)
 
 
-def _is_only_a_bag(path: Path) -> bool:
-    """Replacing a folder deletes all that it holds."""
-    return path.is_dir() and all(
+def check_target(path: Path, *, is_bag: bool, overwrite: bool) -> None:
+    """Replacing a folder deletes all that it holds, so only a bag may replace a bag."""
+    only_a_bag = path.is_dir() and all(
         f.name == "metadata.yaml" or f.suffix in (".db3", ".mcap") for f in path.iterdir()
     )
+    if path.exists() and not (only_a_bag if is_bag else path.is_file()):
+        raise InputError(f"{path} exists and is not {'a bag' if is_bag else 'a file'}: choose another name")
+    refuse_existing(path, overwrite=overwrite)

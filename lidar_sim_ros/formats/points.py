@@ -11,35 +11,12 @@ from lidar_sim_ros.scan import Echoes, Rays, Scan
 POINT = np.dtype(
     [("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("intensity", "<f4"), ("ring", "<u2"), ("time", "<f4")]
 )
-DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}
 
 
 def pack_points(scan: Scan) -> Array:
     """A record array of POINT. Each point is in the sensor's frame at its own time, so motion skews it."""
     points = np.empty(scan.echoes.range.size, POINT)
     return points[: _pack(scan.rays.firing_order, *_in_firing_order(scan.rays), scan.echoes, points)]
-
-
-def point_fields(layout: np.dtype) -> list[dict]:
-    """The arguments of a PointField for each field of a record type."""
-    return [
-        {"name": name, "offset": offset, "datatype": DATATYPES[kind.str[1:]], "count": 1}
-        for name, (kind, offset, *_) in (layout.fields or {}).items()
-    ]
-
-
-def cloud_arguments(records: Array, *, dense: bool) -> dict:
-    """A PointCloud2's plain members for a record array, which is one row or rows x columns."""
-    height, width = np.atleast_2d(records).shape
-    step = records.itemsize
-    return {
-        "height": height,
-        "width": width,
-        "is_bigendian": False,
-        "point_step": step,
-        "row_step": step * width,
-        "is_dense": dense,
-    }
 
 
 @lru_cache(maxsize=8)
@@ -52,7 +29,7 @@ def _in_firing_order(rays: Rays) -> tuple[Array, ...]:
 def _pack(
     order: Array, origin: Array, direction: Array, time: Array, ring: Array, echoes: Echoes, out: Array
 ) -> int:
-    (ranges, intensities), count = echoes, 0
+    (ranges, intensities, _), count = echoes, 0
     for k in range(len(order)):
         for echo in range(len(ranges)):
             distance, point = ranges[echo, order[k]], out[count]

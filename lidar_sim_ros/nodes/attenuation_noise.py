@@ -3,21 +3,32 @@
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.weather import Weather
-from lidar_sim_ros.nodes.stage_node import FilterNode
+from lidar_sim_ros.nodes.filter_node import FilterNode
+from lidar_sim_ros.options import ForeignSettings
 from lidar_sim_ros.scan import Scan
 
 
 class AttenuationNoiseNode(FilterNode):
-    INPUT = "points_ideal"
-
     def __init__(self) -> None:
-        super().__init__("attenuation_noise", "points_attenuated", fixed=[], live=[Weather, Physics])
+        super().__init__(
+            "attenuation_noise", "points_ideal", "points_attenuated", fixed=[], live=[Weather, Physics]
+        )
         self.process(Scan.of_sky(self.sensor.rays))  # compile now, not when a scan is waiting
 
-    def process(self, scan: Scan) -> Scan:
-        weather, physics, options = self.settings(Weather), self.settings(Physics), self.options
+    @property
+    def needs_ground(self) -> bool:  # type: ignore[override]
+        return self.settings(Weather).ground_water > 0
+
+    def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
         return attenuate(
-            scan, self.sensor.datasheet, weather, physics, seed=options.seed, threads=options.threads
+            scan,
+            self.sensor.datasheet,
+            self.settings(Weather),
+            self.settings(Physics),
+            materials=self.materials,
+            origin=self.settings(ForeignSettings).source if foreign else "raycaster",
+            seed=self.options.seed,
+            threads=self.options.threads,
         )
 
 

@@ -1,4 +1,4 @@
-"""The executables: each node alone, the three stages in one process, or those with the scene publisher."""
+"""The executables: each node alone, or several in one process."""
 
 import itertools
 import logging
@@ -30,6 +30,10 @@ def scene_publisher() -> None:
 
 def stages() -> None:
     _run(*STAGES)
+
+
+def filters() -> None:
+    _run(*STAGES[1:])
 
 
 def simulator() -> None:

@@ -3,34 +3,36 @@
 from std_msgs.msg import Header
 
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.points import pack_points
-from lidar_sim_ros.nodes.stage_node import FilterNode, cloud_message
+from lidar_sim_ros.formats.point_types import OutputSettings
+from lidar_sim_ros.nodes.filter_node import FilterNode
+from lidar_sim_ros.nodes.stage_node import cloud_message
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.scan import Scan
 
 
 class RayDropNode(FilterNode):
-    INPUT = "points_attenuated"
-
     def __init__(self) -> None:
-        super().__init__("ray_drop", "points", fixed=[RayDropSettings])
+        super().__init__(
+            "ray_drop", "points_attenuated", "points", fixed=[RayDropSettings], live=[OutputSettings]
+        )
         if self.settings(RayDropSettings).ray_drop == "tuned":
             raise InputError(
-                "ray_drop: pivotal tuning takes seconds a scan, so only `lidar-sim run` offers it"
+                "ray_drop: pivotal tuning takes seconds a scan, so only the command line offers it"
             )
         self._ray_drop = RayDrop.from_settings(self.settings(RayDropSettings))
-        pack_points(self.process(Scan.of_sky(self.sensor.rays)))  # compile now, not when a scan is waiting
+        self.settings(OutputSettings).pack(self.process(Scan.of_sky(self.sensor.rays)))  # compile now
 
-    def process(self, scan: Scan) -> Scan:
-        return (
-            self._ray_drop.apply(scan, self.sensor.datasheet, seed=self.options.seed)
-            if self._ray_drop
-            else scan
+    def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
+        if not self._ray_drop:
+            return scan
+        return self._ray_drop.apply(
+            scan, self.sensor.datasheet, materials=self.materials, seed=self.options.seed
         )
 
     def emit(self, scan: Scan, header: Header) -> None:
-        self.output.publish(cloud_message(pack_points(scan), header, dense=True))
+        layout = self.settings(OutputSettings)
+        self.output.publish(cloud_message(layout.pack(scan), header, dense=layout.dense))
 
 
 NODE = RayDropNode

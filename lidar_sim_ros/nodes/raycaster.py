@@ -16,6 +16,7 @@ from lidar_sim_ros.nodes.stage_node import StageNode
 from lidar_sim_ros.nodes.true_pose import TruePose
 from lidar_sim_ros.options import FrameSettings, PoseSourceSettings
 from lidar_sim_ros.poses import velocities
+from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster, compile_kernels
 
 PATIENCE_NS = 2 * 10**9  # a sweep that is this late, for want of a pose or of CPU time, is skipped
@@ -25,10 +26,12 @@ QUIET_POLLS = 150  # before saying what the node is waiting for
 
 class RaycasterNode(StageNode):
     def __init__(self) -> None:
-        super().__init__("raycaster", "points_ideal", fixed=[FrameSettings, PoseSourceSettings])
+        super().__init__(
+            "raycaster", "points_ideal", fixed=[FrameSettings, PoseSourceSettings], live=[Optics]
+        )
         self._frames, self._source = self.settings(FrameSettings), self.settings(PoseSourceSettings)
         self._markers = MarkerScene(
-            [ns.strip() for ns in self._source.ignore_namespaces.split(",") if ns.strip()]
+            [ns.strip() for ns in self._source.ignore_namespaces.split(",") if ns.strip()], self.materials
         )
         self._raycaster = Raycaster(self._markers.scene, self.sensor, threads=self.options.threads)
         self._period = round(self.sensor.datasheet.period * 1e9)
@@ -99,6 +102,8 @@ class RaycasterNode(StageNode):
     def _sweep(self, start: Array, end: Array) -> None:
         period = self._period / 1e9
         self._markers.place(self._locate, self._start / 1e9, period)
+        if self._raycaster.optics != self.settings(Optics):
+            self._raycaster.optics = self.settings(Optics)
         velocity, spin = velocities(start, end, period)
         scan = self._raycaster.cast(start, velocity=velocity, angular_velocity=spin, frame=self._frame)
         self._frame += 1

@@ -14,7 +14,13 @@ from lidar_sim_ros.formats.marker_scene import scene_markers
 from lidar_sim_ros.formats.markers import write_markers
 from lidar_sim_ros.nodes.scene_listener import LATCHED, SUBSCRIPTIONS, TOPIC
 from lidar_sim_ros.nodes.settings_node import STEADY, SettingsNode
-from lidar_sim_ros.options import FrameSettings, PoseSourceSettings, PublisherSettings, SceneSettings
+from lidar_sim_ros.options import (
+    FrameSettings,
+    MaterialSettings,
+    PoseSourceSettings,
+    PublisherSettings,
+    SceneSettings,
+)
 from lidar_sim_ros.poses import quaternion_xyzw
 
 if TYPE_CHECKING:
@@ -27,10 +33,11 @@ MOST_STEPS = 100  # that are made up for after a stall
 class ScenePublisherNode(SettingsNode):
     def __init__(self) -> None:
         super().__init__(
-            "scene_publisher", [SceneSettings, FrameSettings, PoseSourceSettings, PublisherSettings]
+            "scene_publisher",
+            [SceneSettings, MaterialSettings, FrameSettings, PoseSourceSettings, PublisherSettings],
         )
         self._frames = self.settings(FrameSettings)
-        scene, self._trajectory = self.settings(SceneSettings).load()
+        scene, self._trajectory = self.settings(SceneSettings).load(self.settings(MaterialSettings).load())
         self._unsent = list(scene_markers(scene, self._frames.world_frame))
         self._markers = self.create_publisher(MarkerArray, TOPIC, LATCHED)
         self._raycaster: RaycasterNode | None = None

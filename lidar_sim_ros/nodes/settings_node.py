@@ -23,7 +23,7 @@ class SettingsNode(Node):
     ) -> None:
         """The `live` settings may change while the node runs."""
         super().__init__(name)
-        self._live, self._warned = live, dict[str, None]()
+        self._live, self._warned, self._showing = live, dict[str, None](), False
         config = self.declare_parameter(
             "config", "", ParameterDescriptor(description=CONFIG_HELP, read_only=True)
         )
@@ -35,8 +35,8 @@ class SettingsNode(Node):
                 if (value := self.declare_parameter(key, None, descriptor).value) is not None:
                     values[key] = value
         self._settings = {kind: kind.pick(values) for kind in (*fixed, *live)}
-        for settings in self._settings.values():
-            self.set_parameters([Parameter(key, value=value) for key, value in settings if value is not None])
+        self._show_settings()
+        self._after_change = self.create_guard_condition(self._show_settings)
         self.add_on_set_parameters_callback(self._change)
 
     def settings(self, kind: type[S]) -> S:
@@ -54,12 +54,29 @@ class SettingsNode(Node):
         self._warned.pop(topic, None)
 
     def _change(self, parameters: list[Parameter]) -> SetParametersResult:
+        if self._showing:
+            return SetParametersResult(successful=True)
         changes: dict[str, Any] = {parameter.name: parameter.value for parameter in parameters}
         try:
             for kind in self._settings:
                 if kind not in self._live and (fixed := changes.keys() & kind.model_fields):
                     raise InputError(f"{', '.join(fixed)} can only be set when the node starts")
-            self._settings |= {kind: kind.pick(dict(self._settings[kind]) | changes) for kind in self._live}
+            self._settings |= {kind: self._settings[kind].changed(changes) for kind in self._live}
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
+        self._after_change.trigger()
         return SetParametersResult(successful=True)
+
+    def _show_settings(self) -> None:
+        """Make the parameters say what is in force, with its proper type: a preset changes others."""
+        values = {
+            key: value for settings in self._settings.values() for key, value in settings if value is not None
+        }
+        if stale := [
+            Parameter(k, value=v)
+            for k, v in values.items()
+            if repr(self.get_parameter_or(k).value) != repr(v)
+        ]:
+            self._showing = True
+            self.set_parameters(stale)
+            self._showing = False

@@ -6,7 +6,8 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.raycast.world import MATERIAL_BITS, PLACE, Instances, Layer, Motion, point_in
+from lidar_sim_ros.raycast.world import PLACE, Instances, Layer, Motion, point_in
+from lidar_sim_ros.scene.materials import MATERIAL_BITS
 from lidar_sim_ros.simd.pointers import at, read3
 from lidar_sim_ros.simd.vectors import Vec3, add, apply, cross, scale, times
 

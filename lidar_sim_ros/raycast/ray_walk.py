@@ -11,7 +11,6 @@ from lidar_sim_ros.raycast.bvh import CENTRE, HALF, LINK, NODE
 from lidar_sim_ros.raycast.mesh_trees import LEAF, MATERIAL
 from lidar_sim_ros.raycast.triangle import IN_PLANE, set_up
 from lidar_sim_ros.raycast.world import (
-    MATERIAL_BITS,
     PLACE,
     Instances,
     Layer,
@@ -21,8 +20,9 @@ from lidar_sim_ros.raycast.world import (
     point_in,
 )
 from lidar_sim_ros.scan import Rays
+from lidar_sim_ros.scene.materials import MATERIAL_BITS
 from lidar_sim_ros.simd.lanes import N, bits, first_lane, root, where
-from lidar_sim_ros.simd.pointers import Ptr, aligned_rows, as_ints, at, floats_at, load3, read3, store
+from lidar_sim_ros.simd.pointers import Ptr, aligned_rows, as_ints, at, floats_at, load3, read3, store, store3
 from lidar_sim_ros.simd.vectors import (
     ONE,
     ZERO,
@@ -44,13 +44,15 @@ from lidar_sim_ros.simd.vectors import (
 
 CHUNK = 256  # rays; threads take chunks in turn
 NEAR, NEXT, INSTANCE, ENTRY = range(4)  # an entry of the stack
-WORK_ROWS = 2  # before the stack
+RANGES, NORMALS, WORK_ROWS = 0, 1, 4  # the rows before the stack
+CLEARANCE = f32(1e-3)  # metres that a mirrored ray travels before it can hit
 
 
 class Limits(NamedTuple):
     near: np.float32
     far: np.float32
-    unseen: int  # a material that rays pass through, or -1
+    unseen: Array  # for each material, whether rays pass through it
+    mirror: bool  # report what the first surface mirrors, at the whole length of the path
 
 
 class Ray(NamedTuple):
@@ -126,7 +128,7 @@ def _push_children(ray: Ray, link: int, instance: int, reach: Real, work: Ptr, s
 
 @inline
 def _test_leaf(ray: Ray, leaf: Ptr, near: Real, reach: Real, work: Ptr) -> int:
-    """Return which triangles are hit; store their ranges in row 0 and cosines in row 1."""
+    """Return which triangles are hit; store their ranges and unit normals."""
     a, b, c = (
         sub(load3(leaf, 0), ray.origin),
         sub(load3(leaf, 3), ray.origin),
@@ -139,18 +141,26 @@ def _test_leaf(ray: Ray, leaf: Ptr, near: Real, reach: Real, work: Ptr) -> int:
     hit &= bits(offset * offset > size * (IN_PLANE * IN_PLANE))
     if hit:
         distance = offset / facing
-        store(work, 0, distance)
-        store(work, 1, abs(facing) / root(size))
+        store(work, RANGES, distance)
+        store3(work, NORMALS, scale(normal, ONE / root(size)))
         hit &= bits(distance >= near) & bits(reach > distance)
     return hit
 
 
-@inline
+@kernel
 def _walk(
-    addresses: Ptr, places: Ptr, origin: Vec3, direction: Vec3, seconds: float, limits: Limits, work: Ptr
+    addresses: Ptr,
+    places: Ptr,
+    origin: Vec3,
+    direction: Vec3,
+    seconds: float,
+    near: Real,
+    far: Real,
+    unseen: Ptr,
+    work: Ptr,
 ) -> tuple:
-    """Range, cosine and tag of the nearest hit."""
-    reach, cosine, tag, instance = limits.far, ZERO, 0, 0
+    """Range, tag, and unit normal in its instance's axes, of the nearest hit."""
+    reach, normal, tag, instance = far, (ZERO, ZERO, ZERO), 0, 0
     ray = _enter(addresses, places, instance, origin, direction, seconds)
     stack, size = at(work, WORK_ROWS * N), 1
     stack[NEAR], as_ints(stack)[NEXT], as_ints(stack)[INSTANCE] = ZERO, 0, 0
@@ -168,14 +178,24 @@ def _walk(
             size = _push_children(ray, link, instance, reach, work, size)
             continue
         leaf = at(ray.leaves, ~link * LEAF)
-        hit = _test_leaf(ray, leaf, limits.near, reach, work)
+        hit = _test_leaf(ray, leaf, near, reach, work)
         while hit:
             lane = first_lane(hit)
             hit &= hit - 1
             material = as_ints(leaf)[N * MATERIAL + lane]
-            if work[lane] < reach and material != limits.unseen:
-                reach, cosine, tag = work[lane], work[N + lane], instance << MATERIAL_BITS | material
-    return (reach if tag else f32(math.inf)), cosine, tag
+            if work[lane] < reach and not unseen[material]:
+                reach, normal, tag = (
+                    work[lane],
+                    read3(work, N * NORMALS + lane, N),
+                    instance << MATERIAL_BITS | material,
+                )
+    return (reach if tag else f32(math.inf)), tag, normal
+
+
+@inline
+def _in_world(places: Ptr, tag: int, normal: Vec3) -> Vec3:
+    place = at(places, PLACE * (tag >> MATERIAL_BITS))
+    return apply((read3(place, 0, 1), read3(place, 3, 1), read3(place, 6, 1)), normal)
 
 
 @kernel
@@ -193,6 +213,7 @@ def _cast_chunks(
     out: Layer,
 ) -> None:
     addresses, places, work = at(instances.addresses, 0), at(instances.places, 0), at(scratch, 0)
+    near, far, unseen = limits.near, limits.far, at(limits.unseen, 0)
     for start in range(share * CHUNK, len(chosen), shares * CHUNK):
         for k in range(start, min(start + CHUNK, len(chosen))):
             i = chosen[k]
@@ -204,6 +225,15 @@ def _cast_chunks(
             if dot(lever, lever) > 0:
                 lever = rotate(lever, motion.spin, seconds)
             origin = add(add(motion.position, scale(motion.velocity, seconds)), lever)
-            out.range[i], out.cos_incidence[i], out.tag[i] = _walk(
-                addresses, places, origin, direction, seconds, limits, work
+            metres, tag, normal = _walk(
+                addresses, places, origin, direction, seconds, near, far, unseen, work
             )
+            if limits.mirror and tag:
+                facing, origin = _in_world(places, tag, normal), add(origin, scale(direction, metres))
+                direction = sub(direction, scale(facing, 2 * dot(facing, direction)))
+                more, tag, normal = _walk(
+                    addresses, places, origin, direction, seconds, CLEARANCE, far - metres, unseen, work
+                )
+                metres += more
+            cosine = min(abs(dot(_in_world(places, tag, normal), direction)), 1)
+            out.range[i], out.cos_incidence[i], out.tag[i] = metres, cosine, tag

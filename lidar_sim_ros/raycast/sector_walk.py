@@ -27,7 +27,6 @@ from lidar_sim_ros.raycast.sector_grid import (
 )
 from lidar_sim_ros.raycast.sector_rays import LENGTH, MIDDLE, RAY_ROWS, SECTOR, SectorRays, turn_rays
 from lidar_sim_ros.raycast.world import (
-    MATERIAL_BITS,
     PLACE,
     VELOCITY,
     Instances,
@@ -37,6 +36,7 @@ from lidar_sim_ros.raycast.world import (
     direction_in,
     point_in,
 )
+from lidar_sim_ros.scene.materials import MATERIAL_BITS
 from lidar_sim_ros.simd.lanes import N, bits, first_lane, where
 from lidar_sim_ros.simd.pointers import (
     CACHE_LINE,
@@ -224,7 +224,7 @@ def _write_cells(grid: Grid, beam: int, ranges: Ptr, cosines: Ptr, tags: Ptr) ->
         hit, length = at(grid.hits, cell * HIT_ROWS * N), load(grid.rays, cell * RAY_ROWS + LENGTH)
         depth = load(hit, DEPTH)
         store(ranges, block, where(depth > length * (ONE / grid.far), length / depth, np.inf))
-        store(cosines, block, abs(load(hit, FACING)) / length)
+        store(cosines, block, min(abs(load(hit, FACING)) / length, ONE))
         store(tags, block, load(as_ints(hit), TAG))
 
 

@@ -13,13 +13,14 @@ from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.kernels import inline, kernel
 from lidar_sim_ros.raycast.bvh import LINK, build_tree, set_box, stack_size
 from lidar_sim_ros.raycast.mesh_trees import mesh_trees
+from lidar_sim_ros.scene.materials import MATERIAL_BITS
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.simd.lanes import N
 from lidar_sim_ros.simd.pointers import Ptr, at, read3
 from lidar_sim_ros.simd.vectors import Rows, Vec3, add, apply, scale, sub
 
-MATERIAL_BITS = 10  # a hit's tag is its instance, then this many bits of material; a miss is 0
+# A hit's tag is its instance, then MATERIAL_BITS of material; a miss is 0.
 MAX_INSTANCES = 2 ** (31 - MATERIAL_BITS) - 1
 POSITION, VELOCITY, PLACE = 9, 12, 15  # a place is a rotation's three rows, then these
 
@@ -73,6 +74,7 @@ class World:
         addresses = np.array([(top.nodes.ctypes.data, 0), *(tree.addresses for _, tree in parts)], np.int64)
         self.instances = Instances(addresses, places)
         self.object_ids = np.array([-1, *(item.id for item, _ in parts)], np.int32)
+        self.labels = np.array([0, *(item.label for item, _ in parts)], np.uint16)
         self.stack_size = stack_size(top.depth + max((tree.depth for _, tree in parts), default=0))
         self._owned = top, parts  # the memory behind the addresses
 

@@ -3,12 +3,13 @@
 import itertools
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.kernels import kernel
 from lidar_sim_ros.raydrop.holes import nearest_in_row
 
 COLUMNS = 512
+ELEVATION_STEP = 2e-4  # radians; beams are told apart to this
 MERGED = 0.4  # beams closer than this share of the row pitch share a row
 MAX_ROWS = 96  # the pitch grows until a wide view fits
 
@@ -30,22 +31,26 @@ class Canvas:
     """Rows follow the sensor's own beams, with more interpolated between beams that lie far apart."""
 
     def __init__(self, direction: Array, trained_elevation: Array, stride: int) -> None:
-        elevation, place = elevation_of(direction), column_position(direction)
-        levels, position = _rows(np.unique(elevation.round(4))[::-1], np.unique(trained_elevation)[::-1])
+        """Rays without a direction are left out."""
+        elevation, aimed = elevation_of(direction), np.einsum("ij,ij->i", direction, direction) > 0
+        steps = np.rint((np.pi / 2 - elevation[aimed]) / ELEVATION_STEP).astype(np.int64)
+        beams = np.pi / 2 - ELEVATION_STEP * np.flatnonzero(np.bincount(steps)) if len(steps) else np.zeros(1)
+        levels, position = _rows(beams, np.unique(trained_elevation)[::-1])
         position = np.pad(position, (0, -len(position) % stride), "edge")
         self.elevation = np.interp(position, np.arange(len(levels)), levels).astype(np.float32)
         self._above, self._blend = position.astype(np.int64), (position % 1).astype(np.float32)[:, None]
 
         level = np.searchsorted(-(levels[1:] + levels[:-1]) / 2, -elevation)
-        self.pixel = np.searchsorted(position, level) * COLUMNS + place.astype(np.int64)  # of each ray
-        offset = np.c_[place, np.abs(elevation - levels[level]) * (COLUMNS / (2 * np.pi))]
-        self._source = np.stack(
-            [_nearest_rays(np.flatnonzero(level == k), offset) for k in range(len(levels))]
+        place, self._source = column_position(direction), np.full((len(levels), COLUMNS), -1)
+        self.pixel = np.searchsorted(position, np.arange(len(levels)))[level] * COLUMNS + place.astype(
+            np.int64
         )
+        off_level = (elevation - levels[level]) * (COLUMNS / (2 * np.pi))
+        _nearest_rays(level, place, np.where(aimed, off_level, np.inf), self._source)
 
-    def gather(self, values: Array) -> Array:
-        """From one value a ray, an image of the rows that are real beams."""
-        return values.take(self._source)
+    def gather(self, ranges: Array) -> Array:
+        """From one range a ray, an image of the rows that are real beams; 0 where no ray falls."""
+        return np.where(self._source < 0, np.float32(0), ranges.take(self._source))
 
     def spread(self, image: Array) -> Array:
         """Interpolate a gathered image to all rows."""
@@ -68,7 +73,7 @@ def _rows(beams: Array, trained: Array) -> tuple[Array, Array]:
         return beams, np.arange(len(beams), dtype=float)
     for pitch in (usual * 1.1**k for k in itertools.count()):
         levels = [beams[0]]
-        for beam in beams[1:]:
+        for beam in beams[1:].tolist():
             if levels[-1] - beam >= MERGED * pitch:
                 levels.append(beam)
         parts = np.maximum(1, np.round(-np.diff(levels) / pitch)).astype(int)
@@ -79,7 +84,12 @@ def _rows(beams: Array, trained: Array) -> tuple[Array, Array]:
     )
 
 
-def _nearest_rays(rays: Array, offset: Array) -> Array:
-    """For each column of a row, the ray nearest its centre."""
-    centres = np.c_[np.arange(COLUMNS) + 0.501, np.zeros(COLUMNS)]  # a nudge settles ties alike everywhere
-    return rays[KDTree(offset[rays], boxsize=(COLUMNS, 0)).query(centres)[1]]
+@kernel
+def _nearest_rays(level: Array, place: Array, off_level: Array, source: Array) -> None:
+    """For each pixel, the ray in it that is nearest its centre."""
+    best = np.full(source.shape, np.inf)
+    for ray in range(len(level)):
+        row, column = level[ray], int(place[ray])
+        distance = (place[ray] - column - 0.501) ** 2 + off_level[ray] ** 2  # a nudge settles ties alike
+        if distance < best[row, column]:
+            best[row, column], source[row, column] = distance, ray

@@ -10,13 +10,9 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import inline, kernel
 from lidar_sim_ros.randomness import random_bits, uniform
 from lidar_sim_ros.scan import Echoes, Hits, Loss
-from lidar_sim_ros.scene.materials import MATERIALS
 
 f32 = np.float32
 PERSISTENT = f32(0.9)  # the share of runs that take their number from the surface and not from the frame
-# Geometry cannot tell a black car from a white one, so the material tilts the odds. These are estimates.
-_TILT = {"glass": 3, "car_paint_black": 3, "car_paint_white": 1 / 3}
-ODDS = np.array([_TILT.get(material.name, 1) for material in MATERIALS], f32)
 
 
 def sharing(direction: Array, run_length: float) -> Array:
@@ -44,6 +40,7 @@ def runs_of_uniforms(key: np.uint64, shares: Array) -> Array:
 def mask_scan(
     drop: Array,
     hits: Hits,
+    odds: Array,
     clear_probability: Array,
     shares: Array,
     frame_key: np.uint64,
@@ -51,16 +48,25 @@ def mask_scan(
     echoes: Echoes,
     loss: Array,
 ) -> None:
-    """Drop rays from `echoes` and `loss`, in place."""
-    materials, patches, (ranges, intensities), bits = hits.material[0], hits.patch[0], echoes, np.uint64(0)
+    """Drop surfaces from `echoes` and `loss`, in place. Clutter stays, unless the ray is blanked.
+
+    Geometry cannot tell a black car from a white one, so each material's `odds` tilt the map.
+    """
+    materials, patches, (ranges, intensities, sources), bits = (
+        hits.material[0],
+        hits.patch[0],
+        echoes,
+        np.uint64(0),
+    )
     for ray in range(len(loss)):
         bits = _run_bits(frame_key, ray, shares[ray], bits)
         of_surface = random_bits(surface_key, patches[ray], 0)
         draw = uniform(of_surface if uniform(bits << np.uint64(24)) < PERSISTENT else bits)
-        keep = f32(1) - drop[ray]
-        tilted = keep + drop[ray] * ODDS[min(materials[ray], len(ODDS) - 1)]
+        keep, blanked = f32(1) - drop[ray], drop[ray] == 1
+        tilted = keep + drop[ray] * odds[materials[ray]]
         # The map already holds the loss in clear air, so only the rest of it is taken here.
-        if (f32(1) - draw) * clear_probability[ray] * tilted > keep and loss[ray] == Loss.NONE.value:
-            loss[ray] = Loss.RAY_DROP.value
-            for layer in range(len(ranges)):
-                ranges[layer, ray], intensities[layer, ray] = np.inf, 0
+        if (f32(1) - draw) * clear_probability[ray] * tilted > keep or blanked:
+            loss[ray] = Loss.RAY_DROP.value if loss[ray] == Loss.NONE.value else loss[ray]
+            for echo in range(len(ranges)):
+                if sources[echo, ray] >= 0 or blanked:
+                    ranges[echo, ray], intensities[echo, ray], sources[echo, ray] = np.inf, 0, 0

@@ -21,6 +21,7 @@ from lidar_sim_ros.raydrop.model import OWN_REACH, SHIPPED, Model
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.shadow import OF_MODEL, blanked_by_mask, blanked_by_vehicle, read_mask
 from lidar_sim_ros.scan import Echoes, Rays, Scan
+from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.sensor.datasheet import Datasheet
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.sensor.sensor import Sensor
@@ -75,12 +76,26 @@ class RayDrop:
             < probability
         )
 
-    def apply(self, scan: Scan, datasheet: Datasheet, *, seed: int = 0) -> Scan:
+    def apply(
+        self, scan: Scan, datasheet: Datasheet, *, materials: MaterialTable = MATERIALS, seed: int = 0
+    ) -> Scan:
         """Drop rays from a scan that the physical stage has seen."""
+        if not len(scan.rays):
+            return scan
         drop, shares = self._map(scan.hits.range[0], scan.rays, datasheet), self._prepare(scan.rays).shares
         keys = stream_key(seed, scan.frame, Stream.RAY_DROP), stream_key(seed, 0, Stream.SURFACE)
-        echoes, loss = Echoes(scan.echoes.range.copy(), scan.echoes.intensity.copy()), scan.loss.copy()
-        mask_scan(drop, scan.hits, scan.clear_probability, shares, *keys, echoes, loss)
+        echoes, loss = Echoes._make(map(np.copy, scan.echoes)), scan.loss.copy()
+        materials.check(scan.hits.material[0])
+        mask_scan(
+            drop,
+            scan.hits,
+            materials.column("drop_odds"),
+            scan.clear_probability,
+            shares,
+            *keys,
+            echoes,
+            loss,
+        )
         return replace(scan, echoes=echoes, loss=loss)
 
     def _prepare(self, rays: Rays) -> _Prepared:

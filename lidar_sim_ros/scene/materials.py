@@ -1,71 +1,123 @@
-"""The materials that a triangle can have, and how names in a mesh file choose among them."""
+"""The table of materials that triangles can have."""
 
-import re
-from functools import lru_cache
-from typing import NamedTuple
+from __future__ import annotations
 
-from lidar_sim_ros.errors import unknown
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
 
+import numpy as np
+from pydantic import field_validator
 
-class Material(NamedTuple):
-    name: str
-    reflectance: float  # at 905 nm, head on; above 1 for a retroreflector
-    huang_reflectance: float  # the nearest class in table 1 of Huang et al. 2023
-    colour: str  # for rviz only
-    words: str  # further words that select it
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError, unknown
+from lidar_sim_ros.labels import Label
+from lidar_sim_ros.scene.naming import first_match, words_of
+from lidar_sim_ros.settings import Settings, read_yaml, setting
 
-
-# A material's id is its position, and stored scans hold ids: add at the end only.
-MATERIALS = (
-    Material("default", 0.30, 0.92, "9a9a9a", ""),
-    Material("asphalt", 0.11, 0.92, "3c3c40", "road street tarmac"),
-    Material("road_paint", 0.60, 0.92, "f0f0e6", "marking crosswalk"),
-    Material("concrete", 0.31, 0.92, "a8a59e", "sidewalk pavement kerb curb floor ground cement stone"),
-    Material("wall", 0.40, 0.97, "d9cdb8", "plaster stucco facade building house ceiling"),
-    Material("brick", 0.33, 0.97, "9c5a44", "roof tile"),
-    Material("glass", 0.04, 0.41, "5d7f96", "window windshield windscreen"),
-    Material("metal", 0.19, 0.85, "6e747a", "iron steel pole lamp shelf shelves fence hydrant street_light"),
-    Material("aluminium", 0.60, 0.85, "c4c8cc", "aluminum chrome coke_can soda_can"),
-    Material(
-        "wood", 0.45, 0.82, "a67c4e", "plank pallet desk table bench cardboard crate cluttering chair door"
-    ),
-    Material("bark", 0.37, 0.82, "5b4632", "trunk"),
-    Material("foliage", 0.55, 0.82, "3f7a35", "leaf leaves branch branches tree bush bushes hedge plant"),
-    Material("grass", 0.51, 0.78, "6a9a45", "lawn"),
-    Material("soil", 0.36, 0.78, "7a6248", "dirt sand gravel terrain"),
-    Material("car_paint", 0.31, 1.0, "a83232", "car vehicle bus truck pickup suv hatchback van hybrid"),
-    Material("car_paint_black", 0.05, 1.0, "1c1e24", ""),
-    Material("car_paint_white", 0.70, 1.0, "eceef0", ""),
-    Material("rubber", 0.03, 1.0, "141414", "tyre tire wheel"),
-    Material("plastic", 0.35, 0.92, "d98e2b", "cone bucket trash bin drill"),
-    Material("clothing", 0.40, 1.0, "3d5a9e", "cloth shirt person pedestrian man woman actor human sweater"),
-    Material("clothing_dark", 0.12, 1.0, "2a2d3a", "jeans trousers hair"),
-    Material("skin", 0.45, 1.0, "c99a7a", ""),
-    Material("retroreflector", 20.0, 0.85, "f2d230", "sign reflector retroreflective"),
-)
 DEFAULT = 0
-_IDS = {material.name: index for index, material in enumerate(MATERIALS)}
-_PHRASES = {word: index for index, m in enumerate(MATERIALS) for word in (m.name, *m.words.split())}
+MATERIAL_BITS = 10
+MAX_MATERIALS = 1 << MATERIAL_BITS
+MIRROR_LIKE = 0.5  # a material this specular shows ghosts
 
 
-def material_id(name: str) -> int:
-    """The id of the material with exactly this name."""
-    if name not in _IDS:
-        raise unknown("material", name, _IDS)
-    return _IDS[name]
+class Material(Settings):
+    reflectance: float = setting(
+        0.3, "Diffuse, head on, at 905 nm. Above 1 it is a retroreflector.", ge=0, le=1000
+    )
+    reflectance_1550: float | None = setting(
+        None, "For lasers beyond 1200 nm; the same if unset.", ge=0, le=1000
+    )
+    roughness: float = setting(
+        0.0, "The share of its reflectance that is left at grazing incidence.", ge=0, le=0.5
+    )
+    specular: float = setting(0.0, f"Gloss, seen head on. From {MIRROR_LIKE} up it mirrors.", ge=0, le=1)
+    transmittance: float = setting(0.0, "The share of light that passes through it.", ge=0, le=1)
+    wets: bool = setting(False, "Whether water stands on it where it is level.")
+    drop_odds: float = setting(1.0, "Multiplies the odds of the learned ray-drop.", ge=0, le=1000)
+    label: str = setting("other_object", "Its class, for an object whose name tells none.")
+    huang_reflectance: float | None = setting(None, "In the paper's table; the same if unset.", ge=0, le=1000)
+    colour: str = setting("9a9a9a", "For rviz, as six hexadecimal digits.", pattern="^[0-9a-fA-F]{6}$")
+    words: tuple[str, ...] = setting((), "Further words or whole names that select it.")
+
+    @field_validator("label")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if name.upper() not in Label.__members__:
+            raise unknown("class", name, map(str.lower, Label.__members__))
+        return name
 
 
-@lru_cache(maxsize=4096)
-def match_material(*names: str) -> int:
-    """The material that the first telling name suggests, such as "CarWindows_02"; else the default.
+class _File(Settings):
+    format: Literal[1] = 1
+    materials: dict[str, dict[str, Any]]
 
-    Within a name the longest phrase wins, then the last: a car window is a window.
-    """
-    for name in names:
-        words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
-        for length in (3, 2, 1):
-            for start in range(len(words) - length, -1, -1):
-                phrase = "_".join(words[start : start + length])
-                if found := _PHRASES.get(phrase) or _PHRASES.get(phrase.removesuffix("s")):
-                    return found
-    return DEFAULT
+
+class MaterialTable:
+    """Materials by id. A user's file changes some of the built-in ones and adds others after them."""
+
+    def __init__(self, materials: Mapping[str, Material], last_word: tuple[str, ...] = ()) -> None:
+        """The materials in `last_word` win any word that others claim too."""
+        if len(materials) > MAX_MATERIALS:
+            raise InputError(f"there are {len(materials)} materials; the limit is {MAX_MATERIALS}")
+        self._materials, self.names = dict(materials), list(materials)
+        self._phrases = {
+            "_".join(words_of(word)): self.names.index(name)
+            for name in (*self.names, *last_word)
+            for word in (name, *materials[name].words)
+        }
+
+    @staticmethod
+    def load(path: str | Path | None) -> MaterialTable:
+        """The built-in table with a file's changes; with no file, as it is."""
+        return _read(Path(path).expanduser(), MATERIALS._materials) if path else MATERIALS
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Material]:
+        return iter(self._materials.values())
+
+    def __getitem__(self, index: int) -> Material:
+        return self._materials[self.names[index]]
+
+    def id(self, name: str) -> int:
+        """The id of the material with exactly this name."""
+        if name not in self._materials:
+            raise unknown("material", name, self.names)
+        return self.names.index(name)
+
+    def match(self, *names: str) -> int:
+        """The material that the first telling name suggests; else the default."""
+        return first_match(self._phrases, *names)
+
+    def column(self, key: str) -> Array:
+        """One property of every material, as float32."""
+        return np.array([getattr(material, key) for material in self], np.float32)
+
+    @cached_property
+    def labels(self) -> Array:
+        return np.array([Label[material.label.upper()] for material in self], np.uint16)
+
+    def check(self, ids: Array) -> None:
+        """Kernels index the table unchecked."""
+        if ids.size and ids.max() >= len(self):
+            raise InputError(
+                f"material {ids.max()} is not in the table: give every stage the same `materials`"
+            )
+
+
+def _read(path: Path, base: Mapping[str, Material]) -> MaterialTable:
+    values, materials, where = read_yaml(path), dict(base), f"{path}"
+    try:
+        entries = _File(**values).materials
+        for name, keys in entries.items():
+            where = f"{path}, material {name!r}"
+            materials[name] = Material(**dict(base.get(name, ())) | keys)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    return MaterialTable(materials, tuple(entries))
+
+
+MATERIALS = _read(Path(__file__).with_name("materials.yaml"), {})

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.scene.materials import DEFAULT, MATERIALS, material_id
+from lidar_sim_ros.scene.materials import DEFAULT, MATERIALS, MAX_MATERIALS
 from lidar_sim_ros.scene.surfaces import placed, scaling
 
 MAX_TRIANGLES = 50_000_000
@@ -21,8 +22,8 @@ FLOAT32_REACH = 512.0  # metres within which float32 resolves 0.03 mm
 class Mesh:
     """Immutable geometry, in metres, that any number of objects can share.
 
-    `triangles` is n x 3 x 3. `material` is a name, an id, or an id for each triangle. Triangles with a
-    corner that is not finite are left out.
+    `triangles` is n x 3 x 3. `material` is a built-in name, an id, or an id for each triangle. Triangles
+    with a corner that is not finite are left out.
     """
 
     def __init__(self, triangles: ArrayLike, material: str | ArrayLike = DEFAULT) -> None:
@@ -35,10 +36,10 @@ class Mesh:
             )
         if len(corners) > MAX_TRIANGLES:
             raise InputError(f"a mesh has {len(corners):,} triangles; the limit is {MAX_TRIANGLES:,}")
-        ids = np.asarray(material_id(material) if isinstance(material, str) else material)
-        if ids.shape not in ((), (len(corners),)) or ((ids < 0) | (ids >= len(MATERIALS))).any():
+        ids = np.asarray(MATERIALS.id(material) if isinstance(material, str) else material)
+        if ids.shape not in ((), (len(corners),)) or ((ids < 0) | (ids >= MAX_MATERIALS)).any():
             raise InputError(
-                f"material must be one id from 0 to {len(MATERIALS) - 1}, or one for each triangle"
+                f"material must be one id from 0 to {MAX_MATERIALS - 1}, or one for each triangle"
             )
         ids = np.broadcast_to(ids, len(corners))
         if not np.isfinite(_reach(corners)):
@@ -57,6 +58,10 @@ class Mesh:
 
     def __len__(self) -> int:
         return len(self.triangles)
+
+    @cached_property
+    def used_materials(self) -> Array:
+        return np.flatnonzero(np.bincount(self.materials))
 
     def corners(self) -> Array:
         """The eight corners of the bounding box."""

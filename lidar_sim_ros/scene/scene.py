@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.poses import transform
-from lidar_sim_ros.scene.materials import DEFAULT
+from lidar_sim_ros.scene.materials import DEFAULT, MATERIALS, MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.objects import SceneObject
 
@@ -21,7 +21,14 @@ from lidar_sim_ros.scene.objects import SceneObject
 class Scene:
     """Named objects, in metres with z up. A raycaster sees every change at its next cast."""
 
-    def __init__(self, objects: Iterable[SceneObject] = (), *, route: Array | None = None) -> None:
+    def __init__(
+        self,
+        objects: Iterable[SceneObject] = (),
+        *,
+        route: Array | None = None,
+        materials: MaterialTable = MATERIALS,
+    ) -> None:
+        self.material_table = materials
         self._objects: dict[str, SceneObject] = {}
         self.route = route  # n x 3 points on the ground along a closed loop that a car can drive
         self.revision = 0  # counts changes
@@ -31,24 +38,27 @@ class Scene:
             self.put(item)
 
     @staticmethod
-    def load(path: str | Path) -> Scene:
+    def load(path: str | Path, *, materials: MaterialTable = MATERIALS) -> Scene:
         """Read an OBJ, STL, PLY, glTF, GLB or Collada file, or an SDF world, model or model folder."""
         from lidar_sim_ros.scene.loading import load_objects  # trimesh is slow to import
 
-        return Scene(load_objects(Path(path).expanduser()))
+        return Scene(load_objects(Path(path).expanduser(), materials), materials=materials)
 
     @staticmethod
-    def street(seed: int = 0) -> Scene:
+    def street(seed: int = 0, *, materials: MaterialTable = MATERIALS) -> Scene:
         """The built-in street. The origin is on the road, in a lane that runs along +x."""
         from lidar_sim_ros.scene.street import build_street
 
         objects, route = build_street(seed)
-        return Scene(objects, route=route)
+        return Scene(objects, route=route, materials=materials)
 
     @staticmethod
-    def from_triangles(triangles: ArrayLike, *, material: str | ArrayLike = DEFAULT) -> Scene:
+    def from_triangles(
+        triangles: ArrayLike, *, material: str | ArrayLike = DEFAULT, materials: MaterialTable = MATERIALS
+    ) -> Scene:
         """A scene of one object, named "mesh", from n x 3 x 3 corners."""
-        return Scene([SceneObject("mesh", 0, Mesh(triangles, material))])
+        mesh = Mesh(triangles, materials.id(material) if isinstance(material, str) else material)
+        return Scene([SceneObject("mesh", 0, mesh)], materials=materials)
 
     @property
     def objects(self) -> Mapping[str, SceneObject]:
@@ -56,6 +66,7 @@ class Scene:
 
     def put(self, item: SceneObject) -> None:
         """Add an object, or replace the one of the same name."""
+        self.material_table.check(item.mesh.used_materials)
         self._objects[item.name] = item
         self.revision += 1
 

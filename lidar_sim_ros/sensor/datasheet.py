@@ -33,6 +33,15 @@ class Datasheet(Settings):
         0.03, "What the faintest echo adds to that in quadrature, in metres.", ge=0
     )
     range_step: float = setting(0.002, "Ranges are multiples of this, in metres.", ge=1e-5)
+    divergence_mrad: tuple[Annotated[float, Field(gt=0, le=100)], Annotated[float, Field(gt=0, le=100)]] = (
+        setting((3.0, 1.5), "The beam's full width at half maximum, across and up.")
+    )
+    backscatter_gain: float | None = setting(
+        None,
+        "The share of fog's echo that reaches the detector; if unset, as much fog as an HDL-64E's.",
+        ge=0,
+        le=1,
+    )
 
     @field_validator("max_range", mode="before")
     @classmethod

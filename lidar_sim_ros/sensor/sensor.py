@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +85,25 @@ class Sensor:
             np.ascontiguousarray(a, np.float32) for a in (origin, direction / length, time)
         )
         return Sensor(Rays(origin, direction, time, np.zeros(count, np.uint16), (1, count)), datasheet)
+
+    def aimed(self, left: float, up: float) -> Sensor:
+        """This sensor with every ray turned by two small angles, in radians."""
+        if not (left or up):
+            return self
+        if self.head:
+            elevation = self.head.elevation
+            head = replace(
+                self.head,
+                elevation=elevation + up,
+                azimuth=self.head.azimuth + left / np.maximum(np.cos(elevation), 0.01),
+            )
+            return Sensor(head.rays(), self.datasheet, head)
+        ahead = self.rays.direction
+        side = np.cross((1e-9, 0, 1), ahead)  # not quite z, so that a vertical ray has a side too
+        side /= np.linalg.norm(side, axis=1, keepdims=True)
+        turned = ahead + left * side + up * np.cross(ahead, side)
+        direction = (turned / np.linalg.norm(turned, axis=1, keepdims=True)).astype(np.float32)
+        return Sensor(replace(self.rays, direction=direction), self.datasheet)
 
     @staticmethod
     def _spinning(values: dict[str, Any]) -> Sensor:

@@ -29,7 +29,7 @@ def angle_features(weights: Weights, elevation: Array, columns: int) -> list[Arr
             + azimuth[:, None] * per_azimuth
             + phase
         )
-        features.append(np.concatenate([np.sin(angle), np.cos(angle)], 2)[None].astype(np.float32))
+        features.append(np.concatenate([wave(angle, dtype=np.float32) for wave in (np.sin, np.cos)], 2)[None])
     return features
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.scene.materials import match_material
+from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.readers.dae import read_collada
 from lidar_sim_ros.scene.readers.gltf import read_gltf
@@ -34,12 +34,12 @@ _TO_Z_UP = {
 }
 
 
-def load_mesh(path: Path) -> Mesh:
+def load_mesh(path: Path, table: MaterialTable = MATERIALS) -> Mesh:
     """The whole file, in metres with z up."""
     parts, up = read_mesh_file(path)
     parts = [part._replace(triangles=placed(part.triangles, _TO_Z_UP[up])) for part in parts]
     with blamed_on(path):
-        return join_parts(parts, [match_material(p.material_name, p.name, path.stem) for p in parts])
+        return join_parts(parts, [table.match(p.material_name, p.name, path.stem) for p in parts])
 
 
 def read_mesh_file(path: Path) -> MeshFile:

@@ -25,7 +25,8 @@ _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": "
 
 class _Property(NamedTuple):
     name: str
-    code: str  # for struct and numpy alike
+    declared: str  # the type that the header gives
+    code: str  # as it is read, for struct and numpy alike
     count_code: str = ""  # only a list has one
 
 
@@ -40,7 +41,7 @@ Columns = dict[str, tuple[Array, Array]]  # each property's values, and how many
 
 def read_ply(path: Path) -> MeshFile:
     with path.open("rb") as file:
-        is_text, elements = _header(file)
+        is_text, elements = read_header(file)
         if not any(element.name == "face" and element.rows for element in elements):
             return MeshFile([])
         # Text becomes a stream of doubles, which is then read like any binary body.
@@ -57,7 +58,7 @@ def read_ply(path: Path) -> MeshFile:
     return MeshFile([Part(triangulate(vertices, indices.astype(np.int64).ravel(), counts.astype(np.int64)))])
 
 
-def _header(file: BinaryIO) -> tuple[bool, list[_Element]]:
+def read_header(file: BinaryIO) -> tuple[bool, list[_Element]]:
     if file.readline(80).decode("utf-8-sig", "replace").strip().lower() != "ply":
         raise InputError("not a PLY file: it does not start with `ply`")
     order, elements = "", []
@@ -71,7 +72,7 @@ def _header(file: BinaryIO) -> tuple[bool, list[_Element]]:
             elif keyword == "property":
                 types = [_CODES[word] for word in words[-2::-1] if word != "list"]
                 codes = [order + code if order else "=d" for code in types]
-                elements[-1].properties.append(_Property(words[-1], *codes))
+                elements[-1].properties.append(_Property(words[-1], order + types[0], *codes))
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"bad header line {' '.join([keyword, *words])[:80]!r}") from error
         if keyword == "end_header":
@@ -85,7 +86,7 @@ def _columns(element: _Element, body: memoryview) -> tuple[Columns, int]:
     if size * element.rows > len(body):
         return _walk(element, body)
     columns, offset = {}, 0
-    for name, code, count_code in element.properties:
+    for name, _, code, count_code in element.properties:
         count = int(first[name][1][0])
         if count_code:
             if (np.ndarray(element.rows, count_code, body, offset, size) != count).any():
@@ -116,5 +117,5 @@ def _walk(element: _Element, body: memoryview) -> tuple[Columns, int]:
             offset += count * width
     return {
         name: (np.frombuffer(found[name][0], code), np.frombuffer(found[name][1], "<u4"))
-        for name, code, _ in element.properties
+        for name, _, code, _ in element.properties
     }, offset

@@ -9,6 +9,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.readers.parts import blamed_on
@@ -23,12 +24,12 @@ _log = logging.getLogger(__name__)
 Piece = tuple[Mesh, Array]  # a visual's mesh and its matrix
 
 
-def load_sdf(path: Path) -> list[SceneObject]:
+def load_sdf(path: Path, table: MaterialTable) -> list[SceneObject]:
     """One object for each top-level model that has something to see."""
     path = sdf_file(path)
     world, state = read_world(path)
     deleted = {(name.text or "").strip() for name in state.iterfind("deletions/name")}
-    states, visuals = _by_name(state, "model"), Visuals()
+    states, visuals = _by_name(state, "model"), Visuals(table)
     meshes: dict[tuple[object, ...], Mesh] = {}
     objects: list[SceneObject] = []
     with blamed_on(path):

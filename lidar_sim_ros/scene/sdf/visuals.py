@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.scene import primitives
-from lidar_sim_ros.scene.materials import match_material
+from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.readers.mesh_file import MESH_SUFFIXES, join_parts, read_mesh_file
 from lidar_sim_ros.scene.readers.parts import Part
@@ -36,7 +36,8 @@ _PRIMITIVES: dict[str, tuple[dict[str, tuple[float, ...]], Callable[..., Mesh]]]
 class Visuals:
     """Reads each mesh file once, and returns one Mesh for all visuals that are alike."""
 
-    def __init__(self) -> None:
+    def __init__(self, table: MaterialTable) -> None:
+        self._table = table
         self._files: dict[Path, list[Part]] = {}
         self._meshes: dict[tuple[object, ...], Mesh] = {}
 
@@ -49,7 +50,7 @@ class Visuals:
             return None
         script, names = text_of(visual, "material/script/name"), (visual.get("name", ""), *owners)
         if shape.tag in _PRIMITIVES:
-            return self._primitive(shape, match_material(script, *names))
+            return self._primitive(shape, self._table.match(script, *names))
         what = shape.tag
         if shape.tag == "mesh":
             path = resolve(text_of(shape, "uri") or text_of(shape, "filename"), files).resolve()
@@ -78,7 +79,7 @@ class Visuals:
             if not (parts := [part for part in parts if part.name == wanted]):
                 raise InputError(f"{path.name} has no submesh {wanted!r}: it has {known}")
         centred = bool(wanted) and is_true(text_of(shape, "submesh/center"))
-        materials = [match_material(script, p.material_name, p.name, *names, path.stem) for p in parts]
+        materials = [self._table.match(script, p.material_name, p.name, *names, path.stem) for p in parts]
         key = (path, wanted, centred, *materials)
         if key not in self._meshes:
             self._meshes[key] = join_parts(_centred(parts) if centred else parts, materials)

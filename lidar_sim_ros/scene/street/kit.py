@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.scene.materials import material_id
+from lidar_sim_ros.scene.materials import MATERIALS
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.surfaces import box_triangles, placed, revolve
 
@@ -24,7 +24,7 @@ class Sketch:
 
     def add(self, triangles: Array, material: str) -> None:
         self._triangles.append(triangles.reshape(-1, 3, 3))
-        self._materials.append(material_id(material))
+        self._materials.append(MATERIALS.id(material))
 
     def box(self, low: ArrayLike, high: ArrayLike, material: str) -> None:
         self.add(box_triangles(low, high), material)
@@ -43,7 +43,7 @@ class Sketch:
 
     def mesh(self, **swaps: str) -> Mesh:
         """The mesh so far. A keyword replaces one material by another."""
-        table = {material_id(old): material_id(new) for old, new in swaps.items()}
+        table = {MATERIALS.id(old): MATERIALS.id(new) for old, new in swaps.items()}
         ids = np.repeat([table.get(m, m) for m in self._materials], [len(t) for t in self._triangles])
         return Mesh(np.concatenate(self._triangles), ids)
 

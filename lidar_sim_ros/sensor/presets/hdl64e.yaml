@@ -13,3 +13,5 @@ range_at_10: 50
 min_range: 0.9
 housing_radius: 0.2
 noise_floor: 0.015
+divergence_mrad: [2, 2]
+backscatter_gain: 0.01

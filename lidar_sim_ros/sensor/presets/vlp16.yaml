@@ -7,3 +7,4 @@ time_offsets_us: [0, 2.304, 4.608, 6.912, 9.216, 11.52, 13.824, 16.128, 18.432, 
 max_range: 100
 min_range: 0.4
 wavelength_nm: 903
+backscatter_gain: 0.014

@@ -13,3 +13,4 @@ max_range: 200
 min_range: 0.4
 wavelength_nm: 903
 range_step: 0.004
+backscatter_gain: 0.0036

@@ -25,3 +25,4 @@ min_range: 0.9
 housing_radius: 0.15
 wavelength_nm: 903
 range_step: 0.004
+backscatter_gain: 0.0024

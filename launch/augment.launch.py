@@ -1,0 +1,40 @@
+"""Weather, and for an ideal simulator noise and ray-drop, on any PointCloud2 topic."""
+
+from launch import Action, LaunchDescription
+
+from lidar_sim_ros.nodes.launching import Launch, describe
+
+SETTINGS = (  # noqa: SIM905
+    "config source intensity_scale sensor seed threads weather visibility rain snow wetness "
+    "visibility_spread patchiness wind law rain_law return_mode clutter detection range_noise "
+    "ray_drop model shadow"
+).split()
+# Each executable's own names for its input and its output.
+TOPICS = {
+    "attenuation_noise": ("points_ideal", "points_attenuated"),
+    "ray_drop": ("points_attenuated", "points"),
+    "filters": ("points_ideal", "points"),
+}
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = [
+        ("input", "points", "The clouds to change.", None),
+        ("output", "points_augmented", "Where they go.", None),
+        (
+            "stage",
+            "auto",
+            "Run one stage alone; auto goes by `source`.",
+            ["auto", "attenuation_noise", "ray_drop"],
+        ),
+    ]
+    return describe(arguments, SETTINGS, _processes)
+
+
+def _processes(launch: Launch) -> list[Action]:
+    source, target, stage = (launch.given[name] for name in ("input", "output", "stage"))
+    if source.lstrip("/") == target.lstrip("/"):
+        raise RuntimeError(f"input and output are both {source}")
+    if stage == "auto":
+        stage = "filters" if launch.settings.get("source") == "ideal" else "attenuation_noise"
+    return [launch.own_node(stage, remappings=list(zip(TOPICS[stage], (source, target), strict=True)))]

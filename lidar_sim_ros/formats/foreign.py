@@ -1,0 +1,145 @@
+"""Somebody else's cloud as a Scan, and that Scan written back into the cloud's own layout."""
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.cloud_messages import as_bytes
+from lidar_sim_ros.intensity import reflectance_of
+from lidar_sim_ros.kernels import kernel
+from lidar_sim_ros.scan import Loss, Rays, Scan, empty_echoes, empty_hits
+
+f32 = np.float32
+CALIBRATED = "reflectivity"
+BRIGHTNESS_FIELDS = CALIBRATED, "intensity", "i", "signal"  # the first that a cloud has gives the reflectance
+RANGE_FIELDS = "range", "distance"
+UNKNOWN_INTENSITY, DARKEST_INTENSITY = 30.0, 2.0  # calibrated; a zero was still bright enough to be seen
+GROUND_BAND = 0.25  # metres
+
+
+class IntensityScale:
+    """The field value that means 100% reflectance, for one stream of clouds."""
+
+    def __init__(self, given: float | None = None) -> None:
+        self.given, self._brightest = given, 0.0
+
+    def percent(self, records: Array) -> Array:
+        """Each point's calibrated intensity."""
+        name = next((name for name in BRIGHTNESS_FIELDS if name in (records.dtype.names or ())), None)
+        values = records[name].astype(f32).ravel() if name else np.zeros(records.size, f32)
+        # The brightest so far, so that one dark cloud cannot change the scale.
+        self._brightest = max(self._brightest, np.fmax.reduce(values, initial=0))
+        if not (name and self._brightest):  # as from a simulator that does not model it
+            return np.full(records.size, UNKNOWN_INTENSITY, f32)
+        if not self.given and self._brightest > 255:
+            raise InputError(
+                f"`{name}` reaches {self._brightest:g} (mean {np.nanmean(values):.0f}), "
+                "so its scale is unknown: set intensity_scale to the value that means 100% reflectance"
+            )
+        is_fraction = self._brightest <= 1 and records.dtype[name].kind == "f"
+        values *= f32(100 / (self.given or (1 if is_fraction else 100 if name == CALIBRATED else 255)))
+        return values
+
+
+class ForeignCloud:
+    """`records` is height x width, in the sensor's frame. Its points become the rays of `scan`."""
+
+    def __init__(
+        self, records: Array, scale: IntensityScale, frame: int, *, find_ground: bool = False
+    ) -> None:
+        if not {"x", "y", "z"} <= set(records.dtype.names or ()):
+            raise InputError(
+                f"a cloud needs the fields x, y and z, but has {', '.join(records.dtype.names or ['none'])}"
+            )
+        self.records, count = records, records.size
+        x, y, z = (records[axis].astype(f32).ravel() for axis in "xyz")
+        hits, echoes = empty_hits(1, count), empty_echoes(1, count)
+        direction, loss = np.empty((count, 3), f32), np.empty(count, np.uint8)
+        echoes.intensity[0] = scale.percent(records)
+        _to_rays(x, y, z, echoes.intensity[0], direction, hits.range[0], hits.share[0], loss)
+        echoes.range[:], echoes.source[:] = hits.range, 0
+        hits.cos_incidence[:], hits.material[:], hits.label[:], hits.object[:] = 1, 0, 0, -1
+        hits.patch[0] = np.arange(count, dtype=np.uint32) // 4 + np.uint32(frame * 2654435761 % 2**31)
+        if find_ground:
+            ground = _ground(z, hits.range[0])
+            hits.material[0], hits.cos_incidence[0] = ground, np.where(ground, np.abs(direction[:, 2]), 1)
+        rays = Rays(
+            np.zeros((count, 3), f32), direction, np.zeros(count, f32), np.zeros(count, np.uint16), (1, count)
+        )
+        self.scan = Scan(rays, hits, echoes, np.ones(count, f32), loss, frame)
+
+    def written_back(self, scan: Scan) -> Array:
+        """The records as `scan` reports them. An organised cloud keeps its lost points, as misses."""
+        before, after = self.scan.echoes, scan.echoes
+        raw = as_bytes(self.records).copy().reshape(self.records.size, self.records.itemsize)
+        points, names = raw.view(self.records.dtype)[:, 0], self.records.dtype.names or ()
+        gain, lost, moved = np.empty(len(raw), f32), np.empty(len(raw), bool), np.empty(len(raw), bool)
+        _compare(before.range[0], before.intensity[0], after.range[0], after.intensity[0], gain, lost, moved)
+        for name in (name for name in BRIGHTNESS_FIELDS if name in names):
+            _multiply(points[name], slice(None), gain)
+        moved_points = np.flatnonzero(moved)
+        stretch = after.range[0, moved_points] / before.range[0, moved_points]
+        geometry = [name for name in ("x", "y", "z", *RANGE_FIELDS) if name in names]
+        for name in geometry:
+            _multiply(points[name], moved_points, stretch)
+
+        if len(self.records) == 1:
+            return points.view((np.void, points.itemsize))[~lost].view(points.dtype)[None]
+        missing = np.isinf(before.range[0])
+        uses_zeros = missing.any() and not np.isnan(points["x"][missing]).any()
+        for name in geometry:
+            points[name][lost] = 0 if uses_zeros or points.dtype[name].kind != "f" else np.nan
+        return points.reshape(self.records.shape)
+
+
+def _multiply(field: Array, where: Array | slice, factors: Array) -> None:
+    product = field[where] * factors
+    field[where] = product if field.dtype.kind == "f" else np.rint(product)
+
+
+def _ground(height: Array, metres: Array) -> Array:
+    """The points at the commonest height below the sensor."""
+    counts, edges = np.histogram(height[(metres > 2) & (metres < 30)][::4], 50, (-5.1, -0.1))
+    return (np.abs(height - edges[counts.argmax()] - 0.05) < GROUND_BAND) & counts.any()
+
+
+@kernel
+def _to_rays(
+    x: Array,
+    y: Array,
+    z: Array,
+    intensity: Array,
+    direction: Array,
+    metres: Array,
+    reflectance: Array,
+    loss: Array,
+) -> None:
+    """A miss has no direction, so it counts as blocked: nothing can be reported along it."""
+    flat = direction.ravel()
+    for i in range(len(x)):
+        length = np.sqrt(x[i] * x[i] + y[i] * y[i] + z[i] * z[i])
+        metres[i] = length if (length > f32(1e-3)) & (length < f32(1e5)) else f32(np.inf)
+    for i in range(len(x)):
+        real, k = metres[i] < f32(np.inf), f32(1) / metres[i]
+        a, b, c = x[i] * k, y[i] * k, z[i] * k
+        flat[3 * i], flat[3 * i + 1], flat[3 * i + 2] = (
+            a if real else f32(0),
+            b if real else f32(0),
+            c if real else f32(0),
+        )
+    for i in range(len(x)):
+        loss[i] = np.uint8(Loss.NONE.value) if metres[i] < f32(np.inf) else np.uint8(Loss.TOO_CLOSE.value)
+    for i in range(len(x)):
+        intensity[i] = (
+            min(intensity[i], f32(255)) if intensity[i] > DARKEST_INTENSITY else f32(DARKEST_INTENSITY)
+        )
+        reflectance[i] = reflectance_of(intensity[i])
+
+
+@kernel
+def _compare(old: Array, was: Array, new: Array, now: Array, gain: Array, lost: Array, moved: Array) -> None:
+    for i in range(len(old)):
+        real, kept = old[i] < f32(np.inf), new[i] < f32(np.inf)
+        ratio = now[i] / was[i]
+        gain[i] = ratio if real & (ratio < f32(0.9999)) else f32(1)  # not for the rounding of a round trip
+        lost[i], moved[i] = real & (not kept), real & kept & (new[i] != old[i])

@@ -1,0 +1,86 @@
+"""A stage that takes scans from the one before it, or anybody's clouds."""
+
+from collections.abc import Sequence
+
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.cloud_messages import records_of, rewritten
+from lidar_sim_ros.formats.foreign import ForeignCloud, IntensityScale
+from lidar_sim_ros.formats.scan_records import from_records, holds_a_scan
+from lidar_sim_ros.nodes.settings_node import STEADY
+from lidar_sim_ros.nodes.stage_node import QUEUE, StageNode, with_data
+from lidar_sim_ros.options import ForeignSettings
+from lidar_sim_ros.scan import Scan
+from lidar_sim_ros.settings import Settings
+
+_MEMBERS = [name for name in PointCloud2.get_fields_and_field_types() if name != "data"]
+
+
+class FilterNode(StageNode):
+    fed_in_memory = False
+    needs_ground = False
+
+    def __init__(
+        self,
+        name: str,
+        source: str,
+        output: str,
+        fixed: Sequence[type[Settings]],
+        live: Sequence[type[Settings]] = (),
+    ) -> None:
+        super().__init__(name, output, [ForeignSettings, *fixed], live)
+        self._source, self._rays, self._clouds = source, self.sensor.rays, 0
+        self._scale = IntensityScale(self.settings(ForeignSettings).intensity_scale)
+
+    def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
+        raise NotImplementedError
+
+    def receive(self, scan: Scan, header: Header) -> None:
+        self.emit(self.process(scan), header)
+
+    def receive_foreign(self, scan: Scan, cloud: ForeignCloud, original: PointCloud2) -> None:
+        scan = self.process(scan, foreign=True)
+        if self.downstream:
+            self.downstream.receive_foreign(scan, cloud, original)
+        if self.output.get_subscription_count():
+            data, changes = rewritten(original, cloud.written_back(scan))
+            self.output.publish(
+                with_data(PointCloud2(**{n: getattr(original, n) for n in _MEMBERS} | changes), data)
+            )
+
+    def start(self) -> None:
+        if not self.fed_in_memory:
+            self._input = self.create_subscription(PointCloud2, self._source, self._on_cloud, QUEUE)
+            self.create_timer(0.5, self._match_publishers, clock=STEADY)
+
+    def _match_publishers(self) -> None:
+        """A reliable subscription hears no best-effort publisher; a best-effort one loses large clouds."""
+        offered = {
+            p.qos_profile.reliability for p in self.get_publishers_info_by_topic(self._input.topic_name)
+        }
+        wanted = (
+            ReliabilityPolicy.BEST_EFFORT
+            if ReliabilityPolicy.BEST_EFFORT in offered
+            else ReliabilityPolicy.RELIABLE
+        )
+        if offered and wanted != self._input.qos_profile.reliability:
+            self.destroy_subscription(self._input)
+            qos = QoSProfile(depth=QUEUE, reliability=wanted)
+            self._input = self.create_subscription(PointCloud2, self._source, self._on_cloud, qos)
+
+    def _on_cloud(self, message: PointCloud2) -> None:
+        try:
+            records = records_of(message)
+            if holds_a_scan(records):
+                scan = from_records(records, self._rays)
+                self._rays = scan.rays
+                self.receive(scan, message.header)
+            else:
+                cloud = ForeignCloud(records, self._scale, self._clouds, find_ground=self.needs_ground)
+                self._clouds += 1
+                self.receive_foreign(cloud.scan, cloud, message)
+        except InputError as error:
+            self.warn_once(f"a cloud on {self._input.topic_name} is ignored: {error}", str(error)[:20])
