@@ -44,13 +44,13 @@ def cube(x, frame="map", **members):
     return marker
 
 
-def wall_marker(x):
+def wall_marker(x, frame="map"):
     marker = Marker(
         ns="wall",
         type=Marker.TRIANGLE_LIST,
         points=[Point(x=a, y=b, z=c) for a, b, c in wall(x, 9).reshape(-1, 3)],
     )
-    marker.header.frame_id = "map"
+    marker.header.frame_id = frame
     marker.scale.x = marker.scale.y = marker.scale.z = 1.0
     return marker
 
@@ -122,9 +122,11 @@ def test_rays_fire_from_the_true_pose_in_simulated_time(observer, source):
         node.create_publisher(Odometry, "robot/truth", 100),
     )
     node.create_publisher(MarkerArray, "robot/scene", LATCHED).publish(
-        MarkerArray(markers=[wall_marker(12.0)])
+        MarkerArray(markers=[wall_marker(10.0, "depot")])
     )
-    StaticTransformBroadcaster(node).sendTransform(edge("base", "robot/lidar", 0.5))
+    StaticTransformBroadcaster(node).sendTransform(
+        [edge("base", "robot/lidar", 0.5), edge("map", "depot", 2.0)]
+    )
     tf = TransformBroadcaster(node)
 
     def position(time):

@@ -22,7 +22,7 @@ from lidar_sim_ros.randomness import NORMAL, quantile, random_bits
 from lidar_sim_ros.scan import Echoes, Hits, Loss
 
 f32 = np.float32
-RUN = 512  # rays whose working arrays fit the first cache; threads take runs in turn
+RUN = 2048  # rays whose working arrays stay in the cache; threads take runs in turn
 
 
 @inline

@@ -1,5 +1,7 @@
 """Somebody else's cloud as a Scan, and that Scan written back into the cloud's own layout."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
@@ -7,7 +9,7 @@ from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.cloud_messages import as_bytes
 from lidar_sim_ros.intensity import reflectance_of
 from lidar_sim_ros.kernels import kernel
-from lidar_sim_ros.scan import Loss, Rays, Scan, empty_echoes, empty_hits
+from lidar_sim_ros.scan import Echoes, Hits, Loss, Rays, Scan
 
 f32 = np.float32
 CALIBRATED = "reflectivity"
@@ -52,21 +54,29 @@ class ForeignCloud:
                 f"a cloud needs the fields x, y and z, but has {', '.join(records.dtype.names or ['none'])}"
             )
         self.records, count = records, records.size
-        x, y, z = (records[axis].astype(f32).ravel() for axis in "xyz")
-        hits, echoes = empty_hits(1, count), empty_echoes(1, count)
-        direction, loss = np.empty((count, 3), f32), np.empty(count, np.uint8)
-        echoes.intensity[0] = scale.percent(records)
-        _to_rays(x, y, z, echoes.intensity[0], direction, hits.range[0], hits.share[0], loss)
-        echoes.range[:], echoes.source[:] = hits.range, 0
-        hits.cos_incidence[:], hits.material[:], hits.label[:], hits.object[:] = 1, 0, 0, -1
-        hits.patch[0] = np.arange(count, dtype=np.uint32) // 4 + np.uint32(frame * 2654435761 % 2**31)
-        if find_ground:
-            ground = _ground(z, hits.range[0])
-            hits.material[0], hits.cos_incidence[0] = ground, np.where(ground, np.abs(direction[:, 2]), 1)
-        rays = Rays(
-            np.zeros((count, 3), f32), direction, np.zeros(count, f32), np.zeros(count, np.uint16), (1, count)
+        x, y, z = (np.asarray(records[axis], f32).reshape(-1) for axis in "xyz")
+        metres, reflectance, intensity = (
+            np.empty((1, count), f32),
+            np.empty((1, count), f32),
+            scale.percent(records),
         )
-        self.scan = Scan(rays, hits, echoes, np.ones(count, f32), loss, frame)
+        direction, loss = np.empty((count, 3), f32), np.empty(count, np.uint8)
+        _to_rays(x, y, z, intensity, direction, metres[0], reflectance[0], loss)
+
+        blank = _blank(1 << count.bit_length())
+        hits = Hits._make(array[:, :count] for array in blank.hits)._replace(range=metres, share=reflectance)
+        hits = hits._replace(patch=hits.patch + np.uint32(frame * 2654435761 % 2**31))
+        if find_ground:
+            ground = _ground(z, metres[0])[None]
+            hits = hits._replace(
+                material=ground.astype(np.uint16),
+                cos_incidence=np.where(ground, np.abs(direction[:, 2]), f32(1)),
+            )
+        rays = Rays(
+            blank.rays.origin[:count], direction, blank.rays.time[:count], blank.rays.ring[:count], (1, count)
+        )
+        echoes = Echoes(metres, intensity[None], blank.echoes.source[:, :count])
+        self.scan = Scan(rays, hits, echoes, blank.clear_probability[:count], loss, frame)
 
     def written_back(self, scan: Scan) -> Array:
         """The records as `scan` reports them. An organised cloud keeps its lost points, as misses."""
@@ -92,9 +102,20 @@ class ForeignCloud:
         return points.reshape(self.records.shape)
 
 
+@lru_cache(maxsize=4)
+def _blank(count: int) -> Scan:
+    """What a cloud does not tell, made once: fresh memory would cost as much as the weather."""
+    nowhere = np.zeros((count, 3), f32)
+    scan = Scan.of_sky(Rays(nowhere, nowhere, np.zeros(count, f32), np.zeros(count, np.uint16), (1, count)))
+    scan.hits.cos_incidence[:], scan.hits.patch[:], scan.clear_probability[:] = 1, np.arange(count) // 4, 1
+    return scan
+
+
 def _multiply(field: Array, where: Array | slice, factors: Array) -> None:
-    product = field[where] * factors
-    field[where] = product if field.dtype.kind == "f" else np.rint(product)
+    if field.dtype.kind == "f":
+        field[where] *= factors
+    else:
+        field[where] = np.rint(field[where] * factors)
 
 
 def _ground(height: Array, metres: Array) -> Array:

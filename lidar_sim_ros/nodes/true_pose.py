@@ -1,12 +1,13 @@
 """Where the sensor and the markers' frames truly are, from TF or an Odometry topic. Nothing here waits."""
 
 import numpy as np
+import yaml
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
-from tf2_ros import Buffer, ExtrapolationException, TransformException, TransformListener
+from tf2_ros import Buffer, ExtrapolationException, TransformListener
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.options import FrameSettings
@@ -22,6 +23,7 @@ class TruePose:
     def __init__(self, node: Node, frames: FrameSettings, odometry_topic: str) -> None:
         self._world, self._sensor = frames.world_frame, frames.sensor_frame
         self._tf, self._odometry, self._body = Buffer(), Buffer() if odometry_topic else None, ""
+        self._riders: dict[str, bool] = {}
         self._listener = TransformListener(self._tf, node)
         if odometry_topic:
             any_publisher = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -44,14 +46,22 @@ class TruePose:
             buffer.clear()
 
     def _in_world(self, frame: str, nanoseconds: int) -> Array:
-        if self._odometry:
-            try:
-                on_body = _look_up(self._tf, self._body or self._sensor, frame, nanoseconds)
-                return _look_up(self._odometry, self._world, _BODY, nanoseconds) @ on_body
-            except TransformException:
-                if frame == self._sensor:  # any other frame may still hang in the world by TF
-                    raise
+        if self._odometry and (frame == self._sensor or self._rides_on_body(frame)):
+            on_body = _look_up(self._tf, self._body or self._sensor, frame, nanoseconds)
+            return _look_up(self._odometry, self._world, _BODY, nanoseconds) @ on_body
         return _look_up(self._tf, self._world, frame, nanoseconds)
+
+    def _rides_on_body(self, frame: str) -> bool:
+        """Such a frame follows the odometry; the way to any other must not lead through an estimate."""
+        if frame not in self._riders:
+            tree, line = yaml.load(self._tf.all_frames_as_yaml(), yaml.BaseLoader) or {}, [frame.lstrip("/")]
+            while line[-1] in tree and len(line) <= len(tree):
+                line.append(tree[line[-1]]["parent"])
+            rides = (self._body or self._sensor).lstrip("/") in line
+            if not (rides or self._world in line):
+                return False  # its links may still arrive
+            self._riders[frame] = rides
+        return self._riders[frame]
 
     def _on_odometry(self, message: Odometry) -> None:
         """A buffer of its own interpolates the poses, and keeps them apart from any estimate on TF."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import pickle
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -106,7 +107,10 @@ class Trainer:
             if self.folder.exists() and any(self.folder.glob("[!.]*")):
                 raise InputError(f"{self.folder} holds files but no checkpoint: choose another folder")
             return None
-        saved = torch.load(self.folder / CHECKPOINT, "cpu", weights_only=True)
+        try:
+            saved = torch.load(self.folder / CHECKPOINT, "cpu", weights_only=True)
+        except (EOFError, RuntimeError, pickle.UnpicklingError) as error:
+            raise InputError(f"{self.folder / CHECKPOINT} is damaged: choose another folder") from error
         if changed := [name for name in self.run if saved["run"].get(name) != self.run[name]]:
             raise InputError(
                 f"{self.folder} holds a run with other {', '.join(changed)}: choose another folder"
