@@ -36,5 +36,5 @@ def _processes(launch: Launch) -> list[Action]:
     if source.lstrip("/") == target.lstrip("/"):
         raise RuntimeError(f"input and output are both {source}")
     if stage == "auto":
-        stage = "filters" if launch.settings.get("source") == "ideal" else "attenuation_noise"
+        stage = "filters" if launch.setting("source") == "ideal" else "attenuation_noise"
     return [launch.own_node(stage, remappings=list(zip(TOPICS[stage], (source, target), strict=True)))]

@@ -35,8 +35,8 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def _processes(launch: Launch) -> list[Action]:
-    if launch.namespace:  # TF is shared, so two simulators need two frames
-        launch.settings.setdefault("sensor_frame", f"{launch.namespace}/lidar")
+    if launch.namespace and not launch.setting("sensor_frame"):  # TF is shared, so frames must differ
+        launch.settings["sensor_frame"] = f"{launch.namespace}/lidar"
     with_scene = launch.is_set("publish_scene")
     if launch.is_set("composed"):
         executables = ["simulator" if with_scene else "stages"]
@@ -44,7 +44,7 @@ def _processes(launch: Launch) -> list[Action]:
         executables = [*STAGES, *["scene_publisher"] * with_scene]
     actions = [launch.own_node(name) for name in executables]
     if launch.is_set("rviz") or (launch.given["rviz"] == "auto" and _can_show_rviz()):
-        actions.append(launch.node("rviz2", "rviz2", {}, arguments=_rviz_arguments(launch.settings)))
+        actions.append(launch.node("rviz2", "rviz2", {}, arguments=_rviz_arguments(launch)))
     if launch.given["record"]:
         actions.append(_recorder(launch))
     return actions
@@ -55,13 +55,13 @@ def _can_show_rviz() -> bool:
     return has_display and "rviz2" in get_packages_with_prefixes()
 
 
-def _rviz_arguments(settings: dict[str, str]) -> list[str]:
+def _rviz_arguments(launch: Launch) -> list[str]:
     view = CONFIG / "sim.rviz"
-    if frame := settings.get("sensor_frame"):  # rviz has no option for the frame that the camera follows
+    if frame := launch.setting("sensor_frame"):  # rviz has no option for the frame that the camera follows
         with tempfile.NamedTemporaryFile("w", suffix=".rviz", delete=False) as copy:
             copy.write(view.read_text().replace("Target Frame: lidar", f"Target Frame: {frame}"))
         view = Path(copy.name)
-    return ["-d", str(view), *(["-f", settings["world_frame"]] if "world_frame" in settings else [])]
+    return ["-d", str(view), "-f", launch.setting("world_frame") or "map"]
 
 
 def _recorder(launch: Launch) -> ExecuteProcess:

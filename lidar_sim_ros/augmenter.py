@@ -6,7 +6,8 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.weather import Weather
-from lidar_sim_ros.formats.foreign import ForeignCloud, IntensityScale
+from lidar_sim_ros.formats.foreign import ForeignCloud, ForeignSettings
+from lidar_sim_ros.formats.intensity_scale import IntensityScale
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.sensor.sensor import Sensor
 
@@ -30,8 +31,9 @@ class Augmenter:
         seed: int = 0,
         threads: int = 0,
     ) -> None:
-        self.sheet, self.weather, self.physics, self.source = (
-            sensor.datasheet,
+        ForeignSettings(source=source, intensity_scale=intensity_scale)  # checks them
+        self.sensor = sensor
+        self.weather, self.physics, self.source = (
             weather,
             physics or Physics(),
             source,
@@ -51,10 +53,16 @@ class Augmenter:
         frame, self.next_frame = self.next_frame, self.next_frame + 1
         if not records.size or (self.source == "recorded" and self.weather.is_clear):
             return records
-        cloud = ForeignCloud(records, self._scale, frame, find_ground=self.weather.ground_water > 0)
+        cloud = ForeignCloud(
+            records,
+            self._scale,
+            frame,
+            find_ground=self.weather.ground_water > 0,
+            name_patches=bool(self.ray_drop),
+        )
         scan = attenuate(
             cloud.scan,
-            self.sheet,
+            self.sensor.datasheet,
             self.weather,
             self.physics,
             origin=self.source,
@@ -62,5 +70,5 @@ class Augmenter:
             threads=self.threads,
         )
         if self.ray_drop:
-            scan = self.ray_drop.apply(scan, self.sheet, seed=self.seed)
+            scan = self.ray_drop.apply(scan, self.sensor, seed=self.seed)
         return cloud.written_back(scan)

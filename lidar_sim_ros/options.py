@@ -1,14 +1,16 @@
 """The settings that the command line and the nodes share, and the things that they describe."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import field_validator
 
 from lidar_sim_ros.attenuation.physics import Physics
-from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.attenuation.weather import AMOUNTS, Weather
 from lidar_sim_ros.errors import InputError, unknown
+from lidar_sim_ros.formats.foreign import ForeignSettings
 from lidar_sim_ros.formats.point_types import OutputSettings
 from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.raycast.optics import Optics
@@ -77,16 +79,6 @@ class MaterialSettings(Settings):
         return MaterialTable.load(self.materials)
 
 
-class ForeignSettings(Settings):
-    source: Literal["recorded", "ideal"] = setting(
-        "recorded",
-        "A recorded cloud gets the weather only; an ideal simulator's gets noise and ray-drop too.",
-    )
-    intensity_scale: float | None = setting(
-        None, "The intensity that means 100% reflectance; unset, the data must tell it.", gt=0
-    )
-
-
 class FrameSettings(Settings):
     world_frame: str = setting("map", "The frame that the scene is fixed in.", min_length=1)
     sensor_frame: str = setting("lidar", "The frame of the clouds.", min_length=1)
@@ -118,7 +110,18 @@ ALL_SETTINGS: tuple[type[Settings], ...] = (
 CONFIG_HELP = f"A YAML file of settings, or a preset: {', '.join(PRESETS)}. Settings given one by one win."
 
 
-def read_config(name: str) -> dict[str, Any]:
+def with_config(name: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The settings that were given one by one, over those of a config. A given preset wins as a whole."""
+    beaten = AMOUNTS if "weather" in given else ()
+    return {key: value for key, value in _read_config(name).items() if key not in beaten} | given
+
+
+def refuse_unused(given: dict[str, Any], kinds: Iterable[type[Settings]], reason: str) -> None:
+    if unused := [name for kind in kinds for name in kind.model_fields if name in given]:
+        raise InputError(f"{', '.join(unused)} would have no effect: {reason}")
+
+
+def _read_config(name: str) -> dict[str, Any]:
     """The settings in a preset or a file, checked. An empty name gives none."""
     if not name or name in PRESETS:
         return dict(PRESETS.get(name, {}))

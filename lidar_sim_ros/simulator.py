@@ -57,6 +57,6 @@ class Simulator:
             scan, sheet, self.weather, self.physics, materials=table, seed=seed, threads=caster.threads
         )
         if self.ray_drop:
-            scan = self.ray_drop.apply(scan, sheet, materials=table, seed=seed)
+            scan = self.ray_drop.apply(scan, caster.sensor, materials=table, seed=seed)
         self.next_frame = frame + 1
         return scan

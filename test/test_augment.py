@@ -17,7 +17,7 @@ from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_typestore
 
-from lidar_sim_ros import Augmenter, InputError, Raycaster, Scene, Sensor, Weather, pose_from_rpy
+from lidar_sim_ros import Augmenter, InputError, Raycaster, RayDrop, Scene, Sensor, Weather, pose_from_rpy
 from lidar_sim_ros.formats.cloud_messages import records_of, rewritten
 from lidar_sim_ros.formats.stored_clouds import read_stored
 
@@ -99,6 +99,42 @@ def test_the_intensity_scale_does_not_change_the_result(ideal):
         assert np.isclose(augmented(cloud, **options)["x"], unit, equal_nan=True).mean() > 0.9995
     with pytest.raises(InputError, match="intensity_scale"):
         augmented(recast(ideal, ideal.dtype, intensity=ideal["intensity"] * 4000))
+
+
+def test_a_stray_value_does_not_change_the_scale_and_a_changed_scale_is_refused(ideal):
+    stray, stream = ideal.copy(), Augmenter(SENSOR, FOG)
+    stray["intensity"][0, 0] = 7
+    assert np.isclose(stream.augment(stray)["x"], augmented(ideal)["x"], equal_nan=True).mean() > 0.9995
+    with pytest.raises(InputError, match="intensity_scale"):
+        stream.augment(recast(ideal, ideal.dtype, intensity=ideal["intensity"] * 255))
+
+
+def test_our_own_cloud_fades_as_if_simulated_in_fog_and_keeps_its_truth(cli):
+    run = "run", "--pose", 0, 0, 1.7, 0, 0, 0, "--point-type", "truth"
+    cli(*run, "-o", "clear.pcd")
+    cli(*run, "--weather", "dense_fog", "-o", "simulated.pcd")
+    cli("augment", "clear.pcd", "--weather", "dense_fog", "-o", "augmented.pcd")
+    simulated, ours = (read_stored(Path(f"{name}.pcd")).records for name in ("simulated", "augmented"))
+    assert ours.shape == simulated.shape
+    assert (metres(ours) > 15).sum() == pytest.approx((metres(simulated) > 15).sum(), rel=0.05)
+    assert (ours["loss"] == 4).sum() == pytest.approx((simulated["loss"] == 4).sum(), rel=0.25)
+    assert ((ours["label"] == 130) == (np.abs(metres(ours) - ours["true_range"].clip(max=999)) > 0.5)).all()
+
+
+def test_an_ideal_cloud_keeps_near_points_its_holes_stay_and_a_mask_applies(ideal, tmp_path):
+    near = recast(ideal, ideal.dtype, **{axis: ideal[axis] / 20 for axis in "xyz"})
+    assert (
+        np.isnan(augmented(near, Weather(), source="ideal", ray_drop=False)["x"]).sum()
+        == np.isnan(near["x"]).sum()
+    )
+    stream = Augmenter(SENSOR, Weather(), source="ideal")
+    first, second = (np.isnan(stream.augment(ideal)["x"])[metres(ideal) < 30] for _ in range(2))
+    assert 0.7 < second[first].mean() < 1
+    np.savez(tmp_path / "mask.npz", shadow=np.tile([True, False], (64, 1)))
+    masked = augmented(
+        ideal.ravel(), Weather(), source="ideal", ray_drop=RayDrop.load(shadow=tmp_path / "mask.npz")
+    )
+    assert np.nanmax(masked["y"]) < 0
 
 
 def test_points_of_zero_intensity_were_seen_and_survive_thin_haze(ideal):
@@ -212,7 +248,7 @@ def test_real_files_are_unchanged_in_clear_air_and_fade_as_it_thickens(name, cli
 
 def test_a_folder_of_our_own_files_and_a_text_ply(cli, tmp_path):
     for suffix in ("ply", "pcd"):
-        cli("run", "--sensor", "vlp16", "-o", f"in/a.{suffix}")
+        cli("run", "--sensor", "vlp16", "-o", f"in/own/a.{suffix}")
     header = "ply\nformat ascii 1.0\nelement vertex 2\nproperty float x\nproperty float y\n"
     header += "property float z\nproperty uchar intensity\nend_header\n"
     (tmp_path / "in/b.ply").write_text(f"{header}1.5 0 0.25 200\n90 0 0 10\n")
@@ -233,7 +269,7 @@ def test_a_folder_of_our_own_files_and_a_text_ply(cli, tmp_path):
         "vertex 2", "vertex 1"
     ) + "1.5 0.0 0.25 183\n"
     sizes = [
-        read_stored(Path(f"{folder}/a.{suffix}")).records.size
+        read_stored(Path(f"{folder}/own/a.{suffix}")).records.size
         for folder in ("in", "out")
         for suffix in ("ply", "pcd")
     ]
@@ -340,11 +376,13 @@ def test_a_bag_of_packets_is_refused_with_the_way_to_convert_it(cli, data, tmp_p
     ("words", "cause"),
     [
         (["none.bin", "-o", "b.bin"], "does not exist"),
-        (["a.bin", "-o", "a.bin", "--overwrite"], "must not be the input"),
+        (["a.bin", "-o", "a.bin", "--overwrite"], "is the input"),
         (["a.bin", "-o", "b.pcd"], "keeps its format"),
         (["a.bin", "-o", "cut.bin"], "--overwrite"),
         (["cut.bin", "-o", "b.bin"], "cut.bin.*size"),
         (["bad.pcd", "-o", "b.pcd"], "bad.pcd"),
+        ([".", "-o", "../elsewhere"], "bad.pcd"),
+        (["a.bin", "-o", "b.bin", "--shadow", "model"], "no effect"),
         (["bad.mcap", "-o", "b.mcap"], "bad.mcap"),
     ],
 )
@@ -359,4 +397,5 @@ def test_bad_input_gets_one_line(words, cause, cli, tmp_path):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(SystemExit, match=f"^error: .*{cause}[^\n]*$"):
         cli("augment", *words, "--rain", 1)
+    assert not (tmp_path.parent / "elsewhere").exists()
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == files

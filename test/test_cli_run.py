@@ -14,6 +14,7 @@ from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation, Slerp
 
 from lidar_sim_ros import Scene, Sensor, Simulator, Weather, pose_from_rpy
+from lidar_sim_ros.formats.cloud_files import WRITERS
 
 SMALL = "--sensor", "16x256"
 POSE = 1, -0.5, 0.3, 0, -0.1, 2
@@ -111,6 +112,8 @@ def test_options_beat_a_config_which_beats_the_defaults(cli, box, tmp_path):
     cli("run", "--config", "a.yaml", "--sensor", "8x64", "-o", "a.npz")
     cli("run", *box, "--visibility", 20, "--sensor", "8x64", "-o", "b.npz")
     cli("run", *box, "--config", "huang2023", "--sensor", "8x64", "-o", "c.npz")
+    cli("run", "--config", "a.yaml", "--weather", "clear", "-o", "clear.npz")
+    assert np.load("clear.npz")["intensity"].max() > 29 > np.load("a.npz")["intensity"].max()
     np.testing.assert_array_equal(np.load("a.npz")["range"], np.load("b.npz")["range"])
     assert np.load("c.npz")["intensity"].max() > 80 > 30 > np.load("b.npz")["intensity"].max()
 
@@ -150,6 +153,30 @@ def test_only_overwrite_replaces_a_bag_and_nothing_replaces_another_folder(cli, 
     with pytest.raises(SystemExit, match="not a bag"):
         cli(*command, 4, "--overwrite")
     assert len(next(read_bag("bag"))) == 3
+
+
+def test_loose_recordings_are_no_bag_to_overwrite(cli, tmp_path):
+    (tmp_path / "recordings").mkdir()
+    (tmp_path / "recordings/monday.mcap").write_text("mine")
+    with pytest.raises(SystemExit, match="not a bag"):
+        cli("run", "--overwrite", "-o", "recordings")
+
+
+def test_a_numbered_sequence_is_replaced_whole_or_not_at_all(cli, box, tmp_path, monkeypatch):
+    def interrupted(path, scan, layout):
+        if scan.frame == 2:
+            raise KeyboardInterrupt
+        path.write_text("new")
+
+    command = "run", *box, *SMALL, "-o", "s/a.bin", "--overwrite", "--frames"
+    cli(*command, 4)
+    before = {path: path.read_bytes() for path in (tmp_path / "s").iterdir()}
+    with pytest.raises(SystemExit, match="longer run"):
+        cli(*command, 2)
+    monkeypatch.setitem(WRITERS, ".bin", interrupted)
+    with pytest.raises(SystemExit):
+        cli(*command, 4)
+    assert {path: path.read_bytes() for path in (tmp_path / "s").iterdir()} == before
 
 
 def test_ctrl_c_leaves_a_bag_that_opens(tmp_path):

@@ -106,7 +106,7 @@ def test_each_ray_is_a_bernoulli_draw_from_the_map(ray_drop, street):
     plain = replace(clean, hits=clean.hits._replace(material=0 * clean.hits.material))
     sampled = np.mean([ray_drop.sample(clean.range, sensor, seed) for seed in range(300)], axis=0)
     applied = np.mean(
-        [np.isinf(ray_drop.apply(plain, sensor.datasheet, seed=seed).range) for seed in range(300)], axis=0
+        [np.isinf(ray_drop.apply(plain, sensor, seed=seed).range) for seed in range(300)], axis=0
     )
     for share in (sampled, applied):
         assert (np.abs(share - drop) <= 5 * np.sqrt(drop * (1 - drop) / 300) + 0.015).all()
@@ -119,7 +119,7 @@ def test_loss_in_clear_air_is_not_counted_twice(ray_drop, street):
     clean.hits.material[:], clean.clear_probability[:] = 0, 0.8
     drop, hit = ray_drop.drop_probability(clean.range, sensor).ravel(), clean.loss == Loss.NONE
     kept = 0.8 * np.mean(
-        [ray_drop.apply(clean, sensor.datasheet, seed=seed).loss == Loss.NONE for seed in range(30)], axis=0
+        [ray_drop.apply(clean, sensor, seed=seed).loss == Loss.NONE for seed in range(30)], axis=0
     )
     assert (kept[hit & (drop < 0.2)] == 0.8).all()
     assert kept[hit & (drop > 0.2)].mean() == pytest.approx(1 - drop[hit & (drop > 0.2)].mean(), abs=0.02)

@@ -191,7 +191,7 @@ def test_a_step_on_the_gpu_matches_the_cpus(recording, tmp_path):
 
 def test_pivotal_tuning_inverts_upsamples_and_restores(cli):
     cli("run", "--sensor", "32x512", "--ideal", "-o", "scan.npz")
-    truth, quick = np.load("scan.npz")["range"][0], ("scan.npz", "--tuning-steps", 60)
+    truth, quick = np.load("scan.npz")["range"][0], ("scan.npz", "--tuning-steps", 150)
     near = truth < 40
 
     def error(estimate):
@@ -206,6 +206,15 @@ def test_pivotal_tuning_inverts_upsamples_and_restores(cli):
     assert (restored["input"] > 0).mean() == pytest.approx(0.1, abs=0.01)
     assert error(restored["range"]) < 0.06
     np.testing.assert_array_equal(*(restored[name][restored["input"] > 0] for name in ("input", "range")))
+
+
+def test_inversion_returns_the_sensors_own_rows_and_spares_its_input(cli):
+    cli("run", "--sensor", "20x512", "-o", "scan.npz")
+    cli("raydrop", "upsample", "scan.npz", "--tuning-steps", 1, "-o", "dense.npz")
+    assert np.load("dense.npz")["range"].shape == (40, 1024)
+    assert (np.diff(np.load("dense.npz")["elevation"]) < 0).all()
+    with pytest.raises(SystemExit, match="is the input"):
+        cli("raydrop", "invert", "scan.npz", "--overwrite", "-o", "scan.npz")
 
 
 def test_an_offline_run_can_choose_pivotal_tuning(cli, monkeypatch):

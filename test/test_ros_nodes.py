@@ -191,9 +191,9 @@ def test_a_stage_survives_a_foreign_cloud(observer):
 def test_ros2_bag_play_replays_an_offline_bag(observer, cli, tmp_path):
     printed = cli("run", "--frames", 12, "--sensor", "vlp16", "-o", "drive")
     clouds = observer.collect()
-    with running("ros2", "bag", "play", tmp_path / "drive", "--delay", 2, "--wait-for-all-acked", 20_000):
-        observer.until(lambda: len(clouds) == 12, 30)
-    assert f"{sum(cloud.width for cloud in clouds):,} points" in printed
+    with running("ros2", "bag", "play", tmp_path / "drive", "--loop"):  # discovery may outlast one pass
+        observer.until(lambda: len({*map(seconds, clouds)}) == 12)
+    assert f"{sum({seconds(cloud): cloud.width for cloud in clouds}.values()):,} points" in printed
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
-from lidar_sim_ros.attenuation.weather import Sizes, Weather, rain_sizes, snow_sizes
+from lidar_sim_ros.attenuation.weather import TRACE, Sizes, Weather, rain_sizes, snow_sizes
 from lidar_sim_ros.randomness import QUANTILES
 from lidar_sim_ros.scan import RAIN, SNOW
 
@@ -71,7 +71,7 @@ def tabulate(
 def particles_in(weather: Weather, extinction: float, beam: Beam) -> Particles:
     kinds = []
     for source, rate, sizes_at in ((RAIN, weather.rain, rain_sizes), (SNOW, weather.snow, snow_sizes)):
-        if rate:
+        if rate > TRACE:
             sizes = sizes_at(rate)
             own, measured = (
                 DROP_REFLECTANCE if source == RAIN else FLAKE_REFLECTANCE[b.long_wave]

@@ -55,7 +55,7 @@ def attenuate(
         f32(datasheet.noise_floor**2),
         f32(datasheet.noise_at_limit**2),
         f32(datasheet.range_step),
-        f32(0 if recorded else datasheet.min_range),
+        f32(datasheet.min_range if origin == "raycaster" else 0),
         f32(datasheet.max_range if origin == "raycaster" else np.inf),
         stream_key(seed, scan.frame, Stream.DETECTION),
     )

@@ -13,6 +13,7 @@ from lidar_sim_ros.settings import Settings, setting
 MOR_CONTRAST = math.log(20)  # meteorological optical range: 5% of the light is left
 KIM_CONTRAST = 3.91  # Kim's and Kruse's visibility: 2% is left
 HUANG_CONSTANT = 3.316  # eq. 6, for 905 nm
+TRACE = 1e-6  # mm/h; less is none
 SOAKING_RAIN = 10.0  # mm/h that fill the road's texture
 AMOUNTS = "visibility", "rain", "snow", "wetness"
 PRESETS: dict[str, dict[str, float]] = {
@@ -111,5 +112,5 @@ class Weather(Settings):
     def precipitation_extinction(self) -> float:
         """Per metre."""
         fits = {"linnhoff": 7.677e-5 * self.rain, "goodin": 0.01 * self.rain**0.6}
-        rain = self.rain and fits.get(self.rain_law, rain_sizes(self.rain).extinction())
-        return rain + (self.snow and snow_sizes(self.snow).extinction())
+        rain = (self.rain > TRACE) and fits.get(self.rain_law, rain_sizes(self.rain).extinction())
+        return rain + ((self.snow > TRACE) and snow_sizes(self.snow).extinction())

@@ -12,10 +12,11 @@ from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.augmenter import Augmenter
 from lidar_sim_ros.cli.shared import Config, Overwrite, given, progress_bar, with_settings
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.foreign import ForeignSettings
 from lidar_sim_ros.formats.output import check_target
-from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.formats.staging import refuse_own_input, staged, staged_in
 from lidar_sim_ros.formats.stored_clouds import READERS, read_stored
-from lidar_sim_ros.options import ForeignSettings, SensorSettings, read_config
+from lidar_sim_ros.options import SensorSettings, refuse_unused, with_config
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.sensor.sensor import Sensor
@@ -36,7 +37,7 @@ def augment(
     **values: Any,
 ) -> None:
     """Put weather on recorded clouds, or weather, noise and ray-drop on an ideal simulator's."""
-    values = read_config(config) | given(values)
+    asked, values = given(values), with_config(config, given(values))
     foreign, options, weather = (
         ForeignSettings.pick(values),
         SensorSettings.pick(values),
@@ -47,6 +48,8 @@ def augment(
         RayDropSettings.pick(values),
         Sensor.named(options.sensor),
     )
+    if foreign.source == "recorded":
+        refuse_unused(asked, [RayDropSettings], "only --source ideal gets ray-drop")
     ray_drop = (foreign.source == "ideal" and RayDrop.from_settings(dropping)) or False
     streams: dict[str, Augmenter] = defaultdict(
         lambda: Augmenter(
@@ -65,8 +68,9 @@ def augment(
 
     if not data.exists():
         raise InputError(f"{data} does not exist")
-    if output.resolve() == data.resolve():
-        raise InputError("the output must not be the input")
+    refuse_own_input(data, output)
+    if data.is_dir() and output.suffix.lower() in (*READERS, ".mcap"):
+        raise InputError(f"a folder gives a folder: name the output without {output.suffix}")
     if data.is_file() and output.suffix.lower() != data.suffix.lower():
         raise InputError(f"a cloud keeps its format: name the output *{data.suffix}")
     with progress_bar(disable=data.suffix.lower() in READERS) as progress:
@@ -83,14 +87,16 @@ def augment(
                     lambda work, total: progress.track(work, total, description="Copying"),
                 )
         else:
-            for source, target in progress.track(_files(data, output, overwrite), description="Clouds"):
-                cloud = read_stored(source)
-                try:
-                    records = change("", cloud.records)
-                except InputError as error:
-                    raise InputError(f"{source}: {error}") from None
-                with staged(target, overwrite=overwrite) as temporary:
-                    cloud.save(records, temporary)
+            folder = output if data.is_dir() else output.parent
+            files = _files(data, output, overwrite)
+            with staged_in(folder, overwrite=overwrite) as temporary:
+                for source, target in progress.track(files, description="Clouds"):
+                    cloud, place = read_stored(source), temporary / target.relative_to(folder)
+                    place.parent.mkdir(parents=True, exist_ok=True)
+                    try:
+                        cloud.save(change(str(source.parent), cloud.records), place)
+                    except InputError as error:
+                        raise InputError(f"{source}: {error}") from None
     count = sum(stream.next_frame for stream in streams.values())
     note = ", unchanged since no weather is set" if weather.is_clear and foreign.source == "recorded" else ""
     typer.echo(f"{output}: {count} cloud{'s' * (count != 1)}{note}")
@@ -98,17 +104,13 @@ def augment(
 
 def _files(data: Path, output: Path, overwrite: bool) -> list[tuple[Path, Path]]:
     """Each cloud file and where it goes, all checked before any is written."""
-    found = (
-        [(path, output / path.name) for path in sorted(data.glob("[!.]*"))]
-        if data.is_dir()
-        else [(data, output)]
-    )
-    pairs = [(source, target) for source, target in found if source.suffix.lower() in READERS]
+    if output.resolve().is_relative_to(data.resolve()):
+        raise InputError(f"{output} lies inside the input: choose another place")
+    sources = sorted(data.rglob("[!.]*")) if data.is_dir() else [data]
+    pairs = [(path, output / path.relative_to(data)) for path in sources if path.suffix.lower() in READERS]
     if not pairs:
-        raise InputError(
-            f"{data} is no rosbag2 folder or .mcap, and has no {', '.join(READERS)} clouds; "
-            "`rosbags-convert` converts a ROS 1 .bag"
-        )
+        hint = "; `rosbags-convert` converts a ROS 1 bag" * (data.suffix.lower() == ".bag")
+        raise InputError(f"{data} is not one rosbag2 or .mcap, and has no {', '.join(READERS)} clouds{hint}")
     for _, target in pairs:
         check_target(target, is_bag=False, overwrite=overwrite)
     return pairs

@@ -8,7 +8,7 @@ import typer
 
 from lidar_sim_ros.cli.shared import ModelFile, Overwrite, Topic, data_argument, given, with_settings
 from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.formats.staging import refuse_existing, staged
+from lidar_sim_ros.formats.staging import refuse_existing, refuse_own_input, staged
 from lidar_sim_ros.raydrop.holes import to_inverse
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.raydrop.options import TuningSettings
@@ -83,6 +83,7 @@ def _tune(
     settings = TuningSettings(**given(values))
     if output.suffix.lower() not in (".npz", ".png"):
         raise InputError(f"cannot write {output}: use .npz or .png")
+    refuse_own_input(data, output)
     refuse_existing(output, overwrite=overwrite)
     from lidar_sim_ros.formats.panels import Panel, save_panels
     from lidar_sim_ros.raydrop.learning.completion import CORRUPTIONS
@@ -102,6 +103,13 @@ def _tune(
         Model.load(model or SHIPPED), to_inverse(known), elevation, factor=factor, settings=settings
     )
     metres = np.where(known > 0, known, metres) if keep else metres
+    beams = images.beams  # the rows after them only pad the image
+    known, metres, drop, elevation = (
+        known[:beams],
+        metres[: factor * beams],
+        drop[: factor * beams],
+        elevation[:beams],
+    )
     with staged(output, overwrite=overwrite) as temporary, temporary.open("wb") as file:
         if output.suffix.lower() == ".npz":
             np.savez(

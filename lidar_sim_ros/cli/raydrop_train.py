@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from lidar_sim_ros.cli.shared import Topic, data_argument, given, progress_bar, with_settings
+from lidar_sim_ros.raydrop.model import MODEL
 from lidar_sim_ros.raydrop.options import TrainingSettings
 
 
@@ -21,7 +22,7 @@ def train(
     """Train a ray-drop model on a sensor's real scans."""
     settings = TrainingSettings(**given(values))
     from lidar_sim_ros.raydrop.learning.sources import load_images
-    from lidar_sim_ros.raydrop.learning.training import MODEL, SAMPLES, Trainer
+    from lidar_sim_ros.raydrop.learning.training import SAMPLES, Trainer
 
     trainer = Trainer(load_images(data, topic), output, settings)
     with progress_bar(disable=not trainer.team.leads) as progress:

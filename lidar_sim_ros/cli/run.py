@@ -17,7 +17,14 @@ from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.output import Output
 from lidar_sim_ros.formats.point_types import OutputSettings
 from lidar_sim_ros.formats.sweep import Sweep
-from lidar_sim_ros.options import FrameSettings, MaterialSettings, SceneSettings, SensorSettings, read_config
+from lidar_sim_ros.options import (
+    FrameSettings,
+    MaterialSettings,
+    SceneSettings,
+    SensorSettings,
+    refuse_unused,
+    with_config,
+)
 from lidar_sim_ros.poses import velocities
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster
@@ -62,7 +69,9 @@ def run(
     **values: Any,
 ) -> None:
     """Simulate scans and write them to a bag, cloud files or a picture."""
-    values = read_config(config) | given(values)
+    if ideal:
+        refuse_unused(given(values), (Optics, Weather, Physics, RayDropSettings), "--ideal is geometry alone")
+    values = with_config(config, given(values))
     place, options, names = (
         SceneSettings.pick(values),
         SensorSettings.pick(values),
@@ -73,8 +82,6 @@ def run(
     frames = (1 if output.suffix else BAG_FRAMES) if frames is None else frames
     if not 1 <= frames <= MAX_FRAMES:
         raise InputError(f"frames must be from 1 to {MAX_FRAMES:,}, not {frames}")
-    if ideal and not weather.is_clear:
-        raise InputError("--ideal has no weather: leave out one or the other")
     target, sensor = Output(output, frames, overwrite=overwrite), Sensor.named(options.sensor)
     scene, trajectory = place.load(MaterialSettings.pick(values).load())
     simulate: Callable[..., Scan]
@@ -94,11 +101,13 @@ def run(
         ).scan
 
     sweeps = _Interruptible(
-        _sweeps(simulate, trajectory, sensor.datasheet.period), frames, keep=not output.exists()
+        _sweeps(simulate, trajectory, sensor.datasheet.period), frames, keep=not target.replaces
     )
     target.write(sweeps, layout, scene, names.world_frame, names.sensor_frame)
     if not sweeps.points:
-        logging.getLogger(__name__).warning("no ray returned: check --pose, and that the scene is in metres")
+        logging.getLogger(__name__).warning(
+            "no ray returned: check the pose, the weather, and that the scene is in metres"
+        )
     written = target.paths[: sweeps.done]
     where = f"{written[0]} to {written[-1].name}" if len(written) > 1 else output
     typer.echo(f"{where}: {sweeps.done} scan{'s' * (sweeps.done != 1)}, {sweeps.points:,} points")

@@ -29,7 +29,7 @@ def copy_bag(source: Path, target: Path, topics: Collection[str], change: Change
     try:
         (_copy_folder if source.is_dir() else _copy_mcap)(source, target, topics, change, track)
     except (ReaderError, McapError, SerdeError, TypesysError) as error:
-        raise InputError(f"cannot read the bag {source}: {error}") from error
+        raise InputError(f"cannot read the bag {source}: {str(error) or type(error).__name__}") from error
 
 
 def _changed(message: Any, topic: str, change: Change) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lidar_sim_ros.formats.point_types import OutputSettings
+from lidar_sim_ros.formats.stored_clouds import is_nuscenes
 from lidar_sim_ros.formats.sweep import Sweep
 from lidar_sim_ros.scan import Scan
 
@@ -36,9 +37,11 @@ def write_ply(path: Path, scan: Scan, layout: OutputSettings) -> None:
 
 
 def write_kitti(path: Path, scan: Scan, layout: OutputSettings) -> None:
-    """float32 x, y, z and reflectance from 0 to 1, beam by beam from the top as in KITTI."""
-    reflectance = np.minimum(scan.echoes.intensity[np.isfinite(scan.echoes.range)] / 100, 1)
-    np.column_stack([scan.points(), reflectance]).astype("<f4").tofile(path)
+    """float32 x, y, z and reflectance from 0 to 1, beam by beam from the top; or nuScenes' five columns."""
+    returned = np.isfinite(scan.echoes.range)
+    intensity, ring = scan.echoes.intensity[returned], scan.rays.ring[np.nonzero(returned)[1]]
+    rest = (intensity, ring) if is_nuscenes(path) else (np.minimum(intensity / 100, 1),)
+    np.column_stack([scan.points(), *rest]).astype("<f4").tofile(path)
 
 
 def write_npz(path: Path, sweeps: Iterable[Sweep]) -> None:

@@ -1,53 +1,48 @@
 """Somebody else's cloud as a Scan, and that Scan written back into the cloud's own layout."""
 
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.cloud_messages import as_bytes
+from lidar_sim_ros.formats.intensity_scale import BRIGHTNESS_FIELDS, IntensityScale
 from lidar_sim_ros.intensity import reflectance_of
 from lidar_sim_ros.kernels import kernel
+from lidar_sim_ros.patch_names import patch_name
 from lidar_sim_ros.scan import Echoes, Hits, Loss, Rays, Scan
+from lidar_sim_ros.settings import Settings, setting
 
 f32 = np.float32
-CALIBRATED = "reflectivity"
-BRIGHTNESS_FIELDS = CALIBRATED, "intensity", "i", "signal"  # the first that a cloud has gives the reflectance
 RANGE_FIELDS = "range", "distance"
-UNKNOWN_INTENSITY, DARKEST_INTENSITY = 30.0, 2.0  # calibrated; a zero was still bright enough to be seen
+TRUTH_FIELDS = {"label", "instance", "true_range", "loss"}  # of our own labelled clouds
+DARKEST_INTENSITY = 2.0  # calibrated; a zero was still bright enough to be seen
 GROUND_BAND = 0.25  # metres
 
 
-class IntensityScale:
-    """The field value that means 100% reflectance, for one stream of clouds."""
-
-    def __init__(self, given: float | None = None) -> None:
-        self.given, self._brightest = given, 0.0
-
-    def percent(self, records: Array) -> Array:
-        """Each point's calibrated intensity."""
-        name = next((name for name in BRIGHTNESS_FIELDS if name in (records.dtype.names or ())), None)
-        values = records[name].astype(f32).ravel() if name else np.zeros(records.size, f32)
-        # The brightest so far, so that one dark cloud cannot change the scale.
-        self._brightest = max(self._brightest, np.fmax.reduce(values, initial=0))
-        if not (name and self._brightest):  # as from a simulator that does not model it
-            return np.full(records.size, UNKNOWN_INTENSITY, f32)
-        if not self.given and self._brightest > 255:
-            raise InputError(
-                f"`{name}` reaches {self._brightest:g} (mean {np.nanmean(values):.0f}), "
-                "so its scale is unknown: set intensity_scale to the value that means 100% reflectance"
-            )
-        is_fraction = self._brightest <= 1 and records.dtype[name].kind == "f"
-        values *= f32(100 / (self.given or (1 if is_fraction else 100 if name == CALIBRATED else 255)))
-        return values
+class ForeignSettings(Settings):
+    source: Literal["recorded", "ideal"] = setting(
+        "recorded",
+        "A recorded cloud gets the weather only; an ideal simulator's gets noise and ray-drop too.",
+    )
+    intensity_scale: float | None = setting(
+        None, "The intensity that means 100% reflectance; unset, the data must tell it.", gt=0
+    )
 
 
 class ForeignCloud:
     """`records` is height x width, in the sensor's frame. Its points become the rays of `scan`."""
 
     def __init__(
-        self, records: Array, scale: IntensityScale, frame: int, *, find_ground: bool = False
+        self,
+        records: Array,
+        scale: IntensityScale,
+        frame: int,
+        *,
+        find_ground: bool = False,
+        name_patches: bool = False,
     ) -> None:
         if not {"x", "y", "z"} <= set(records.dtype.names or ()):
             raise InputError(
@@ -65,7 +60,8 @@ class ForeignCloud:
 
         blank = _blank(1 << count.bit_length())
         hits = Hits._make(array[:, :count] for array in blank.hits)._replace(range=metres, share=reflectance)
-        hits = hits._replace(patch=hits.patch + np.uint32(frame * 2654435761 % 2**31))
+        if name_patches:
+            hits = hits._replace(patch=_patches(direction, metres[0])[None])
         if find_ground:
             ground = _ground(z, metres[0])[None]
             hits = hits._replace(
@@ -93,7 +89,12 @@ class ForeignCloud:
         for name in geometry:
             _multiply(points[name], moved_points, stretch)
 
-        if len(self.records) == 1:
+        has_truth = TRUTH_FIELDS.issubset(names)
+        if has_truth:
+            clutter, (_, label, _) = after.source[0] < 0, scan.truth()
+            points["label"][clutter], points["instance"][clutter] = label[0, clutter], -1
+            points["loss"][lost | clutter] = scan.loss[lost | clutter]
+        if len(self.records) == 1 and not (has_truth and np.isinf(before.range).any()):
             return points.view((np.void, points.itemsize))[~lost].view(points.dtype)[None]
         missing = np.isinf(before.range[0])
         uses_zeros = missing.any() and not np.isnan(points["x"][missing]).any()
@@ -107,7 +108,7 @@ def _blank(count: int) -> Scan:
     """What a cloud does not tell, made once: fresh memory would cost as much as the weather."""
     nowhere = np.zeros((count, 3), f32)
     scan = Scan.of_sky(Rays(nowhere, nowhere, np.zeros(count, f32), np.zeros(count, np.uint16), (1, count)))
-    scan.hits.cos_incidence[:], scan.hits.patch[:], scan.clear_probability[:] = 1, np.arange(count) // 4, 1
+    scan.hits.cos_incidence[:] = scan.clear_probability[:] = 1
     return scan
 
 
@@ -164,3 +165,13 @@ def _compare(old: Array, was: Array, new: Array, now: Array, gain: Array, lost: 
         ratio = now[i] / was[i]
         gain[i] = ratio if real & (ratio < f32(0.9999)) else f32(1)  # not for the rounding of a round trip
         lost[i], moved[i] = real & (not kept), real & kept & (new[i] != old[i])
+
+
+@kernel
+def _patches(direction: Array, metres: Array) -> Array:
+    """With no pose to go by, surfaces are told apart by their place in the sensor's frame."""
+    names = np.empty(len(metres), np.uint32)
+    for i in range(len(metres)):
+        r = min(metres[i], f32(1e5))
+        names[i] = patch_name((direction[i, 0] * r, direction[i, 1] * r, direction[i, 2] * r), 0)
+    return names

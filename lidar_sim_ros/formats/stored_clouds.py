@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import ValidationError
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
@@ -28,7 +29,12 @@ def read_stored(path: Path) -> StoredCloud:
 def _read_pcd(path: Path) -> StoredCloud:
     from pypcd4 import Encoding, PointCloud  # slow to import
 
-    cloud = PointCloud.from_path(path)
+    try:
+        cloud = PointCloud.from_path(path)
+    except ValidationError:
+        raise InputError("its PCD header is missing or incomplete") from None
+    if any(cloud.metadata.viewpoint[:3]):
+        raise InputError("its VIEWPOINT is not the origin: a cloud must be in the sensor's own frame")
     metadata, height = cloud.metadata, max(1, cloud.metadata.height)
     if cloud.pc_data.size != metadata.points:
         raise InputError(f"it holds {cloud.pc_data.size} of its {metadata.points} points")
@@ -43,9 +49,13 @@ def _read_pcd(path: Path) -> StoredCloud:
     return StoredCloud(cloud.pc_data.reshape(height, metadata.points // height), save)
 
 
+def is_nuscenes(path: Path) -> bool:
+    return path.name.lower().endswith(".pcd.bin")
+
+
 def _read_bin(path: Path) -> StoredCloud:
     """KITTI's layout, or nuScenes' if the name ends in .pcd.bin."""
-    names = ["x", "y", "z", "intensity", "ring"][: 5 if path.name.lower().endswith(".pcd.bin") else 4]
+    names = ["x", "y", "z", "intensity", "ring"][: 5 if is_nuscenes(path) else 4]
     if path.stat().st_size % (4 * len(names)):
         raise InputError(f"its size does not fit float32 {' '.join(names)}")
     return StoredCloud(np.fromfile(path, [(name, "<f4") for name in names])[None], np.ndarray.tofile)

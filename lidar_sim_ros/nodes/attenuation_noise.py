@@ -1,10 +1,11 @@
 """The node of the physical stage."""
 
+from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.formats.foreign import ForeignCloud, ForeignSettings
 from lidar_sim_ros.nodes.filter_node import FilterNode
-from lidar_sim_ros.options import ForeignSettings
 from lidar_sim_ros.scan import Scan
 
 
@@ -15,9 +16,13 @@ class AttenuationNoiseNode(FilterNode):
         )
         self.process(Scan.of_sky(self.sensor.rays))  # compile now, not when a scan is waiting
 
-    @property
-    def needs_ground(self) -> bool:  # type: ignore[override]
-        return self.settings(Weather).ground_water > 0
+    def as_foreign(self, records: Array) -> ForeignCloud | None:
+        weather, chained = self.settings(Weather), bool(self.downstream)
+        if weather.is_clear and self.settings(ForeignSettings).source == "recorded" and not chained:
+            return None
+        return ForeignCloud(
+            records, self.scale, self.clouds, find_ground=weather.ground_water > 0, name_patches=chained
+        )
 
     def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
         return attenuate(

@@ -6,13 +6,14 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
+from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.cloud_messages import records_of, rewritten
-from lidar_sim_ros.formats.foreign import ForeignCloud, IntensityScale
+from lidar_sim_ros.formats.foreign import ForeignCloud, ForeignSettings
+from lidar_sim_ros.formats.intensity_scale import IntensityScale
 from lidar_sim_ros.formats.scan_records import from_records, holds_a_scan
 from lidar_sim_ros.nodes.settings_node import STEADY
 from lidar_sim_ros.nodes.stage_node import QUEUE, StageNode, with_data
-from lidar_sim_ros.options import ForeignSettings
 from lidar_sim_ros.scan import Scan
 from lidar_sim_ros.settings import Settings
 
@@ -21,7 +22,6 @@ _MEMBERS = [name for name in PointCloud2.get_fields_and_field_types() if name !=
 
 class FilterNode(StageNode):
     fed_in_memory = False
-    needs_ground = False
 
     def __init__(
         self,
@@ -32,10 +32,14 @@ class FilterNode(StageNode):
         live: Sequence[type[Settings]] = (),
     ) -> None:
         super().__init__(name, output, [ForeignSettings, *fixed], live)
-        self._source, self._rays, self._clouds = source, self.sensor.rays, 0
-        self._scale = IntensityScale(self.settings(ForeignSettings).intensity_scale)
+        self._source, self._rays, self.clouds = source, self.sensor.rays, 0
+        self.scale = IntensityScale(self.settings(ForeignSettings).intensity_scale)
 
     def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
+        raise NotImplementedError
+
+    def as_foreign(self, records: Array) -> ForeignCloud | None:
+        """Somebody else's cloud with what this stage needs to know of it, or None if it passes as it is."""
         raise NotImplementedError
 
     def receive(self, scan: Scan, header: Header) -> None:
@@ -78,9 +82,10 @@ class FilterNode(StageNode):
                 scan = from_records(records, self._rays)
                 self._rays = scan.rays
                 self.receive(scan, message.header)
-            else:
-                cloud = ForeignCloud(records, self._scale, self._clouds, find_ground=self.needs_ground)
-                self._clouds += 1
+            elif cloud := self.as_foreign(records):
                 self.receive_foreign(cloud.scan, cloud, message)
+            else:
+                self.output.publish(message)
+            self.clouds += 1
         except InputError as error:
             self.warn_once(f"a cloud on {self._input.topic_name} is ignored: {error}", str(error)[:20])

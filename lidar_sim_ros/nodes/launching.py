@@ -3,14 +3,18 @@
 They run in ROS's own Python, which may lack this package's dependencies, so this module imports none.
 """
 
+import contextlib
+import difflib
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
 from ament_index_python.packages import get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -31,7 +35,17 @@ class Launch:
         self.given = given = context.launch_configurations
         parts = (given.get(key, "").strip("/") for key in ("ros_namespace", "namespace"))
         self.namespace, self.environment = "/".join(filter(None, parts)), _dds_profiles()
+        for name in given.keys() - set(settings):  # launch itself lets any name pass
+            if close := difflib.get_close_matches(name, settings, 1, 0.8):
+                get_logger(PACKAGE).warning(f"{name} is no argument: did you mean {close[0]}?")
         self.settings = {name: given[name] for name in settings if given[name]}
+
+    def setting(self, name: str) -> str:
+        """As given, or as the config file has it. The nodes say what is wrong with a file."""
+        with contextlib.suppress(OSError, yaml.YAMLError, AttributeError):
+            config = yaml.safe_load(Path(self.settings.get("config", "")).expanduser().read_bytes())
+            return self.settings.get(name) or str(config.get(name, ""))
+        return self.settings.get(name, "")
 
     def is_set(self, name: str) -> bool:
         return self.given[name].lower() == "true"

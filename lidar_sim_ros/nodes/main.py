@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import signal
 import sys
 from importlib import import_module
@@ -9,6 +10,7 @@ from typing import Any
 
 from lidar_sim_ros.errors import InputError, missing_package
 
+GRACE_SECONDS = 3  # for a start or a callback to finish after Ctrl-C
 STAGES = "raycaster", "attenuation_noise", "ray_drop"
 
 
@@ -41,10 +43,10 @@ def simulator() -> None:
 
 
 class _Stopper:
-    """Ctrl-C arrives twice under launch. It aborts a slow start, but lets a running callback finish."""
+    """Ctrl-C arrives twice under launch. It only sets a flag: an exception would corrupt a compilation."""
 
     def __init__(self) -> None:
-        self.running = self.stopped = False
+        self.stopped = False
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._stop)
 
@@ -52,8 +54,8 @@ class _Stopper:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
         self.stopped = True
-        if not self.running:
-            raise SystemExit(0)
+        signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+        signal.alarm(GRACE_SECONDS)
 
 
 def _run(*names: str) -> None:
@@ -75,7 +77,6 @@ def _run(*names: str) -> None:
             upstream.hand_over_to(downstream)
         for node in nodes:
             node.start()
-        stopper.running = True
         while not stopper.stopped:
             executor.spin_once(0.2)
     except InputError as error:

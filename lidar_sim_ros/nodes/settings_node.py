@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.options import CONFIG_HELP, read_config
+from lidar_sim_ros.options import CONFIG_HELP, with_config
 from lidar_sim_ros.settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -27,13 +27,14 @@ class SettingsNode(Node):
         config = self.declare_parameter(
             "config", "", ParameterDescriptor(description=CONFIG_HELP, read_only=True)
         )
-        values = read_config(config.value)
+        given = {}
         for kind in (*fixed, *live):
             for key, field in kind.model_fields.items():
                 # Any type is let in, so that `visibility 200` works as well as 200.0.
                 descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True)
                 if (value := self.declare_parameter(key, None, descriptor).value) is not None:
-                    values[key] = value
+                    given[key] = value
+        values = with_config(config.value, given)
         self._settings = {kind: kind.pick(values) for kind in (*fixed, *live)}
         self._show_settings()
         self._after_change = self.create_guard_condition(self._show_settings)

@@ -19,6 +19,7 @@ from lidar_sim_ros.raydrop.network.generator import angle_features
 from lidar_sim_ros.raydrop.network.numba_ops import NUMBA
 
 FORMAT = "lidar_sim_ros.raydrop/1"
+MODEL = "model.safetensors"  # in a training run's folder
 SHIPPED = Path(__file__).parent / "weights" / "kitti.safetensors"
 OWN_REACH = 1.5  # a sensor's datasheet range over the farthest in its data, as for KITTI's HDL-64E
 CLOSEST = 0.2  # metres: the encoder sees nothing nearer
@@ -73,6 +74,7 @@ class Model:
 
     @staticmethod
     def load(path: Path) -> Model:
+        path = path / MODEL if path.is_dir() else path
         try:
             with safe_open(path, "np") as file:
                 notes, names = file.metadata() or {}, file.keys()

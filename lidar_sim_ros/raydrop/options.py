@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import model_validator
+
 from lidar_sim_ros.settings import Settings, setting
 
 RANDOM_POINTNET = "random-pointnet"
@@ -12,10 +14,16 @@ class RayDropSettings(Settings):
         "live",
         "How the GAN is inverted: in one pass, by pivotal tuning (offline: 1,000 steps a scan), or not.",
     )
-    model: str = setting("", "A ray-drop model file; empty for the shipped one.")
+    model: str = setting("", "A ray-drop model file or a training run's folder; empty for the shipped one.")
     shadow: str = setting(
         "", "Rays that the vehicle blanks: `model` for the training vehicle's, a .png or .npz mask, or empty."
     )
+
+    @model_validator(mode="after")
+    def _used(self) -> "RayDropSettings":
+        if self.ray_drop == "none" and (self.model or self.shadow):
+            raise ValueError("model and shadow would have no effect with ray_drop none")
+        return self
 
 
 class DeviceSettings(Settings):

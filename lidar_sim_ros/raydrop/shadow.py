@@ -8,7 +8,6 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.cloud_reader import read_array
 from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
-from lidar_sim_ros.raydrop.model import Domain
 from lidar_sim_ros.scan import Rays
 
 OF_MODEL = "model"
@@ -27,19 +26,11 @@ def read_mask(path: Path) -> Array:
         raise InputError(f"cannot read the shadow mask {path}: {error}") from error
 
 
-def blanked_by_mask(mask: Array, rays: Rays) -> Array:
-    """For each ray. The mask has one row a beam, and any number of columns from the rear, clockwise."""
-    beams, columns = rays.shape
-    if mask.ndim != 2 or len(mask) != beams:
-        raise InputError(f"the shadow mask is {mask.shape}, but needs one row for each of the {beams} beams")
-    return _sample(mask, np.arange(beams).repeat(columns), rays)
-
-
-def blanked_by_vehicle(domain: Domain, rays: Rays) -> Array:
-    """For each ray, by its direction. Below the training sensor's view its lowest row goes on."""
-    edges = (domain.elevation[1:] + domain.elevation[:-1]) / 2
-    return _sample(domain.shadow, np.searchsorted(-edges, -elevation_of(rays.direction)), rays)
-
-
-def _sample(mask: Array, row: Array, rays: Rays) -> Array:
+def blanked(mask: Array, elevation: Array, rays: Rays) -> Array:
+    """For each ray, by its direction. The mask has a row for each elevation, and columns from the rear."""
+    if mask.ndim != 2 or len(mask) != len(elevation):
+        raise InputError(
+            f"the shadow mask is {mask.shape}, but needs one row for each of the {len(elevation)} beams"
+        )
+    row = np.searchsorted(-(elevation[1:] + elevation[:-1]) / 2, -elevation_of(rays.direction))
     return mask[row, (column_position(rays.direction) * mask.shape[1] / COLUMNS).astype(int)]

@@ -19,10 +19,9 @@ from lidar_sim_ros.raydrop.draws import mask_scan, runs_of_uniforms, sharing
 from lidar_sim_ros.raydrop.holes import to_inverse
 from lidar_sim_ros.raydrop.model import OWN_REACH, SHIPPED, Model
 from lidar_sim_ros.raydrop.options import RayDropSettings
-from lidar_sim_ros.raydrop.shadow import OF_MODEL, blanked_by_mask, blanked_by_vehicle, read_mask
+from lidar_sim_ros.raydrop.shadow import OF_MODEL, blanked, read_mask
 from lidar_sim_ros.scan import Echoes, Rays, Scan
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
-from lidar_sim_ros.sensor.datasheet import Datasheet
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.sensor.sensor import Sensor
 
@@ -62,27 +61,28 @@ class RayDrop:
     def drop_probability(self, range: ArrayLike, sensor: Sensor) -> Array:
         """The chance that each ray of a clean range image is dropped; 1 where it has no surface."""
         ranges = np.asarray(range, np.float32)
-        drop = self._map(ranges.ravel(), _rays_for(ranges.shape, sensor), sensor.datasheet).reshape(
-            ranges.shape
-        )
+        drop = self._map(ranges.ravel(), _rays_for(ranges.shape, sensor), sensor).reshape(ranges.shape)
         return np.where((ranges > 0) & (ranges < np.inf), drop, np.float32(1))
 
     def sample(self, range: ArrayLike, sensor: Sensor, seed: int = 0) -> Array:
         """A mask drawn from `drop_probability`, True where the ray is dropped."""
         probability = self.drop_probability(range, sensor)
-        shares = self._prepare(_rays_for(probability.shape, sensor)).shares
+        shares = self._prepare(_rays_for(probability.shape, sensor), sensor).shares
         return (
             runs_of_uniforms(stream_key(seed, 0, Stream.RAY_DROP), shares).reshape(probability.shape)
             < probability
         )
 
     def apply(
-        self, scan: Scan, datasheet: Datasheet, *, materials: MaterialTable = MATERIALS, seed: int = 0
+        self, scan: Scan, sensor: Sensor, *, materials: MaterialTable = MATERIALS, seed: int = 0
     ) -> Scan:
         """Drop rays from a scan that the physical stage has seen."""
         if not len(scan.rays):
             return scan
-        drop, shares = self._map(scan.hits.range[0], scan.rays, datasheet), self._prepare(scan.rays).shares
+        drop, shares = (
+            self._map(scan.hits.range[0], scan.rays, sensor),
+            self._prepare(scan.rays, sensor).shares,
+        )
         keys = stream_key(seed, scan.frame, Stream.RAY_DROP), stream_key(seed, 0, Stream.SURFACE)
         echoes, loss = Echoes._make(map(np.copy, scan.echoes)), scan.loss.copy()
         materials.check(scan.hits.material[0])
@@ -98,21 +98,24 @@ class RayDrop:
         )
         return replace(scan, echoes=echoes, loss=loss)
 
-    def _prepare(self, rays: Rays) -> _Prepared:
+    def _prepare(self, rays: Rays, sensor: Sensor) -> _Prepared:
         if rays not in self._prepared:
             model = self.model
             canvas = Canvas(rays.direction, model.domain.elevation, model.architecture.stride)
-            blanked = blanked_by_vehicle(model.domain, rays) if self._vehicle else np.zeros(0)
-            blanked = blanked if self._mask is None else blanked_by_mask(self._mask, rays)
+            hidden = (
+                blanked(model.domain.shadow, model.domain.elevation, rays) if self._vehicle else np.zeros(0)
+            )
+            if self._mask is not None:
+                hidden = blanked(self._mask, sensor.head.elevation if sensor.head else np.zeros(1), rays)
             angles, shares = (
                 model.angle_features(canvas.elevation, COLUMNS),
                 sharing(rays.direction, model.run_length),
             )
-            self._prepared[rays] = _Prepared(canvas, angles, shares, np.flatnonzero(blanked))
+            self._prepared[rays] = _Prepared(canvas, angles, shares, np.flatnonzero(hidden))
         return self._prepared[rays]
 
-    def _map(self, ranges: Array, rays: Rays, datasheet: Datasheet) -> Array:
-        canvas, angles, _, blanked = self._prepare(rays)
+    def _map(self, ranges: Array, rays: Rays, sensor: Sensor) -> Array:
+        canvas, angles, _, hidden = self._prepare(rays, sensor)
         inverse = to_inverse(canvas.gather(ranges))
         filled = canvas.filled(inverse)
         if self.tuned:
@@ -122,8 +125,8 @@ class RayDrop:
             image = pivotal_tuning(self.model, filled * known, canvas.elevation).drop_probability
         else:
             image = self.model.drop_map(filled, canvas.elevation, angles)
-        drop = self._for_reach(image, filled, datasheet.reach[1]).take(canvas.pixel)
-        drop[blanked] = 1
+        drop = self._for_reach(image, filled, sensor.datasheet.reach[1]).take(canvas.pixel)
+        drop[hidden] = 1
         return drop
 
     def _for_reach(self, drop: Array, inverse: Array, reach: float) -> Array:

@@ -107,7 +107,6 @@ materials:
   car_paint:
     reflectance: 0.31
     specular: 0.1
-    label: car
     reflectance_1550: 0.32
     huang_reflectance: 1
     colour: "a83232"
@@ -115,14 +114,12 @@ materials:
   car_paint_black:
     reflectance: 0.05
     specular: 0.1
-    label: car
     drop_odds: 3
     huang_reflectance: 1
     colour: "1c1e24"
   car_paint_white:
     reflectance: 0.7
     specular: 0.1
-    label: car
     drop_odds: 0.33
     huang_reflectance: 1
     colour: "eceef0"

@@ -13,11 +13,12 @@ _CLASS_WORDS = {
     Label.TRUCK: "truck lorry",
     Label.PERSON: "person pedestrian man woman human actor",
     Label.SIDEWALK: "sidewalk pavement kerb curb",
+    Label.OTHER_GROUND: "car_park",
     Label.BUILDING: "building house wall roof",
     Label.FENCE: "fence",
     Label.POLE: "pole lamp post traffic_light street_light",
     Label.TRAFFIC_SIGN: "sign",
-    Label.OTHER_OBJECT: "bin bench",
+    Label.OTHER_OBJECT: "bin bench bus_stop",
 }
 _CLASSES = {word: int(label) for label, words in _CLASS_WORDS.items() for word in words.split()}
 

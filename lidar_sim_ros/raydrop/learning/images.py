@@ -20,6 +20,11 @@ class RangeImages:
     def __len__(self) -> int:
         return len(self.range)
 
+    @property
+    def beams(self) -> int:
+        """The rows that are real. Padding repeats the last one's elevation."""
+        return int(np.argmax(self.domain.elevation == self.domain.elevation[-1])) + 1
+
     def select(self, chosen: Array) -> RangeImages:
         return replace(self, range=self.range[chosen], source=self.source[chosen])
 

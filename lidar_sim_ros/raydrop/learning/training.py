@@ -23,10 +23,10 @@ from lidar_sim_ros.raydrop.learning.mask_scores import fit_run_length, live_pred
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
 from lidar_sim_ros.raydrop.learning.samples import draw_samples
 from lidar_sim_ros.raydrop.learning.team import Team
-from lidar_sim_ros.raydrop.model import Model
+from lidar_sim_ros.raydrop.model import MODEL, Model
 from lidar_sim_ros.raydrop.options import TrainingSettings
 
-CHECKPOINT, MODEL, LOG, SAMPLES = "checkpoint.pt", "model.safetensors", "log.jsonl", "samples.png"
+CHECKPOINT, LOG, SAMPLES = "checkpoint.pt", "log.jsonl", "samples.png"
 MOST_HELD_OUT = 100  # scans that are scored at a checkpoint
 TOLERANCE = 0.002  # nats: a later checkpoint this close to the best is kept, since its generator is better
 
@@ -54,6 +54,9 @@ class Trainer:
         if saved := self.team.from_leader(self._saved() if self.team.leads else None):
             self.gan.restore(saved)
             self.best, self.seconds = saved["best"], saved["seconds"]
+            if self.team.leads and not (folder / MODEL).exists():
+                self.best = math.inf
+                self._check({})
 
     @property
     def total_images(self) -> int:
