@@ -219,6 +219,14 @@ def test_a_message_keeps_its_layout_padding_and_byte_order(ideal, order, organis
         assert len(new_data) == new.row_step == 37 * new.width
 
 
+@pytest.mark.parametrize("size", [0, 12, 107])
+def test_a_message_with_too_little_data_is_refused(size):
+    fields = [SimpleNamespace(name=name, offset=4 * k, datatype=7, count=1) for k, name in enumerate("xyz")]
+    sizes = {"height": 1, "width": 9, "point_step": 12, "row_step": 108}
+    with pytest.raises(InputError, match="do not describe"):
+        records_of(SimpleNamespace(fields=fields, is_bigendian=False, data=bytes(size), **sizes))
+
+
 @pytest.mark.parametrize("source", ["recorded", "ideal"])
 @pytest.mark.parametrize("points", [0, 1, 5])
 def test_tiny_and_broken_clouds_pass(points, source):

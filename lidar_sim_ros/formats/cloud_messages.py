@@ -45,6 +45,8 @@ def records_of(message: Any) -> Array:
             }
         )
         strides = max(message.row_step, message.width * message.point_step), message.point_step
+        if message.height * message.width and not len(message.data):  # numpy checks any other size itself
+            raise ValueError("there is none")
         return np.ndarray((message.height, message.width), layout, message.data, strides=strides)
     except (TypeError, ValueError) as error:
         raise InputError(f"the cloud's fields do not describe its data: {error}") from error
