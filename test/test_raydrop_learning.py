@@ -18,7 +18,7 @@ from scipy import linalg
 from lidar_sim_ros import InputError, Raycaster, RayDrop, Scene, Sensor, pose_from_rpy
 from lidar_sim_ros.formats.cloud_reader import Cloud
 from lidar_sim_ros.raydrop.learning import set_scores
-from lidar_sim_ros.raydrop.learning.mask_scores import calibration_error, mask_nll
+from lidar_sim_ros.raydrop.learning.mask_scores import calibration_error, fit_calibration, mask_nll
 from lidar_sim_ros.raydrop.learning.projection import project
 from lidar_sim_ros.raydrop.learning.sources import load_images
 from lidar_sim_ros.raydrop.learning.training import Trainer, split
@@ -282,6 +282,14 @@ def test_mask_scores_of_a_constant_guess(recording):
     rate, guess = (images.range == 0)[:, ~images.domain.shadow].mean(), np.full(images.range.shape, 0.4)
     assert mask_nll(guess, images) == pytest.approx(-rate * np.log(0.4) - (1 - rate) * np.log(0.6))
     assert calibration_error(guess, images) == pytest.approx(abs(0.4 - rate))
+
+
+def test_calibration_undoes_overconfidence(recording):
+    images, rng = load_images(recording), np.random.default_rng(0)
+    true_logit = rng.normal(-2, 1.5, images.range.shape[1:])
+    images.range[:] = rng.random(images.range.shape) > 1 / (1 + np.exp(-true_logit))
+    line, _ = fit_calibration(lambda _: 1 / (1 + np.exp(-1.25 * (true_logit + 0.4))), images)
+    assert line == pytest.approx((0.8, -0.4), abs=0.06)
 
 
 def test_set_distances_against_closed_forms():

@@ -47,6 +47,7 @@ class Model:
     weights: dict[str, Array]
     domain: Domain
     run_length: float = 0.0  # the mean azimuth, in radians, over which neighbouring rays share a draw
+    calibration: tuple[float, float] = (1.0, 0.0)  # slope and offset for the live map's drop logit
     notes: dict[str, str] = field(default_factory=dict)  # how it was trained, and its licence
 
     def angle_features(self, elevation: Array, columns: int) -> list[Array]:
@@ -57,14 +58,15 @@ class Model:
     def drop_map(self, inverse: Array, elevation: Array, angles: list[Array]) -> Array:
         """Invert one filled image of 1 / range in one pass; return each pixel's chance of being dropped."""
         maps = invert(NUMBA, self.weights, self.domain.to_metres(inverse)[None], elevation[None], angles)
-        return expit(-maps.keep_logit[0])
+        slope, offset = map(np.float32, self.calibration)
+        return expit(offset - slope * maps.keep_logit[0])
 
     def save(self, path: Path) -> None:
         domain = self.domain
         tensors = self.weights | {
             "elevation": domain.elevation,
             "shadow": domain.shadow,
-            "scalars": np.array([domain.nearest, domain.farthest, self.run_length]),
+            "scalars": np.array([domain.nearest, domain.farthest, self.run_length, *self.calibration]),
         }
         metadata = self.notes | {"format": FORMAT, "architecture": self.architecture.model_dump_json()}
         with staged(path, overwrite=True) as temporary:
@@ -82,7 +84,7 @@ class Model:
                     raise InputError(f"its format is {found!r}, and this release reads {FORMAT!r}")
                 tensors = {name: file.get_tensor(name) for name in names}
             architecture = Architecture.model_validate_json(notes.pop("architecture"))
-            nearest, farthest, run_length = tensors.pop("scalars").tolist()
+            nearest, farthest, run_length, slope, offset = tensors.pop("scalars").tolist()
             domain = Domain(tensors.pop("elevation"), tensors.pop("shadow"), nearest, farthest)
             for name, like in initial_weights(architecture, np.random.default_rng(0)).items():
                 if tensors[name].shape != like.shape or not np.isfinite(tensors[name]).all():
@@ -93,4 +95,4 @@ class Model:
             raise InputError(
                 f"cannot read the ray-drop model {path}: {str(error).splitlines()[0]}"
             ) from error
-        return Model(architecture, tensors, domain, run_length, notes)
+        return Model(architecture, tensors, domain, run_length, (slope, offset), notes)

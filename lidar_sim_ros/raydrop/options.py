@@ -59,7 +59,7 @@ class TrainingSettings(DeviceSettings):
     steps: int = setting(0, "Optimiser steps in all; 0 for the preset's.", ge=0)
     hold_out: str = setting(
         "",
-        "Comma-separated drives that only choose the checkpoint; empty for about a tenth of the data.",
+        "Comma-separated drives that only choose and calibrate a checkpoint; empty for a tenth of the data.",
     )
     check_every: int = setting(250, "Steps between checkpoints, each with a score and a picture.", ge=1)
     seed: int = setting(0, "Seeds the weights and every batch.", ge=0)

@@ -9,12 +9,12 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.raydrop.holes import linear_in_column, linear_in_row, nearest_pixel, to_inverse
 from lidar_sim_ros.raydrop.learning import completion, mask_scores, set_scores
-from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.images import RangeImages
 from lidar_sim_ros.raydrop.learning.mask_scores import Predictor, live_predictor, mask_nll, predict
 from lidar_sim_ros.raydrop.learning.point_features import feature_network
 from lidar_sim_ros.raydrop.learning.samples import generated_scans
 from lidar_sim_ros.raydrop.learning.team import Team
+from lidar_sim_ros.raydrop.learning.training import split
 from lidar_sim_ros.raydrop.learning.tuning import Inversion, pivotal_tuning
 from lidar_sim_ros.raydrop.learning.unet import train_unet
 from lidar_sim_ros.raydrop.model import Model
@@ -66,9 +66,9 @@ class Evaluation:
             "CARLA's rule": _carla,
         }
         if steps := self.settings.unet_steps:
-            unet = train_unet(
-                Batches(self.train), steps, Team(self.settings.device), lambda x: self.track(x, "U-Net")
-            )
+            held = self.model.notes.get("hold_out", "")
+            parts = split(self.train, held if set(held.split(",")) <= set(self.train.source) else "")
+            unet = train_unet(*parts, steps, Team(self.settings.device), lambda x: self.track(x, "U-Net"))
             predictors[f"Supervised U-Net, {steps} steps"] = unet
         for name, model in (others | {"Ours, live inversion": self.model}).items():
             predictors[name] = live_predictor(model, test)

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.raydrop.holes import Fill, to_inverse
+from lidar_sim_ros.raydrop.holes import TRAINING_FILLS, Fill, to_inverse
 from lidar_sim_ros.raydrop.learning.images import RangeImages
 from lidar_sim_ros.raydrop.model import Model
 
@@ -27,6 +29,25 @@ def mask_nll(probability: Array, images: RangeImages) -> float:
     """Negative log-likelihood of the real masks, in nats a ray."""
     likelihood = np.where(images.range == 0, probability, 1 - probability)[:, ~images.domain.shadow]
     return float(-np.log(likelihood.clip(1e-7)).mean(dtype=np.float64))
+
+
+def fit_calibration(predictor: Predictor, held_out: RangeImages) -> tuple[tuple[float, float], list[Array]]:
+    """Slope and offset for the drop logit, and the maps that result for each training fill.
+
+    A network grows too sure of itself on few scans; two numbers fitted on other drives undo that.
+    """
+    logits = [logit(predict(predictor, held_out.range, fill).clip(1e-6, 1 - 1e-6)) for fill in TRAINING_FILLS]
+    lit = ~held_out.domain.shadow
+    x = np.concatenate([image[:, lit].ravel()[::7] for image in logits]).astype(float)
+    dropped = np.tile((held_out.range == 0)[:, lit].ravel()[::7], len(logits))
+
+    def loss(line: Array) -> tuple[float, Array]:
+        z = line[0] * x + line[1]
+        error = expit(z) - dropped
+        return (np.logaddexp(0, z) - dropped * z).mean(), np.array([(error * x).mean(), error.mean()])
+
+    slope, offset = minimize(loss, [1, 0], jac=True, bounds=[(0.5, 1.5), (-1, 1)]).x.tolist()
+    return (slope, offset), [expit(slope * image + offset) for image in logits]
 
 
 def calibration_error(probability: Array, images: RangeImages, bins: int = 15) -> float:

@@ -15,11 +15,15 @@ import torch
 
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.formats.staging import staged
-from lidar_sim_ros.raydrop.holes import TRAINING_FILLS
 from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.gan import Gan
 from lidar_sim_ros.raydrop.learning.images import RangeImages
-from lidar_sim_ros.raydrop.learning.mask_scores import fit_run_length, live_predictor, mask_nll, predict
+from lidar_sim_ros.raydrop.learning.mask_scores import (
+    fit_calibration,
+    fit_run_length,
+    live_predictor,
+    mask_nll,
+)
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
 from lidar_sim_ros.raydrop.learning.samples import draw_samples
 from lidar_sim_ros.raydrop.learning.team import Team
@@ -82,10 +86,7 @@ class Trainer:
         """Score the averaged weights, keep them if they are the best so far, and save a checkpoint."""
         weights = {name: x.cpu().numpy() for name, x in self.gan.average.items()}
         model = Model(self.preset.architecture, weights, self.held_out.domain)
-        maps = [
-            predict(live_predictor(model, self.held_out), self.held_out.range, fill)
-            for fill in TRAINING_FILLS
-        ]
+        calibration, maps = fit_calibration(live_predictor(model, self.held_out), self.held_out)
         score = float(np.mean([mask_nll(probability, self.held_out) for probability in maps]))
         record = {"step": self.gan.step, "cpu_seconds": round(self.seconds), "held_out_nll": round(score, 4)}
         if score < self.best + TOLERANCE:
@@ -93,9 +94,9 @@ class Trainer:
             notes = {name: str(value) for name, value in (self.run | record).items()} | {
                 "licence": self.settings.licence
             }
-            replace(model, run_length=fit_run_length(maps[0], self.held_out), notes=notes).save(
-                self.folder / MODEL
-            )
+            replace(
+                model, run_length=fit_run_length(maps[0], self.held_out), calibration=calibration, notes=notes
+            ).save(self.folder / MODEL)
         with staged(self.folder / CHECKPOINT, overwrite=True) as temporary:
             torch.save(
                 self.gan.state() | {"run": self.run, "best": self.best, "seconds": self.seconds}, temporary

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
+from scipy.special import expit, logit
 from torch import Tensor
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.raydrop.learning.batches import Batch, Batches
 from lidar_sim_ros.raydrop.learning.gan import Learner, learning_rate, mask_loss
-from lidar_sim_ros.raydrop.learning.mask_scores import Predictor
+from lidar_sim_ros.raydrop.learning.images import RangeImages
+from lidar_sim_ros.raydrop.learning.mask_scores import Predictor, fit_calibration
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
 from lidar_sim_ros.raydrop.learning.team import Team
 from lidar_sim_ros.raydrop.network.architecture import FEATURES, Initial
@@ -44,12 +46,16 @@ def _keep_logit(weights: Weights, metres: Tensor, elevation: Tensor) -> Tensor:
     return pointwise(TORCH, weights, "head", x)[..., 0]
 
 
-def train_unet(batches: Batches, steps: int, team: Team, track: Callable[[Iterable], Iterable]) -> Predictor:
-    preset, domain, rng = (
-        PRESETS["cpu"]._replace(steps=steps),
-        batches.images.domain,
-        np.random.default_rng(0),
-    )
+def train_unet(
+    training: RangeImages,
+    held_out: RangeImages,
+    steps: int,
+    team: Team,
+    track: Callable[[Iterable], Iterable],
+) -> Predictor:
+    """Trained and calibrated just as the encoder is."""
+    preset, domain, rng = PRESETS["cpu"]._replace(steps=steps), training.domain, np.random.default_rng(0)
+    batches = Batches(training)
     learner = Learner(_initial(), team, momentum=preset.momentum, decay=preset.weight_decay)
     for step in track(range(steps)):
         batch = Batch(*(x.to(team.device) for x in batches.to_invert(rng, preset.inversion_batch)))
@@ -63,4 +69,5 @@ def train_unet(batches: Batches, steps: int, team: Team, track: Callable[[Iterab
         )
         return torch.sigmoid(-_keep_logit(learner.weights, metres, elevation))[0].cpu().numpy()
 
-    return predict
+    (slope, offset), _ = fit_calibration(predict, held_out)
+    return lambda inverse: expit(slope * logit(predict(inverse)) + offset)
