@@ -1,7 +1,10 @@
+import logging
 import os
 from pathlib import Path
 
 import pytest
+
+import lidar_sim_ros.scene.loading  # noqa: F401  (its loggers must exist before the fixture below)
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,3 +35,11 @@ def cli(monkeypatch, capsys, tmp_path):
         return capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _logs_propagate():
+    """ROS's launch, once imported, makes every new logger keep its records to itself."""
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith("lidar_sim_ros"):
+            logging.getLogger(name).propagate = True

@@ -172,7 +172,7 @@ def test_a_late_joiner_gets_the_scene_and_optics_change_live(observer):
             ("ray_drop", "point_type", "truth"),
         ):
             assert observer.set_parameter(node, name, value).successful
-        observer.until(lambda: clouds[-1].width > 16 * 256, 20)
+        observer.until(lambda: clouds[-1].width > 16 * 256 and not clouds[-1].is_dense, 20)
     assert {10, 40, 50} <= set(read_points(clouds[-1])["label"].tolist())
     assert sum(len(marker.points) for marker in scenes[0].markers) == 3 * len(Scene.street().triangles())
     assert {"asphalt", "glass", "foliage"} <= {marker.ns for marker in scenes[0].markers}
