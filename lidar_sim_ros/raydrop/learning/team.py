@@ -49,4 +49,5 @@ class Team:
 
     def close(self) -> None:
         if self.size > 1:
+            dist.barrier()  # a process that leaves while the others still read from it aborts
             dist.destroy_process_group()
