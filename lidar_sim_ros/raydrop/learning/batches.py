@@ -20,6 +20,8 @@ DONORS = 2  # scans whose holes make one decoy mask
 UNCOVERED_SHARE = 0.35  # of the kept rays' weight; without it real, unfilled surfaces would go untaught
 NOISE = 0.004  # the most relative range noise, so that smoothness does not mark a filling either
 OTHER_ROBOT = 0.25  # the share of images that stand in for other mounting heights, rooms and sensors
+STRETCH = 0.3  # the most, as a logarithm, that a scan is widened or narrowed
+TILT = 0.01  # radians: the most that all beams are raised or lowered
 DISTANT = 0.3  # of the farthest range: holes beyond it are put down to distance
 
 
@@ -53,17 +55,16 @@ class Batches:
 
     def _sample(self, rng: np.random.Generator) -> list[Array]:
         domain, columns = self.images.domain, self.holes.shape[2]
-        # Two scans spliced, at any heading and mirrored: nothing is tied to one drive or to the vehicle.
-        first, second = self.images.range[self._choose(rng, 2)]
-        measured = to_inverse(
-            np.where(np.roll(np.arange(columns) < columns // 2, rng.integers(columns)), first, second)
-        )
+        # Two scans spliced, stretched, turned and mirrored: nothing is tied to one drive or to the vehicle.
+        pieces = [(self.images.range[scan], _stretch(rng, columns)) for scan in self._choose(rng, 2)]
+        measured = to_inverse(np.hstack([image[:, taken] for image, taken in pieces]))
+        shadow = np.hstack([domain.shadow[:, taken] for _, taken in pieces])
         decoy = np.any(
             [np.roll(holes, rng.integers(columns), 1) for holes in self.holes[self._choose(rng, DONORS)]], 0
         )
         filled = TRAINING_FILLS[rng.integers(len(TRAINING_FILLS))](measured * ~decoy)
         kept = UNCOVERED_SHARE + (1 - UNCOVERED_SHARE) * decoy / np.maximum(self.covered, 1e-3)[:, None]
-        weight = np.where(measured > 0, kept, 1) * ~domain.shadow
+        weight = np.where(measured > 0, kept, 1) * ~shadow
 
         scale, up = np.exp(rng.uniform(-0.15, 0.15)), 1
         if rng.random() < OTHER_ROBOT:
@@ -79,7 +80,14 @@ class Batches:
         filled = filled * (1 + rng.uniform(0, NOISE) * rng.standard_normal(filled.shape, np.float32))
         images = domain.to_metres(filled / scale), measured / scale, weight
         shift, mirror = rng.integers(columns), rng.choice([-1, 1])
-        return [*(np.roll(x[::up, ::mirror], shift, 1) for x in images), up * domain.elevation[::up]]
+        elevation = up * domain.elevation[::up] + rng.uniform(-TILT, TILT)
+        return [*(np.roll(x[::up, ::mirror], shift, 1) for x in images), elevation]
+
+
+def _stretch(rng: np.random.Generator, columns: int) -> Array:
+    """The columns of a scan that fill half an image."""
+    taken = rng.uniform(0, columns) + np.exp(rng.uniform(-STRETCH, STRETCH)) * np.arange(columns // 2)
+    return taken.astype(int) % columns
 
 
 def _fewer_beams(image: Array, step: int) -> Array:

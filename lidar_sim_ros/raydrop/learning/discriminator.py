@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.raydrop.network.architecture import Initial
-from lidar_sim_ros.raydrop.network.encoder import pointwise, ring_conv
+from lidar_sim_ros.raydrop.network.encoder import linear, ring_conv
 from lidar_sim_ros.raydrop.network.ops import GAIN, LEAK, Weights, dense
 from lidar_sim_ros.raydrop.network.torch_ops import TORCH
 
@@ -38,11 +38,11 @@ def discriminate(weights: Weights, image: Tensor) -> Tensor:
     above, below = torch.cat([image[:, :1], image[:, :-1]], 1), torch.cat([image[:, 1:], image[:, -1:]], 1)
     blurred = torch.stack([above + below, image.roll(1, 2) + image.roll(-1, 2)], 1) / 4 + image[:, None] / 2
     patch = round((len(weights["stem.weight"]) / 2) ** 0.5)
-    x = _activate(pointwise(TORCH, weights, "stem", F.pixel_unshuffle(blurred, patch).permute(0, 2, 3, 1)))
+    x = _activate(linear(TORCH, weights, "stem", F.pixel_unshuffle(blurred, patch).permute(0, 2, 3, 1)))
     for level in range(sum(name.endswith(".skip.weight") for name in weights)):
         main = ring_conv(TORCH, weights, f"{level}.down", ring_conv(TORCH, weights, f"{level}.across", x), 2)
         halved = F.avg_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
-        x = (main + pointwise(TORCH, weights, f"{level}.skip", halved)) / GAIN
+        x = (main + linear(TORCH, weights, f"{level}.skip", halved)) / GAIN
     # The spread within a group of samples exposes a collapsed generator.
     variety = (x.unflatten(0, (-1, GROUP)).var(1, correction=0) + 1e-8).sqrt().mean((1, 2, 3))
     x = torch.cat([x, variety.repeat_interleave(GROUP)[:, None, None, None].expand_as(x[..., :1])], 3)

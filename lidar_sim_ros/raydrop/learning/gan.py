@@ -23,6 +23,7 @@ RECONSTRUCTION = 0.2  # the range error's weight beside the mask's likelihood
 R1_GAMMA, R1_EVERY = 1.0, 16
 AUGMENT_TARGET, AUGMENT_MOST = 0.6, 0.9
 MAGNITUDE_DECAY = 0.9989
+DROPOUT = 0.15  # of the encoder's coarse channels, which would otherwise learn the few drives by heart
 
 
 class Learner:
@@ -91,6 +92,10 @@ def mask_loss(keep_logit: Tensor, batch: Batch) -> Tensor:
     return F.binary_cross_entropy_with_logits(keep_logit, (batch.measured > 0).float(), batch.weight)
 
 
+def _drop_channels(x: Tensor) -> Tensor:
+    return x * ((torch.rand(len(x), 1, 1, x.shape[3]) >= DROPOUT) / (1 - DROPOUT)).to(x)
+
+
 class Gan:
     """With `frozen`, the generator stays as it was initialised and only the encoder learns: an ablation."""
 
@@ -123,7 +128,7 @@ class Gan:
 
         losses, magnitudes = {}, {}
         batch = Batch(*(x.to(self.team.device) for x in self.batches.to_invert(rng, preset.inversion_batch)))
-        maps = invert(TORCH, weights, batch.filled, batch.elevation, self.angles)
+        maps = invert(TORCH, weights, batch.filled, batch.elevation, self.angles, _drop_channels)
         target = batch.measured * self.domain.nearest
         losses["mask"] = mask_loss(maps.keep_logit, batch)
         losses["range"] = relative_error(nearness(maps), target, (target > 0) & (target < 1))

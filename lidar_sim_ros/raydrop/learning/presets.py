@@ -24,7 +24,7 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "cpu": Preset(
-        Architecture(latent=64, widths=(64, 48, 32, 16, 8), fourier=(64, 48, 32, 16, 8)),
+        Architecture(latent=64, widths=(64, 48, 32, 16, 8), fourier=(64, 48, 32, 16, 8), detail=True),
         discriminator=(8, 16, 32, 48),
         patch=2,
         steps=16_000,
@@ -32,12 +32,12 @@ PRESETS = {
         inversion_batch=8,
         learning_rate=0.015,
         momentum=0.5,
-        weight_decay=0.02,
-        anneal=0.4,
+        weight_decay=0.03,
+        anneal=0.25,
         adversarial_weight=0.02,
         warm_up_images=1000,
         augment_images=40_000,
-        average_images=1600,
+        average_images=3200,
     ),
     "paper": Preset(
         Architecture(latent=512, widths=(512, 256, 128, 64, 32), fourier=(512,) * 5),

@@ -16,7 +16,7 @@ from lidar_sim_ros.raydrop.learning.mask_scores import Predictor, fit_calibratio
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
 from lidar_sim_ros.raydrop.learning.team import Team
 from lidar_sim_ros.raydrop.network.architecture import FEATURES, Initial
-from lidar_sim_ros.raydrop.network.encoder import pointwise, ring_conv, surface_features
+from lidar_sim_ros.raydrop.network.encoder import linear, ring_conv, surface_features
 from lidar_sim_ros.raydrop.network.ops import Weights
 from lidar_sim_ros.raydrop.network.torch_ops import TORCH
 
@@ -41,9 +41,9 @@ def _keep_logit(weights: Weights, metres: Tensor, elevation: Tensor) -> Tensor:
         skips.append(x)
         x = ring_conv(TORCH, weights, f"{level}.across", ring_conv(TORCH, weights, f"{level}.down", x, 2))
     for level, skip in reversed(list(enumerate(skips))):
-        x = TORCH.upsample(pointwise(TORCH, weights, f"{level}.up", x))
+        x = TORCH.upsample(linear(TORCH, weights, f"{level}.up", x))
         x = ring_conv(TORCH, weights, f"{level}.merge", torch.cat([x, skip], 3))
-    return pointwise(TORCH, weights, "head", x)[..., 0]
+    return linear(TORCH, weights, "head", x)[..., 0]
 
 
 def train_unet(

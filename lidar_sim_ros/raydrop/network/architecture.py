@@ -18,6 +18,7 @@ class Architecture(Settings):
     latent: int
     widths: tuple[int, ...]
     fourier: tuple[int, ...]
+    detail: bool = False  # the finest block's offset sees each pixel's neighbours too
 
     @property
     def stride(self) -> int:
@@ -61,7 +62,8 @@ def initial_weights(architecture: Architecture, rng: np.random.Generator) -> dic
         if level:
             weights.layer(f"encoder.{level}.across", 3, 3, outputs, outputs)
     for level, (inputs, outputs) in enumerate(zip(reversed(inner), widths, strict=True)):
-        weights.layer(f"encoder.{level}.offset", inputs, outputs, bias=False)
+        window = (3, 3) if architecture.detail and inputs == FEATURES else ()
+        weights.layer(f"encoder.{level}.offset", *window, inputs, outputs, bias=False)
     weights.layer("encoder.code", inner[-1], latent)
     return dict(weights)
 

@@ -1,10 +1,12 @@
 """One-pass inversion: a clean range image gives the generator's latent code and feature offsets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lidar_sim_ros.raydrop.network.generator import Maps, generate
 from lidar_sim_ros.raydrop.network.ops import GAIN, Ops, Tensor, Weights, dense
+
+Dropout = Callable[[Tensor], Tensor]  # what training does to the coarse features
 
 
 def surface_features(ops: Ops, metres: Tensor, elevation: Tensor) -> Tensor:
@@ -30,22 +32,31 @@ def ring_conv(ops: Ops, weights: Weights, name: str, x: Tensor, stride: int = 1)
     )
 
 
-def pointwise(ops: Ops, weights: Weights, name: str, x: Tensor) -> Tensor:
-    """A linear 1x1 layer."""
+def linear(ops: Ops, weights: Weights, name: str, x: Tensor) -> Tensor:
+    """A 1x1 or 3x3 layer without an activation."""
     weight = weights[f"{name}.weight"]
-    return ops.conv(x, weight / len(weight) ** 0.5, weights.get(f"{name}.bias"))
+    return ops.conv(x, weight / math.prod(weight.shape[:-1]) ** 0.5, weights.get(f"{name}.bias"))
 
 
-def encode(ops: Ops, weights: Weights, metres: Tensor, elevation: Tensor) -> tuple[Tensor, list[Tensor]]:
+def encode(
+    ops: Ops, weights: Weights, metres: Tensor, elevation: Tensor, dropout: Dropout
+) -> tuple[Tensor, list[Tensor]]:
     """The latent code, and an offset for each block, coarse to fine."""
     levels = [surface_features(ops, metres, elevation)]
     while f"{(name := f'encoder.{len(levels) - 1}')}.down.weight" in weights:
         x = ring_conv(ops, weights, f"{name}.down", levels[-1], stride=2)
-        levels.append(ring_conv(ops, weights, f"{name}.across", x) if len(levels) > 1 else x)
-    offsets = [pointwise(ops, weights, f"encoder.{k}.offset", x) for k, x in enumerate(reversed(levels))]
+        levels.append(dropout(ring_conv(ops, weights, f"{name}.across", x)) if len(levels) > 1 else x)
+    offsets = [linear(ops, weights, f"encoder.{k}.offset", x) for k, x in enumerate(reversed(levels))]
     return dense(weights, "encoder.code", levels[-1].mean((1, 2))), offsets
 
 
-def invert(ops: Ops, weights: Weights, metres: Tensor, elevation: Tensor, angles: Sequence[Tensor]) -> Maps:
+def invert(
+    ops: Ops,
+    weights: Weights,
+    metres: Tensor,
+    elevation: Tensor,
+    angles: Sequence[Tensor],
+    dropout: Dropout = lambda x: x,
+) -> Maps:
     """The generator's maps for hole-free range images, batch x rows x columns."""
-    return generate(ops, weights, angles, *encode(ops, weights, metres, elevation))
+    return generate(ops, weights, angles, *encode(ops, weights, metres, elevation, dropout))
