@@ -79,9 +79,7 @@ def stage_rows(case: Case, peer: Mitsuba, kitti: Any, threads: int) -> None:
         },
         "Fog on a KITTI file's points": [partial(Augmenter(sensor, fog, threads=threads).augment, kitti)],
         "Live inversion alone": [partial(ray_drop.drop_probability, job().range, sensor) for job in casts],
-        "Ray-drop, with its draws": (
-            drops := [partial(ray_drop.apply, job(), sensor.datasheet) for job in physics]
-        ),
+        "Ray-drop, with its draws": (drops := [partial(ray_drop.apply, job(), sensor) for job in physics]),
         "Packing": [partial(pack_points, job()) for job in drops],
         "Cast, fog, ray-drop and packing": [
             partial(lambda pose: pack_points(simulator.scan(pose, velocity=AHEAD)), pose)

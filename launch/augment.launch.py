@@ -6,7 +6,7 @@ from lidar_sim_ros.nodes.launching import Launch, describe
 
 SETTINGS = (  # noqa: SIM905
     "config source intensity_scale sensor seed threads weather visibility rain snow wetness "
-    "visibility_spread patchiness wind law rain_law return_mode clutter detection range_noise "
+    "visibility_spread patchiness wind law rain_law snow_law return_mode clutter detection range_noise "
     "ray_drop model shadow"
 ).split()
 # Each executable's own names for its input and its output.

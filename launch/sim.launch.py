@@ -13,8 +13,8 @@ from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, Launch, describe, st
 STAGES = "raycaster", "attenuation_noise", "ray_drop"
 SETTINGS = (  # noqa: SIM905
     "config scene street_seed pose speed height materials sensor seed threads beam_rays glass weather "
-    "visibility rain snow wetness visibility_spread patchiness wind law rain_law return_mode clutter "
-    "reflectances detection range_noise ray_drop model shadow point_type world_frame sensor_frame "
+    "visibility rain snow wetness visibility_spread patchiness wind law rain_law snow_law return_mode "
+    "clutter reflectances detection range_noise ray_drop model shadow point_type world_frame sensor_frame "
     "odometry_topic ignore_namespaces publish_tf"
 ).split()
 

@@ -11,12 +11,12 @@ from lidar_sim_ros.kernels import inline
 
 _U = np.uint64
 QUANTILES = 4096
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1), whichever run of them is taken
 # Equally likely values of a standard normal: one look-up replaces a logarithm, a root and a cosine.
 NORMAL = np.array([NormalDist().inv_cdf((i + 0.5) / QUANTILES) for i in range(QUANTILES)], np.float32)
 
 
 class Stream(enum.IntEnum):
-    VISIBILITY = 0
     DETECTION = 1
     RAY_DROP = 2
     SURFACE = 3

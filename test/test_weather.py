@@ -67,6 +67,15 @@ def test_the_fitted_rain_laws(rate, linnhoff, goodin):
     assert per_km == pytest.approx([linnhoff, goodin], rel=2e-3)
 
 
+def test_hahners_snowfall():
+    number, slope = Weather(snow=1, snow_law="hahner").flakes()
+    millimetres = np.arange(0.005, 40, 0.01)
+    volume = 0.01 * (number * np.exp(-slope * millimetres) * np.pi / 6 * (millimetres / 1000) ** 3).sum()
+    assert (volume, (slope / 2.55) ** (-1 / 0.48)) == pytest.approx((1.736e-6, 8.848), rel=1e-3)
+    scan = attenuate(*targets(SKY), Weather(snow=1, snow_law="hahner"), EXACT)
+    assert (scan.echoes.source == SNOW).mean() == pytest.approx(0.01569, rel=0.08)
+
+
 @pytest.mark.parametrize(("rate", "share"), [(5, 0.024), (25, 0.073)])
 def test_drops_beat_a_dark_target_as_often_as_in_lisa(rate, share):
     sizes, constant = rain_sizes(rate), 200**2 / 0.9

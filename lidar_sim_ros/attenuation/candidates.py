@@ -14,6 +14,7 @@ from lidar_sim_ros.attenuation.link_budget import decay
 from lidar_sim_ros.attenuation.particles import Particles
 from lidar_sim_ros.attenuation.receiver import SEPARATION, Candidates, Receiver
 from lidar_sim_ros.attenuation.surfaces import (
+    COLUMNS,
     GLOSS,
     LEVEL,
     REFLECTANCE,
@@ -23,10 +24,10 @@ from lidar_sim_ros.attenuation.surfaces import (
     apparent_reflectance,
     water_film,
 )
-from lidar_sim_ros.attenuation.visibility import draw_factors
 from lidar_sim_ros.kernels import inline
 from lidar_sim_ros.randomness import quantile, random_bits, uniform
 from lidar_sim_ros.scan import FOG, Hits
+from lidar_sim_ros.simd.pointers import at
 
 f32 = np.float32
 FAR = f32(1e5)  # metres; stands in for infinity
@@ -43,35 +44,32 @@ class Air(NamedTuple):
     particles: Particles
     water: f32
     down: tuple[f32, f32, f32]  # in the sensor's frame
-    visibility_key: np.uint64
     clutter_key: np.uint64
 
 
 @inline
 def extinction_along(
     air: Air,
-    start: int,
     directions: Array,
     ranges: Array,
+    factors: Array,
     extinction: Array,
     near_density: Array,
-    factors: Array,
     ints: Array,
 ) -> None:
     """Each ray's mean extinction up to its first surface, and the fog's density where it backscatters.
 
-    `factors` and `ints` are scratch.
+    `factors` scale each ray's visibility. `ints` is scratch.
     """
     fog, precipitation, density, flat = air.fog, air.precipitation, air.density.ravel(), directions.ravel()
-    extinction[:], near_density[:], factors[:] = 1, 1, 1
     if density.size:
         for i in range(len(ranges)):
-            ints[i] = bearing_of(flat[3 * i], flat[3 * i + 1]) << 8 | shell_of(ranges[i])
+            ints[i] = bearing_of(flat[3 * i], flat[3 * i + 1]) * SHELLS << 8 | shell_of(ranges[i])
         for i in range(len(ranges)):
-            row, shell = np.uint32(ints[i] >> 8) * np.uint32(SHELLS), np.uint32(ints[i] & 255)
+            row, shell = np.uint32(ints[i] >> 8), np.uint32(ints[i] & 255)
             extinction[i], near_density[i] = density[row + shell], density[row + np.uint32(BACKSCATTER_SHELL)]
-    if fog > 0 and air.spread > 0:
-        draw_factors(air.visibility_key, start, air.spread, factors, ints)
+    else:
+        extinction[:], near_density[:] = 1, 1
     for i in range(len(ranges)):
         extinction[i] = precipitation + fog * extinction[i] / factors[i]
 
@@ -93,16 +91,20 @@ def add_surfaces(
     materials, shares = hits.material[layer, start:end], hits.share[layer, start:end]
     ranges, signal, clear, seen = out.range[layer], out.signal[layer], out.clear[layer], out.seen[layer]
     out.source[layer] = layer
-    for i in range(len(metres)):  # the outputs serve as scratch, so that the next loop has no look-up
-        m = materials[i]
-        seen[i], ranges[i], clear[i], signal[i] = (
-            table[m, REFLECTANCE],
-            table[m, ROUGHNESS],
-            table[m, GLOSS],
-            table[m, WIDENING],
-        )
-    for i in range(len(metres)):
-        seen[i] = shares[i] * apparent_reflectance(seen[i], ranges[i], clear[i], signal[i], cosines[i])
+    if receiver.apparent:
+        for i in range(len(metres)):
+            seen[i] = shares[i]
+    else:
+        for i in range(len(metres)):  # the outputs serve as scratch, so that the next loop has no look-up
+            row = at(table, materials[i] * COLUMNS)
+            seen[i], ranges[i], clear[i], signal[i] = (
+                row[REFLECTANCE],
+                row[ROUGHNESS],
+                row[GLOSS],
+                row[WIDENING],
+            )
+        for i in range(len(metres)):
+            seen[i] = shares[i] * apparent_reflectance(seen[i], ranges[i], clear[i], signal[i], cosines[i])
     for i in range(len(metres)):
         r = ranges[i] = min(metres[i], FAR)
         constant = link.constant if (r >= receiver.min_range) & (r < FAR) else f32(0)
@@ -155,7 +157,7 @@ def add_fog(
     ranges, signal = out.range[slot], out.signal[slot]
     out.source[slot] = FOG
     for i in range(len(surfaces)):
-        ranges[i], signal[i] = JITTER[quantile(bits[i], 3)], FLUCTUATION[quantile(bits[i], 4)]
+        ranges[i], signal[i] = JITTER[quantile(bits[i], 2)], FLUCTUATION[quantile(bits[i], 2)]
     for i in range(len(surfaces)):
         r, strength = ranges[i] + air.fog_range, signal[i] * air.fog_signal * near_density[i]
         ranges[i], signal[i] = r, strength if _in_front(r, surfaces[i], receiver) else f32(0)

@@ -9,14 +9,14 @@ from scipy.special import betaincinv
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.weather import MOR_CONTRAST
 from lidar_sim_ros.kernels import inline
-from lidar_sim_ros.randomness import NORMAL, QUANTILES, Stream, stream_key
+from lidar_sim_ros.randomness import GOLDEN, NORMAL, QUANTILES, Stream, stream_key
 
 f32 = np.float32
 LIGHT, PULSE = 299_792_458.0, 20e-9  # m/s, and the pulse's half-power width in seconds
 OVERLAP = 0.9, 1.0  # metres between which the receiver's view comes to cover the beam
 BACKSCATTER = 0.046  # per steradian, times the visibility
-# Equally likely values of how far beyond the peak an echo is placed, and of its fluctuation.
-JITTER = (10 * betaincinv(2, 20, (np.arange(QUANTILES) + 0.5) / QUANTILES)).astype(f32)
+# Equally likely pairs of how far beyond the peak an echo is placed, and of its fluctuation.
+JITTER = (10 * betaincinv(2, 20, (np.arange(QUANTILES) + 0.5) * GOLDEN % 1)).astype(f32)
 FLUCTUATION = np.exp(0.5 * NORMAL - 0.125).astype(f32)
 
 BEARINGS, SHELLS, WAVES = 96, 20, 8  # shell k lies k^2 / 4 metres out
@@ -62,8 +62,9 @@ def _sample_points() -> Array:
     ).astype(f32)
 
 
-_POINTS = _sample_points().reshape(-1, 2)
+_POINTS = np.vstack([_sample_points().reshape(-1, 2).T, np.ones(BEARINGS * SHELLS, f32)])
 _DEPTHS = np.arange(SHELLS, dtype=f32) + f32(0.5)  # in proportion to each shell's thickness
+_RUNNING_MEAN = np.triu(_DEPTHS[:, None] / _DEPTHS.cumsum())
 
 
 @lru_cache(maxsize=8)
@@ -84,9 +85,6 @@ def fog_density(pose: Array, seconds: float, wind: float, patchiness: float, see
     """
     numbers, phases, rates = _waves(seed)
     phase = ((pose[:2, 3] - (wind * seconds, 0)) @ numbers + phases + rates * seconds) % (2 * np.pi)
-    along_x, along_y = (pose[:2, :2].T @ numbers).astype(f32)[:, :, None]
-    field = np.sin(along_x * _POINTS[:, 0] + along_y * _POINTS[:, 1] + phase.astype(f32)[:, None]).sum(axis=0)
-    density = np.exp(field * f32(patchiness * math.sqrt(2 / WAVES)) - f32(patchiness**2 / 2)).reshape(
-        BEARINGS, SHELLS
-    )
-    return (density * _DEPTHS).cumsum(axis=1) / _DEPTHS.cumsum()
+    angles = np.c_[numbers.T @ pose[:2, :2], phase].astype(f32) @ _POINTS
+    field = np.sin(angles, out=angles).sum(axis=0).reshape(BEARINGS, SHELLS)
+    return np.exp(field * f32(patchiness * math.sqrt(2 / WAVES)) - f32(patchiness**2 / 2)) @ _RUNNING_MEAN

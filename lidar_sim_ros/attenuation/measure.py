@@ -1,5 +1,7 @@
 """The stage's kernel: gather each ray's echoes, let them compete, and report the winners."""
 
+from typing import Any
+
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
@@ -8,21 +10,23 @@ from lidar_sim_ros.attenuation.receiver import (
     DUAL,
     LAST,
     STRONGEST,
-    THRESHOLDS,
     Candidates,
     Receiver,
     add_noise,
     choose,
+    detection_odds,
     detection_probability,
     merge_close,
 )
-from lidar_sim_ros.intensity import calibrated_intensity
+from lidar_sim_ros.attenuation.visibility import draw_factors
+from lidar_sim_ros.intensity import calibrate_intensities
 from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.randomness import NORMAL, quantile, random_bits
+from lidar_sim_ros.randomness import NORMAL, QUANTILES, quantile, random_bits
 from lidar_sim_ros.scan import Echoes, Hits, Loss
 
 f32 = np.float32
-RUN = 2048  # rays whose working arrays stay in the cache; threads take runs in turn
+RUN = 4096  # rays whose working arrays stay in the cache; threads take runs in turn
+SECOND_ECHO = 1 << 16  # the number of its draw, beyond any trial for the visibility
 
 
 @inline
@@ -38,27 +42,21 @@ def _clear_air(echoes: Candidates, layers: int, soft: bool, best: Array, chance:
 
 
 @inline
-def _draw(key: np.uint64, start: int, bits: Array) -> None:
-    """One hash a ray gives five table indices: threshold, two noises, and the fog's range and strength."""
+def _draw(key: np.uint64, start: int, draw: int, bits: Array, normals: Array) -> None:
+    """One hash a ray gives its threshold, its noise, the fog's echo and a first trial for its visibility."""
     for i in range(len(bits)):
-        bits[i] = random_bits(key, start + i, 0)
+        drawn = random_bits(key, start + i, draw)
+        bits[i], normals[i] = drawn, NORMAL[quantile(drawn, 1)]
 
 
 @inline
-def _thresholds(
-    receiver: Receiver, bits: Array, clear: Array, chance: Array, loss: Array, draws: Array
-) -> None:
+def _thresholds(receiver: Receiver, bits: Array, chance: Array, loss: Array, draws: Array) -> None:
     """One threshold serves every echo and any weather, so a ray that clear air loses is lost in fog too."""
-    if not receiver.soft:
-        draws[:] = 1
-    elif receiver.detected:  # only thresholds that let the surface through in clear air
-        for i in range(len(draws)):
-            draws[i] = min(THRESHOLDS[np.uint32(f32(quantile(bits[i], 0)) * chance[i])], clear[i])
-    else:
-        for i in range(len(draws)):
-            draws[i] = THRESHOLDS[quantile(bits[i], 0)]
     for i in range(len(draws)):
-        threshold = draws[i]
+        share = (f32(np.int32(quantile(bits[i], 0))) + f32(0.5)) * f32(1 / QUANTILES)
+        # A recorded point drew a threshold that let its surface through in clear air.
+        share *= chance[i] if receiver.detected else f32(1)
+        threshold = share / (f32(1) - share) if receiver.soft else f32(1)
         draws[i] = threshold if loss[i] <= Loss.OPEN_SKY.value else f32(np.inf)  # the beam is blocked
 
 
@@ -67,7 +65,6 @@ def _report(
     receiver: Receiver,
     echoes: Candidates,
     chosen: Array,
-    bits: Array,
     signals: Array,
     normals: Array,
     out: Echoes,
@@ -80,21 +77,29 @@ def _report(
         out.intensity[echo, start:end],
         out.source[echo, start:end],
     )
-    for i in range(len(chosen)):
-        k, found = np.uint32(max(chosen[i], 0)), chosen[i] >= 0
-        metres, signal, seen, source = (
-            echoes.range[k, i],
-            echoes.signal[k, i],
-            echoes.seen[k, i],
-            echoes.source[k, i],
-        )
-        ranges[i], signals[i], sources[i] = metres if found else f32(np.inf), signal, source
-        intensities[i], normals[i] = (
-            calibrated_intensity(seen if found else f32(0)),
-            NORMAL[quantile(bits[i], 1 + echo)],
-        )
+    for k in range(len(echoes.range)):
+        _take(k, chosen, echoes.range[k], f32(np.inf), ranges)
+        _take(k, chosen, echoes.seen[k], f32(0), intensities)
+        _take(k, chosen, echoes.source[k], np.int8(0), sources)
+        if receiver.noisy:
+            _take(k, chosen, echoes.signal[k], f32(1), signals)
+    calibrate_intensities(intensities)
     if receiver.noisy:
         add_noise(receiver, ranges, signals, normals)
+
+
+@inline
+def _take(candidate: int, chosen: Array, values: Array, none: Any, out: Array) -> None:
+    """Copy a candidate's values where it was chosen. Unlike a look-up by `chosen`, this vectorises."""
+    number = np.int32(candidate)
+    if candidate == 0:
+        for i in range(len(out)):
+            value = values[i]
+            out[i] = value if chosen[i] == number else none
+    else:
+        for i in range(len(out)):
+            value, before = values[i], out[i]
+            out[i] = value if chosen[i] == number else before
 
 
 @inline
@@ -102,7 +107,9 @@ def _explain(layers: int, first: Array, second: Array, thresholds: Array, clear:
     for i in range(len(loss)):
         surface = (np.uint32(first[i]) < np.uint32(layers)) | (np.uint32(second[i]) < np.uint32(layers))
         faded = (
-            np.uint8(Loss.WEATHER.value) if clear[i] >= thresholds[i] else np.uint8(Loss.OUT_OF_RANGE.value)
+            np.uint8(Loss.WEATHER.value)
+            if detection_odds(clear[i]) >= thresholds[i]
+            else np.uint8(Loss.OUT_OF_RANGE.value)
         )
         before = loss[i]
         reason = faded if before == Loss.NONE.value else before
@@ -147,8 +154,12 @@ def measure(
         )
         nothing, first, second, last = ints[0, :n], ints[1, :n], ints[2, :n], ints[3, :n]
 
-        _draw(receiver.key, start, bits)
-        extinction_along(air, start, directions, surfaces, extinction, near_density, spare, last)
+        _draw(receiver.key, start, 0, bits, normals)
+        if air.fog > 0 and air.spread > 0:
+            draw_factors(receiver.key, start, bits, air.spread, spare, last)
+        else:
+            spare[:] = 1
+        extinction_along(air, directions, surfaces, spare, extinction, near_density, last)
         for layer in range(layers):
             add_surfaces(hits, layer, start, directions, table, air, receiver, extinction, echoes)
         merge_close(echoes, layers, n)
@@ -159,13 +170,14 @@ def measure(
 
         clear, mode = extinction, receiver.mode
         _clear_air(echoes, layers, receiver.soft, clear, chance)
-        _thresholds(receiver, bits, clear, chance, loss, thresholds)
+        _thresholds(receiver, bits, chance, loss, thresholds)
         choose(echoes, thresholds, STRONGEST if mode == DUAL else mode, nothing, spare, first)
-        _report(receiver, echoes, first, bits, spare, normals, out, 0, start)
+        _report(receiver, echoes, first, spare, normals, out, 0, start)
         if mode == DUAL:
             choose(echoes, thresholds, LAST, nothing, spare, last)
             choose(echoes, thresholds, STRONGEST, first, spare, second)
             for i in range(n):
                 second[i] = second[i] if last[i] == first[i] else last[i]
-            _report(receiver, echoes, second, bits, spare, normals, out, 1, start)
+            _draw(receiver.key, start, SECOND_ECHO, bits, normals)
+            _report(receiver, echoes, second, spare, normals, out, 1, start)
         _explain(layers, first, second, thresholds, clear, loss)

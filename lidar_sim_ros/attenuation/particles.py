@@ -11,8 +11,8 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
-from lidar_sim_ros.attenuation.weather import TRACE, Sizes, Weather, rain_sizes, snow_sizes
-from lidar_sim_ros.randomness import QUANTILES
+from lidar_sim_ros.attenuation.weather import TRACE, Sizes, Weather
+from lidar_sim_ros.randomness import GOLDEN, QUANTILES
 from lidar_sim_ros.scan import RAIN, SNOW
 
 DROP_REFLECTANCE = (0.328 / 2.328) ** 2  # Fresnel's, head on
@@ -63,16 +63,16 @@ def tabulate(
     rank = np.arange(count) + 0.5
     metres = np.interp(rank / max(count, 1) * total[-1], total, edges)
     width, filled, least = width_and_signal(metres)
-    diameter = least - np.log(rank * 0.6180339887 % 1) / sizes.slope  # golden steps spread evenly
+    diameter = least - np.log(rank * GOLDEN % 1) / sizes.slope
     return float(total[-1]), metres, filled * np.minimum(1, (diameter / width) ** 2)
 
 
 @lru_cache(maxsize=16)
 def particles_in(weather: Weather, extinction: float, beam: Beam) -> Particles:
     kinds = []
-    for source, rate, sizes_at in ((RAIN, weather.rain, rain_sizes), (SNOW, weather.snow, snow_sizes)):
+    for source, rate, sizes_of in ((RAIN, weather.rain, weather.drops), (SNOW, weather.snow, weather.flakes)):
         if rate > TRACE:
-            sizes = sizes_at(rate)
+            sizes = sizes_of()
             own, measured = (
                 DROP_REFLECTANCE if source == RAIN else FLAKE_REFLECTANCE[b.long_wave]
                 for b in (beam, MEASURED_BEAM)

@@ -7,12 +7,9 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
 from lidar_sim_ros.kernels import inline
-from lidar_sim_ros.randomness import QUANTILES
 
 f32 = np.float32
 STRONGEST, FIRST, LAST, DUAL = range(4)
-_SHARES = (np.arange(QUANTILES) + 0.5) / QUANTILES
-THRESHOLDS = ((_SHARES / (1 - _SHARES)) ** (1 / 6)).astype(f32)  # equally likely under the soft rule
 MODES = {"strongest": STRONGEST, "first": FIRST, "last": LAST, "dual": DUAL}
 SEPARATION = f32(1.0)  # metres; nearer echoes merge into one pulse
 
@@ -23,6 +20,7 @@ class Receiver(NamedTuple):
     soft: bool
     noisy: bool
     detected: bool  # every surface is known to be detected in clear air, as in a recording
+    apparent: bool  # the hits' shares are apparent reflectances already, as in somebody else's cloud
     floor_variance: f32
     limit_variance: f32
     step: f32
@@ -42,12 +40,20 @@ class Candidates(NamedTuple):
 
 
 @inline
-def detection_probability(signal: f32, soft: bool) -> f32:
-    """An echo is detected if its signal reaches the ray's threshold, which is 1 or else random."""
+def detection_odds(signal: f32) -> f32:
+    """An echo is detected if these reach the ray's threshold, which is 1 or else random.
+
+    With a random one, range at 50% is 1.2 times range at 90%.
+    """
     capped = min(signal, f32(1e3))
     cube = capped * capped * capped
-    # Under the soft rule, range at 50% is 1.2 times range at 90%.
-    return cube * cube / (f32(1) + cube * cube) if soft else f32(signal >= 1)
+    return cube * cube
+
+
+@inline
+def detection_probability(signal: f32, soft: bool) -> f32:
+    odds = detection_odds(signal)
+    return odds / (f32(1) + odds) if soft else f32(signal >= 1)
 
 
 @inline
@@ -79,7 +85,7 @@ def choose(
         scores = signal if mode == STRONGEST else echoes.range[k]
         for i in range(len(chosen)):
             score, best, so_far = sign * scores[i], merit[i], chosen[i]
-            better = (signal[i] >= thresholds[i]) & (score > best) & (besides[i] != number)
+            better = (detection_odds(signal[i]) >= thresholds[i]) & (score > best) & (besides[i] != number)
             merit[i], chosen[i] = score if better else best, number if better else so_far
 
 

@@ -52,6 +52,7 @@ def attenuate(
         physics.detection == "soft",
         physics.range_noise and not recorded,
         recorded,
+        origin != "raycaster",
         f32(datasheet.noise_floor**2),
         f32(datasheet.noise_at_limit**2),
         f32(datasheet.range_step),
@@ -103,6 +104,5 @@ def _air(
         particles_in(weather if clutter else _CLEAR, fog + precipitation, beam),
         f32(weather.ground_water),
         (x, y, z),
-        stream_key(seed, scan.frame, Stream.VISIBILITY),
         stream_key(seed, scan.frame, Stream.CLUTTER),
     )

@@ -12,13 +12,13 @@ from lidar_sim_ros.scene.materials import Material, MaterialTable
 
 f32 = np.float32
 # The columns of a surface table. Brightness is full down to a cosine of 1 / WIDENING.
-REFLECTANCE, ROUGHNESS, GLOSS, WIDENING, WETS = range(5)
+REFLECTANCE, ROUGHNESS, GLOSS, WIDENING, WETS, COLUMNS = range(6)
 RETRO_WIDENING = 1 / math.cos(math.radians(40))
 WATER_INDEX = f32(1.33)
 LEVEL = f32(0.15)  # a surface is level if its cosine is this close to that of level ground
 LONG_WAVE_NM = 1200
 # For a cloud whose intensities are the apparent reflectances already: a thing, and the ground.
-MEASURED = np.array([(1, 0, 0, 1e6, 0), (1, 0, 0, 1e6, 1)], f32)
+MEASURED = np.array([(1, 0, 0, 1, 0), (1, 0, 0, 1, 1)], f32)
 
 
 @lru_cache(maxsize=16)

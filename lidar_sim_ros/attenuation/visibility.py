@@ -8,7 +8,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.randomness import NORMAL, Stream, quantile, random_bits, stream_key, uniform
+from lidar_sim_ros.randomness import NORMAL, Stream, quantile, random_bits, stream_key
 
 BOUND, CUT_OFF = 1.34, 6.0
 MEAN, DEVIATION = np.float32(2.7146), np.float32(1.3330)  # of the target
@@ -17,36 +17,47 @@ PROPOSAL = np.float32(2.5) + np.float32(1.81) * NORMAL
 _target = np.where((PROPOSAL > 0) & (PROPOSAL <= CUT_OFF), PROPOSAL**2 * np.exp(-PROPOSAL) / 2, 0)
 _proposal = np.exp(-(NORMAL**2) / 2) / (1.81 * np.sqrt(2 * np.pi))
 ACCEPTANCE = (_target / (BOUND * _proposal)).astype(np.float32)
+ACCEPTED_BELOW = np.rint(ACCEPTANCE * 2**16).astype(np.uint16)
 
 
 @inline
-def draw_factors(key: np.uint64, start: int, spread: np.float32, factors: Array, waiting: Array) -> None:
+def _trial(bits: np.uint64) -> tuple[np.float32, np.uint32]:
+    """A proposal, and 1 if it is rejected."""
+    index = quantile(bits, 3)
+    return PROPOSAL[index], np.uint32(bits >> np.uint64(48) >= ACCEPTED_BELOW[index])
+
+
+@inline
+def draw_factors(
+    key: np.uint64, start: int, first_bits: Array, spread: np.float32, factors: Array, waiting: Array
+) -> None:
     """For rays from `start` on, visibility over the mean: on average 1, with standard deviation `spread`.
 
     All rays make a trial, then those rejected make another, so that no branch hangs on chance.
     """
-    for i in range(len(factors)):
-        waiting[i] = i
-    left, trial = len(factors), 0
+    left, trial = np.uint64(0), 0
+    for ray in range(len(factors)):
+        (factors[ray], rejected), waiting[left] = _trial(first_bits[ray]), ray
+        left += rejected
     while left:
-        rejected = np.uint32(0)
-        for k in range(left):
-            ray = np.uint32(waiting[k])
-            bits = random_bits(key, start + ray, trial)
-            factors[ray], waiting[rejected] = PROPOSAL[quantile(bits, 0)], ray
-            rejected += np.uint32(uniform(bits) >= ACCEPTANCE[quantile(bits, 0)])
-        left, trial = np.int64(rejected), trial + 1  # type: ignore[assignment]
+        count, left, trial = np.int64(left), np.uint64(0), trial + 1
+        for k in range(count):
+            again = np.uint32(waiting[k])
+            (factors[again], rejected), waiting[left] = _trial(random_bits(key, start + again, trial)), again
+            left += rejected
     for i in range(len(factors)):
         factors[i] = np.float32(1) + (factors[i] - MEAN) * (spread / DEVIATION)
 
 
 def visibility_factors(rays: int, spread: float, *, seed: int = 0, frame: int = 0) -> Array:
     """The factors that the stage draws for the rays of one scan."""
-    return _factors(stream_key(seed, frame, Stream.VISIBILITY), rays, np.float32(spread))
+    return _factors(stream_key(seed, frame, Stream.DETECTION), rays, np.float32(spread))
 
 
 @kernel
 def _factors(key: np.uint64, rays: int, spread: np.float32) -> Array:
-    factors = np.empty(rays, np.float32)
-    draw_factors(key, 0, spread, factors, np.empty(rays, np.int32))
+    factors, bits = np.empty(rays, np.float32), np.empty(rays, np.uint64)
+    for ray in range(rays):
+        bits[ray] = random_bits(key, ray, 0)
+    draw_factors(key, 0, bits, spread, factors, np.empty(rays, np.int32))
     return factors

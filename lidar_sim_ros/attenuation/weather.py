@@ -15,6 +15,7 @@ KIM_CONTRAST = 3.91  # Kim's and Kruse's visibility: 2% is left
 HUANG_CONSTANT = 3.316  # eq. 6, for 905 nm
 TRACE = 1e-6  # mm/h; less is none
 SOAKING_RAIN = 10.0  # mm/h that fill the road's texture
+FALL_SPEED = 1.6  # of snow, m/s
 AMOUNTS = "visibility", "rain", "snow", "wetness"
 PRESETS: dict[str, dict[str, float]] = {
     "clear": {},
@@ -49,6 +50,13 @@ def snow_sizes(rate: float) -> Sizes:
     return Sizes(7600 * rate**-0.87, 2.55 * rate**-0.48)
 
 
+def hahner_snow_sizes(rate: float) -> Sizes:
+    """Hahner et al. 2022: the sizes of an equivalent rain rate, and as many flakes as make up the snow."""
+    volume_share = rate / (3.6e5 * FALL_SPEED)
+    slope = snow_sizes((rate / (0.1461 * FALL_SPEED)) ** 1.5).slope
+    return Sizes(1e9 * volume_share * slope**4 / math.pi, slope)
+
+
 class Weather(Settings):
     weather: Literal[
         "clear", "haze", "fog", "dense_fog", "drizzle", "rain", "heavy_rain", "snow", "heavy_snow", "wet"
@@ -73,6 +81,7 @@ class Weather(Settings):
     rain_law: Literal["drops", "linnhoff", "goodin"] = setting(
         "drops", "From rainfall to extinction: by the drops' sizes, or one of two published fits."
     )
+    snow_law: Literal["kilic", "hahner"] = setting("kilic", "Whose flake sizes a snowfall has.")
 
     @model_validator(mode="before")
     @classmethod
@@ -96,6 +105,12 @@ class Weather(Settings):
     def ground_water(self) -> float:
         return min(1.0, max(self.wetness, self.rain / SOAKING_RAIN))
 
+    def flakes(self) -> Sizes:
+        return (hahner_snow_sizes if self.snow_law == "hahner" else snow_sizes)(self.snow)
+
+    def drops(self) -> Sizes:
+        return rain_sizes(self.rain)
+
     def fog_extinction(self, wavelength_nm: float = 905) -> float:
         """Per metre, at the mean visibility."""
         if self.law == "huang":
@@ -112,5 +127,5 @@ class Weather(Settings):
     def precipitation_extinction(self) -> float:
         """Per metre."""
         fits = {"linnhoff": 7.677e-5 * self.rain, "goodin": 0.01 * self.rain**0.6}
-        rain = (self.rain > TRACE) and fits.get(self.rain_law, rain_sizes(self.rain).extinction())
-        return rain + ((self.snow > TRACE) and snow_sizes(self.snow).extinction())
+        rain = (self.rain > TRACE) and fits.get(self.rain_law, self.drops().extinction())
+        return rain + ((self.snow > TRACE) and self.flakes().extinction())

@@ -9,7 +9,7 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.cloud_messages import as_bytes
 from lidar_sim_ros.formats.intensity_scale import BRIGHTNESS_FIELDS, IntensityScale
-from lidar_sim_ros.intensity import reflectance_of
+from lidar_sim_ros.intensity import to_reflectances
 from lidar_sim_ros.kernels import kernel
 from lidar_sim_ros.patch_names import patch_name
 from lidar_sim_ros.scan import Echoes, Hits, Loss, Rays, Scan
@@ -18,7 +18,7 @@ from lidar_sim_ros.settings import Settings, setting
 f32 = np.float32
 RANGE_FIELDS = "range", "distance"
 TRUTH_FIELDS = {"label", "instance", "true_range", "loss"}  # of our own labelled clouds
-DARKEST_INTENSITY = 2.0  # calibrated; a zero was still bright enough to be seen
+DARKEST = f32(2)  # a calibrated intensity; a zero was still bright enough to be seen
 GROUND_BAND = 0.25  # metres
 
 
@@ -138,12 +138,13 @@ def _to_rays(
 ) -> None:
     """A miss has no direction, so it counts as blocked: nothing can be reported along it."""
     flat = direction.ravel()
+    for i in range(len(x)):  # the fields lie apart in their records, so only the next loop vectorises
+        flat[3 * i], flat[3 * i + 1], flat[3 * i + 2] = x[i], y[i], z[i]
     for i in range(len(x)):
-        length = np.sqrt(x[i] * x[i] + y[i] * y[i] + z[i] * z[i])
-        metres[i] = length if (length > f32(1e-3)) & (length < f32(1e5)) else f32(np.inf)
-    for i in range(len(x)):
-        real, k = metres[i] < f32(np.inf), f32(1) / metres[i]
-        a, b, c = x[i] * k, y[i] * k, z[i] * k
+        a, b, c = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
+        length = np.sqrt(a * a + b * b + c * c)
+        real, k = (length > f32(1e-3)) & (length < f32(1e5)), f32(1) / length
+        a, b, c, metres[i] = a * k, b * k, c * k, length if real else f32(np.inf)
         flat[3 * i], flat[3 * i + 1], flat[3 * i + 2] = (
             a if real else f32(0),
             b if real else f32(0),
@@ -152,19 +153,20 @@ def _to_rays(
     for i in range(len(x)):
         loss[i] = np.uint8(Loss.NONE.value) if metres[i] < f32(np.inf) else np.uint8(Loss.TOO_CLOSE.value)
     for i in range(len(x)):
-        intensity[i] = (
-            min(intensity[i], f32(255)) if intensity[i] > DARKEST_INTENSITY else f32(DARKEST_INTENSITY)
-        )
-        reflectance[i] = reflectance_of(intensity[i])
+        value = intensity[i]
+        intensity[i] = reflectance[i] = min(value, f32(255)) if value > DARKEST else DARKEST
+    to_reflectances(reflectance)
 
 
 @kernel
 def _compare(old: Array, was: Array, new: Array, now: Array, gain: Array, lost: Array, moved: Array) -> None:
     for i in range(len(old)):
         real, kept = old[i] < f32(np.inf), new[i] < f32(np.inf)
-        ratio = now[i] / was[i]
-        gain[i] = ratio if real & (ratio < f32(0.9999)) else f32(1)  # not for the rounding of a round trip
         lost[i], moved[i] = real & (not kept), real & kept & (new[i] != old[i])
+    for i in range(len(old)):
+        ratio = now[i] / was[i]
+        dimmed = (old[i] < f32(np.inf)) & (ratio < f32(0.9999))  # not by the rounding of a round trip
+        gain[i] = ratio if dimmed else f32(1)
 
 
 @kernel
