@@ -38,4 +38,5 @@ benchmark: .venv/developer
 
 .venv/developer: .venv/installed requirements-dev.txt
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --no-deps ouster-sdk==1.0.1  # an oracle; its tools pin an old rosbags
 	touch $@

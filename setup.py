@@ -20,6 +20,8 @@ setup(
         (f"share/{NAME}/config", glob("config/*")),  # noqa: PTH207
     ],
     install_requires=[
+        "dpkt>=1.9.7",
+        "laspy>=2.4",
         "matplotlib>=3.6",
         "mcap>=1.1",
         "numba>=0.57.1,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, then refuses it

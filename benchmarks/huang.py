@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from lidar_sim_ros import Physics, Scene, Sensor, Simulator, Weather
+from lidar_sim_ros import Physics, Scene, Sensor, Simulator, Weather, pose_from_rpy
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
 from lidar_sim_ros.attenuation.visibility import visibility_factors
 from lidar_sim_ros.options import PRESETS
@@ -87,7 +87,7 @@ def main() -> None:
         "-o", "--output", type=Path, default=Path(__file__).parents[1] / "docs/images/huang.png"
     )
     options, scene = parser.parse_args(), Scene.street()
-    poses = list(map(drive(scene.route, 10, 1.73), range(FRAMES)))  # once round the block
+    poses = list(drive(scene.route, 10)(range(FRAMES)) @ pose_from_rpy(z=1.73))  # once round the block
     table(scene, poses, options.visibility)
     figure(scene, poses, options.visibility, options.output)
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from lidar_sim_ros import options
 from lidar_sim_ros.raydrop.options import EvaluationSettings, TrainingSettings
 from lidar_sim_ros.scene.materials import Material
-from lidar_sim_ros.sensor.datasheet import BeamTable, Datasheet
+from lidar_sim_ros.scene.path_files import PathEntry
+from lidar_sim_ros.scene.scene_file import ObjectEntry
+from lidar_sim_ros.sensor.datasheet import BeamTable, Datasheet, PatternTable, SensorSources
 from lidar_sim_ros.settings import Settings
 
 PAGE = Path(__file__).with_name("parameters.md")
@@ -20,16 +22,24 @@ A setting has one name everywhere: `visibility:=200` at launch, `--visibility 20
 `--config FILE`. Settings given one by one win over the file. `config:=huang2023` is the paper's model.
 """
 SECTIONS: dict[str, tuple[type[Settings], ...]] = {
-    "Scene and path: `scene_publisher`": (options.SceneSettings, options.PublisherSettings),
+    "Scene and path: `scene_publisher`": (
+        options.SceneSettings,
+        options.PublisherSettings,
+        options.EdgeSettings,
+    ),
+    "Time: `scene_publisher`; the last two changeable live": (options.ClockSettings, options.PaceSettings),
     "Sensor: every stage": (options.SensorSettings, options.MaterialSettings),
-    "Frames and pose: `raycaster`": (options.FrameSettings, options.PoseSourceSettings),
+    "Frames, pose and robot": (options.FrameSettings, options.PoseSourceSettings, options.RobotSettings),
     "Optics: `raycaster`, changeable live": (options.Optics,),
     "Weather and physics: `attenuation_noise`, changeable live": (options.Weather, options.Physics),
     "Ray-drop: `ray_drop`": (options.RayDropSettings,),
     "Layout: `ray_drop`, changeable live": (options.OutputSettings,),
+    "Further outputs: `ray_drop`": (options.ExtraSettings, options.PacketSettings),
     "Other people's clouds": (options.ForeignSettings,),
     "Keys of a material": (Material,),
-    "Keys of a sensor file": (BeamTable, Datasheet),
+    "Keys of a sensor file": (SensorSources, BeamTable, PatternTable, Datasheet),
+    "Keys of an object in a scene file": (ObjectEntry,),
+    "Keys of a path": (PathEntry,),
     "`lidar-sim raydrop train`": (TrainingSettings,),
     "`lidar-sim raydrop eval`": (EvaluationSettings,),
 }
@@ -52,7 +62,11 @@ def page() -> str:
                 if typing.get_origin(field.annotation) is typing.Literal
                 else ()
             )
-            listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if len(choices) > 1 else ""
+            listed = (
+                f" One of {', '.join(f'`{choice}`' for choice in choices if choice)}."
+                if len(choices) > 1
+                else ""
+            )
             lines.append(f"| `{name}` | {default} | {field.description}{listed} |")
         lines.append("")
     return "\n".join(lines)

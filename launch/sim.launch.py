@@ -11,18 +11,25 @@ from launch.actions import ExecuteProcess
 from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, Launch, describe, stop_all
 
 STAGES = "raycaster", "attenuation_noise", "ray_drop"
+FRAMES = {"sensor_frame": "lidar", "base_frame": "base_link", "odom_frame": "odom", "imu_frame": "imu"}
+RECORDED = (
+    *("points", "points2", "scan", "range_image", "intensity_image"),
+    *("imu", "ground_truth/odom", "ground_truth/boxes", "ground_truth/box_markers"),
+)
 SETTINGS = (  # noqa: SIM905
-    "config scene street_seed pose speed height materials sensor seed threads beam_rays glass weather "
-    "visibility rain snow wetness visibility_spread patchiness wind law rain_law snow_law return_mode "
-    "clutter reflectances detection range_noise ray_drop model shadow point_type world_frame sensor_frame "
-    "odometry_topic ignore_namespaces publish_tf"
+    "config scene street_seed traffic pose trajectory speed ramp height mount robot_description materials "
+    "sensor field_of_view seed threads beam_rays glass weather visibility rain snow wetness "
+    "visibility_spread patchiness wind law rain_law snow_law return_mode clutter reflectances detection "
+    "range_noise ray_drop model shadow point_type organized os_lidar laser_scan images packets udp_address "
+    "world_frame odom_frame base_frame sensor_frame imu_frame odometry_topic scene_topic ignore_namespaces "
+    "publish_tf publish_map_tf publish_odom_tf publish_mount_tf own_clock real_time_factor paused"
 ).split()
 
 
 def generate_launch_description() -> LaunchDescription:
     arguments = [
         ("rviz", "auto", "Open rviz2; auto does when there is a display.", ["auto", *BOOLEANS]),
-        ("record", "", "A new folder to record the clouds and TF in.", None),
+        ("record", "", "A new folder to record the clouds, TF and ground truth in.", None),
         ("composed", "true", "Run the nodes in one process.", BOOLEANS),
         (
             "publish_scene",
@@ -35,16 +42,19 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def _processes(launch: Launch) -> list[Action]:
-    if launch.namespace and not launch.setting("sensor_frame"):  # TF is shared, so frames must differ
-        launch.settings["sensor_frame"] = f"{launch.namespace}/lidar"
+    for name, frame in FRAMES.items():
+        if launch.namespace and not launch.setting(name):  # TF is shared, so frames must differ
+            launch.settings[name] = f"{launch.namespace}/{frame}"
     with_scene = launch.is_set("publish_scene")
+    if with_scene and launch.flag("publish_tf", default=True) and not launch.setting("odometry_topic"):
+        launch.settings["odometry_topic"] = "ground_truth/odom"  # so that no estimate on TF moves the sensor
     if launch.is_set("composed"):
         executables = ["simulator" if with_scene else "stages"]
     else:
         executables = [*STAGES, *["scene_publisher"] * with_scene]
     actions = [launch.own_node(name) for name in executables]
     if launch.is_set("rviz") or (launch.given["rviz"] == "auto" and _can_show_rviz()):
-        actions.append(launch.node("rviz2", "rviz2", {}, arguments=_rviz_arguments(launch)))
+        actions.append(_rviz(launch))
     if launch.given["record"]:
         actions.append(_recorder(launch))
     return actions
@@ -55,27 +65,29 @@ def _can_show_rviz() -> bool:
     return has_display and "rviz2" in get_packages_with_prefixes()
 
 
-def _rviz_arguments(launch: Launch) -> list[str]:
-    view = CONFIG / "sim.rviz"
-    if frame := launch.setting("sensor_frame"):  # rviz has no option for the frame that the camera follows
-        with tempfile.NamedTemporaryFile("w", suffix=".rviz", delete=False) as copy:
-            copy.write(view.read_text().replace("Target Frame: lidar", f"Target Frame: {frame}"))
-        view = Path(copy.name)
-    return ["-d", str(view), "-f", launch.setting("world_frame") or "map"]
+def _rviz(launch: Launch) -> Action:
+    """rviz has no option for the frame that the camera follows, so it gets a copy of the view."""
+    folder = tempfile.TemporaryDirectory()
+    view, frame = Path(folder.name, "sim.rviz"), launch.setting("sensor_frame") or "lidar"
+    view.write_text(
+        (CONFIG / "sim.rviz").read_text().replace("Target Frame: lidar", f"Target Frame: {frame}")
+    )
+    arguments = ["-d", str(view), "-f", launch.setting("world_frame") or "map"]
+    return launch.node("rviz2", "rviz2", {}, arguments=arguments, on_exit=lambda *_: folder.cleanup())
 
 
 def _recorder(launch: Launch) -> ExecuteProcess:
     folder = Path(launch.given["record"]).expanduser()
     if folder.exists():
         raise RuntimeError(f"record: {folder} exists; choose a new folder")
-    topics = f"/{launch.namespace}/points".replace("//", "/"), "/tf", "/tf_static"
+    topics = [*(f"/{launch.namespace}/{name}".replace("//", "/") for name in RECORDED), "/tf", "/tf_static"]
     command = [
         "ros2",
         "bag",
         "record",
         "-o",
         str(folder),
-        *["--use-sim-time"] * launch.is_set("use_sim_time"),
+        *["--use-sim-time"] * launch.simulated_time,
         *topics,
     ]
     return ExecuteProcess(

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lidar_sim_ros.scene.materials import MaterialTable
     from lidar_sim_ros.scene.mesh import Mesh
     from lidar_sim_ros.scene.objects import SceneObject
+    from lidar_sim_ros.scene.paths import MotionPath
     from lidar_sim_ros.scene.scene import Scene
     from lidar_sim_ros.sensor.sensor import Sensor
     from lidar_sim_ros.simulator import Simulator
@@ -28,6 +29,7 @@ __all__ = [
     "Loss",
     "MaterialTable",
     "Mesh",
+    "MotionPath",
     "Optics",
     "Physics",
     "RayDrop",
@@ -50,6 +52,7 @@ _MODULES = {
     "MaterialTable": "scene.materials",
     "Mesh": "scene.mesh",
     "Optics": "raycast.optics",
+    "MotionPath": "scene.paths",
     "Physics": "attenuation.physics",
     "RayDrop": "raydrop.stage",
     "Raycaster": "raycast.raycaster",

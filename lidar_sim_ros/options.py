@@ -1,23 +1,32 @@
 """The settings that the command line and the nodes share, and the things that they describe."""
 
 import logging
+import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import field_validator
+import numpy as np
+from pydantic import BeforeValidator, model_validator
 
+from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import AMOUNTS, Weather
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.formats.foreign import ForeignSettings
-from lidar_sim_ros.formats.point_types import OutputSettings
+from lidar_sim_ros.formats.point_types import ExtraSettings, OutputSettings
+from lidar_sim_ros.formats.udp import PacketSettings
+from lidar_sim_ros.frames import EdgeSettings, FrameSettings
 from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.options import RayDropSettings
+from lidar_sim_ros.scene.body import Body
 from lidar_sim_ros.scene.materials import MaterialTable
-from lidar_sim_ros.scene.motion import Trajectory, drive, viewpoint
-from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.scene.motion import Ride, drive, still, viewpoint
+from lidar_sim_ros.scene.path_files import read_tum
+from lidar_sim_ros.scene.scene import STREET, Scene
+from lidar_sim_ros.sensor.sensor import Sensor
 from lidar_sim_ros.settings import Settings, read_yaml, setting
 
 _log = logging.getLogger(__name__)
@@ -32,44 +41,102 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-class SceneSettings(Settings):
-    scene: str = setting("street", "A mesh file, an SDF world or model, or `street` for the built-in one.")
-    street_seed: int = setting(0, "Chooses the built-in street's buildings, cars and people.", ge=0)
-    pose: tuple[float, float, float, float, float, float] | None = setting(
-        None, "Hold the sensor at x y z roll pitch yaw, in metres and radians. Unset, it drives the street."
-    )
-    speed: float = setting(8.0, "Of the drive, in m/s.", ge=0, le=100)
-    height: float = setting(1.73, "Of the sensor above the road, in metres.", gt=0, le=1000)
+def _numbers(*names: str) -> BeforeValidator:
+    """At launch, several numbers come as one text."""
 
-    @field_validator("pose", mode="before")
-    @classmethod
-    def _six_numbers(cls, value: Any) -> Any:
+    def split(value: Any) -> Any:
         numbers = value.strip("[]() ").replace(",", " ").split() if isinstance(value, str) else value
-        if numbers is not None and (not hasattr(numbers, "__len__") or len(numbers) != 6):
-            raise ValueError("give six numbers: x y z roll pitch yaw")
-        return numbers and tuple(numbers)
+        if not hasattr(numbers, "__len__") or len(numbers) != len(names):
+            raise ValueError(f"give {len(names)} numbers: {' '.join(names)}")
+        return tuple(numbers)
 
-    def load(self, materials: MaterialTable) -> tuple[Scene, Trajectory]:
-        """The scene, and the sensor's path through it."""
+    return BeforeValidator(split)
+
+
+Pose = Annotated[
+    tuple[float, float, float, float, float, float], _numbers("x", "y", "z", "roll", "pitch", "yaw")
+]
+
+
+class SceneSettings(Settings):
+    scene: str = setting(
+        STREET, "A scene YAML, a mesh file, an SDF world or model, or the built-in `street`."
+    )
+    street_seed: int = setting(0, "Chooses the built-in street's buildings, cars and people.", ge=0)
+    traffic: bool = setting(True, "Move the objects that have paths; false leaves them where they start.")
+    pose: Pose | None = setting(
+        None, "Start the sensor at rest at x y z roll pitch yaw, in metres and radians, instead of on a path."
+    )
+    trajectory: str = setting("", "A TUM file for the sensor to follow: rows of time x y z qx qy qz qw.")
+    speed: float = setting(8.0, "Of the drive round the street, in m/s.", ge=0, le=100)
+    ramp: float = setting(0.0, "Seconds in which that drive gathers speed from rest.", ge=0, le=1000)
+    height: float = setting(1.73, "Of the sensor above the street, in metres.", gt=0, le=1000)
+    mount: Pose | None = setting(
+        None, "The sensor on the base, as x y z roll pitch yaw; unset, by the robot's URDF or by `height`."
+    )
+
+    @model_validator(mode="after")
+    def _one_path(self) -> "SceneSettings":
+        if self.pose and self.trajectory:
+            raise ValueError("give a pose or a trajectory, not both")
+        return self
+
+    def load(self, materials: MaterialTable, mount: Array | None = None) -> tuple[Scene, Ride]:
+        """The scene, and the sensor's way through it. `mount` is the robot's own, if it has one."""
         scene = (
             Scene.street(self.street_seed, materials=materials)
-            if self.scene == "street"
+            if self.scene == STREET
             else Scene.load(self.scene, materials=materials)
         )
-        if self.pose is None and scene.route is not None:
-            return scene, drive(scene.route, self.speed, self.height)
-        pose = pose_from_rpy(*self.pose) if self.pose else viewpoint(scene)
-        if not self.pose:
-            _log.info("the sensor stands at %.2f %.2f %.2f; set `pose` to move it", *pose[:3, 3])
-        return scene, lambda _: pose
+        if not self.traffic:
+            scene.follow(dict.fromkeys(scene.paths))
+        mount = pose_from_rpy(*self.mount) if self.mount else mount
+        path = read_tum(Path(self.trajectory).expanduser()) if self.trajectory else scene.sensor_path
+        if self.pose:  # the base stays level, so that cmd_vel does not drive it into the ground
+            tilt = pose_from_rpy(0, 0, 0, *self.pose[3:5])
+            return scene, Ride.of_sensor(still(pose_from_rpy(*self.pose)), tilt if mount is None else mount)
+        if not path and scene.route is not None:
+            above = pose_from_rpy(z=self.height) if mount is None else mount
+            return scene, Ride(drive(scene.route, self.speed, self.ramp), above)
+        if not path:
+            _log.info("the sensor stands at %.2f %.2f %.2f; set `pose` to move it", *viewpoint(scene)[:3, 3])
+        return scene, Ride.of_sensor(path or still(viewpoint(scene)), np.eye(4) if mount is None else mount)
 
 
 class SensorSettings(Settings):
     sensor: str = setting(
-        "hdl64e", "vlp16, vlp32c, hdl64e, vls128, a grid such as 64x2048, or a sensor file."
+        "hdl64e", "A preset, a grid such as 64x2048, a sensor file or a vendor's calibration."
+    )
+    field_of_view: Annotated[tuple[float, float], _numbers("from", "to")] | None = setting(
+        None, "Keep the azimuths from the first, counter-clockwise, to the second, in degrees; 0 is ahead."
     )
     seed: int = setting(0, "Fixes every random draw.", ge=0)
     threads: int = setting(0, "0 for all cores. It never changes a result.", ge=0, le=1024)
+
+    def load(self) -> Sensor:
+        sensor = Sensor.named(self.sensor)
+        return sensor.cropped(*self.field_of_view) if self.field_of_view else sensor
+
+
+class RobotSettings(Settings):
+    robot_description: str = setting(
+        "", "The body that blocks rays: a URDF file, its XML, or robot_state_publisher's topic."
+    )
+
+    @property
+    def is_topic(self) -> bool:
+        return (
+            bool(re.fullmatch(r"[\w/~]+", self.robot_description))
+            and not Path(self.robot_description).is_file()
+        )
+
+    def load(self, materials: MaterialTable, frames: FrameSettings) -> Body | None:
+        """None unless it is a file or XML."""
+        if not self.robot_description or self.is_topic:
+            return None
+        from lidar_sim_ros.scene.urdf import read_urdf  # trimesh is slow to import
+
+        return Body(read_urdf(self.robot_description, materials), frames)
 
 
 class MaterialSettings(Settings):
@@ -79,22 +146,32 @@ class MaterialSettings(Settings):
         return MaterialTable.load(self.materials)
 
 
-class FrameSettings(Settings):
-    world_frame: str = setting("map", "The frame that the scene is fixed in.", min_length=1)
-    sensor_frame: str = setting("lidar", "The frame of the clouds.", min_length=1)
-
-
 class PoseSourceSettings(Settings):
     odometry_topic: str = setting("", "An Odometry topic with the true pose; empty to take it from TF.")
+    scene_topic: str = setting("scene", "Of the markers; several sensors can share one.", min_length=1)
     ignore_namespaces: str = setting("", "Comma-separated marker namespaces that rays pass through.")
 
 
 class PublisherSettings(Settings):
-    publish_tf: bool = setting(True, "Publish the sensor's pose on TF; false when your robot does.")
+    publish_tf: bool = setting(
+        True, "Move the sensor, and publish its TF, odometry and IMU; false when your robot does."
+    )
+
+
+class ClockSettings(Settings):
+    own_clock: bool = setting(False, "Publish /clock, which then waits for the simulator and skips no scan.")
+
+
+class PaceSettings(Settings):
+    real_time_factor: float = setting(1.0, "The most that its own clock runs at; 0 for no limit.", ge=0)
+    paused: bool = setting(
+        False, "Stop its own clock. The service `scene_publisher/step` then runs one sweep."
+    )
 
 
 ALL_SETTINGS: tuple[type[Settings], ...] = (
     SceneSettings,
+    RobotSettings,
     MaterialSettings,
     SensorSettings,
     Optics,
@@ -102,11 +179,17 @@ ALL_SETTINGS: tuple[type[Settings], ...] = (
     Physics,
     RayDropSettings,
     OutputSettings,
+    ExtraSettings,
+    PacketSettings,
     ForeignSettings,
     FrameSettings,
     PoseSourceSettings,
     PublisherSettings,
+    EdgeSettings,
+    ClockSettings,
+    PaceSettings,
 )
+_FILES = "scene", "trajectory", "robot_description", "sensor", "model", "shadow", "materials"
 CONFIG_HELP = f"A YAML file of settings, or a preset: {', '.join(PRESETS)}. Settings given one by one win."
 
 
@@ -135,13 +218,7 @@ def _read_config(name: str) -> dict[str, Any]:
             kind.pick(values)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    for key in (
-        "scene",
-        "sensor",
-        "model",
-        "shadow",
-        "materials",
-    ):  # files beside the config are found from anywhere
-        if values.get(key) and (beside := path.parent / str(values[key])).is_file():
+    for key in _FILES:  # files beside the config are found from anywhere
+        if values.get(key) and os.path.isfile(beside := path.parent / str(values[key])):  # noqa: PTH113 (XML is too long a name)
             values[key] = str(beside)
     return values

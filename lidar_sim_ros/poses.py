@@ -28,8 +28,20 @@ def pose_from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
     return _pose(position, Rotation.from_quat(quaternion) if quaternion.any() else Rotation.identity())
 
 
+def poses_from_rows(rows: Array) -> Array:
+    """Any number of poses from rows of x, y, z and a quaternion of any length, unchecked."""
+    poses = np.zeros((*rows.shape[:-1], 4, 4))
+    if poses.size:
+        poses[..., :3, :3] = (
+            Rotation.from_quat(rows.reshape(-1, 7)[:, 3:]).as_matrix().reshape(*poses.shape[:-2], 3, 3)
+        )
+    poses[..., :3, 3], poses[..., 3, 3] = rows[..., :3], 1
+    return poses
+
+
 def quaternion_xyzw(pose: Array) -> Array:
-    return Rotation.from_matrix(np.array(pose[:3, :3])).as_quat()
+    """Of one pose, or of each of n."""
+    return Rotation.from_matrix(np.array(pose[..., :3, :3])).as_quat()
 
 
 def checked_pose(value: ArrayLike, name: str = "a pose") -> Array:
@@ -51,6 +63,9 @@ def transform(pose: Array, points: Array) -> Array:
 
 
 def velocities(start: Array, end: Array, seconds: float) -> tuple[Array, Array]:
-    """The constant linear and angular velocity, in the parent's axes, that lead from one pose to another."""
-    turn = Rotation.from_matrix(end[:3, :3] @ start[:3, :3].T)
-    return (end[:3, 3] - start[:3, 3]) / seconds, turn.as_rotvec() / seconds
+    """The constant linear and angular velocity, in the parent's axes, from one pose, or many, to another."""
+    turn = end[..., :3, :3] @ start[..., :3, :3].swapaxes(-1, -2)
+    skew = (turn - turn.swapaxes(-1, -2))[..., (2, 0, 1), (1, 2, 0)] / 2  # scipy would take 20 times as long
+    sine, cosine = np.linalg.norm(skew, axis=-1), (turn.trace(axis1=-2, axis2=-1) - 1) / 2
+    per_sine = np.arctan2(sine, cosine) / np.maximum(sine, 1e-300)
+    return (end - start)[..., :3, 3] / seconds, skew * per_sine[..., None] / seconds

@@ -9,13 +9,14 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.labels import Label
 
+ReturnMode = Literal["strongest", "first", "last", "dual"]
 FOG, RAIN, SNOW = -1, -2, -3  # what `Echoes.source` holds for clutter
 
 
@@ -102,6 +103,7 @@ class Scan:
     loss: Array  # n uint8, a Loss
     frame: int = 0  # the sweep's number, which keys its random draws
     pose: Array = field(default_factory=lambda: np.eye(4))  # the sensor's, at the start of the sweep
+    return_mode: ReturnMode = "strongest"
 
     @staticmethod
     def of_sky(rays: Rays) -> Scan:

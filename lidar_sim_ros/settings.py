@@ -42,6 +42,13 @@ class Settings(BaseModel):
         return self.pick({**dict(self), **changes})
 
 
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig", "replace")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML file."""
     try:

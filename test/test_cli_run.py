@@ -2,16 +2,14 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 import trimesh
+from bags import read_bag
 from oracles import room
 from PIL import Image
 from pypcd4 import PointCloud
-from rosbags.highlevel import AnyReader
-from scipy.spatial.transform import Rotation, Slerp
 
 from lidar_sim_ros import Scene, Sensor, Simulator, Weather, pose_from_rpy
 from lidar_sim_ros.formats.cloud_files import WRITERS
@@ -25,14 +23,6 @@ def box(tmp_path):
     corners = room((20, 12, 6)).reshape(-1, 3)
     trimesh.Trimesh(corners, np.arange(36).reshape(-1, 3)).export(tmp_path / "box.stl")
     return "--scene", "box.stl"
-
-
-def read_bag(path):
-    with AnyReader([Path(path)]) as bag:
-        messages = [
-            (c.topic, bag.deserialize(raw, c.msgtype)) for c, _, raw in bag.messages() if c.topic != "/scene"
-        ]
-    return ([m for topic, m in messages if topic == wanted] for wanted in ("/points", "/tf"))
 
 
 def xyz_of(suffix, path):
@@ -67,38 +57,6 @@ def test_ideal_points_lie_on_the_walls(cli, box):
     world = xyz_of(".bin", "out_000001.bin") @ pose[:3, :3].T + pose[:3, 3]
     assert len(world) == 16 * 256
     np.testing.assert_allclose((np.abs(world) / (10, 6, 3)).max(axis=1), 1, atol=1e-5)
-
-
-def test_stamp_plus_point_time_gives_the_true_pose_in_a_bag(cli):
-    cli("run", *SMALL, "--ideal", "--speed", 30, "--frames", 30, "-o", "drive")  # it takes the first corner
-    clouds, messages = read_bag("drive")
-    edges = [message.transforms[0] for message in messages]
-    times = [e.header.stamp.sec + e.header.stamp.nanosec / 1e9 for e in edges]
-    positions = np.array([[getattr(e.transform.translation, k) for k in "xyz"] for e in edges])
-    rotations = Rotation.from_quat([[getattr(e.transform.rotation, k) for k in "xyzw"] for e in edges])
-    assert (len(clouds), clouds[0].header.frame_id, clouds[0].is_dense, clouds[0].height) == (
-        30,
-        "lidar",
-        True,
-        1,
-    )
-    assert [(f.name, f.offset, f.datatype) for f in clouds[0].fields[3:]] == [
-        ("intensity", 12, 7),
-        ("ring", 16, 4),
-        ("time", 18, 7),
-    ]
-
-    cloud = clouds[26]
-    points = np.frombuffer(
-        cloud.data, [("xyz", "<f4", 3), ("intensity", "<f4"), ("ring", "<u2"), ("time", "<f4")]
-    )
-    when = cloud.header.stamp.sec + cloud.header.stamp.nanosec / 1e9 + points["time"].astype(float)
-    eyes = np.column_stack([np.interp(when, times, axis) for axis in positions.T])
-    offsets = Slerp(times, rotations)(when).apply(points["xyz"].astype(float))
-    assert (rotations[27] * rotations[26].inv()).magnitude() > 0.1
-    sensor = Sensor.from_rays(offsets, origins=eyes - eyes[0])
-    again = Simulator(Scene.street(), sensor).raycaster.cast(pose_from_rpy(*eyes[0])).range[0]
-    assert np.isclose(again, np.linalg.norm(offsets, axis=1), atol=2e-3).mean() > 0.998
 
 
 def test_a_picture_shows_points(cli):
@@ -152,7 +110,7 @@ def test_only_overwrite_replaces_a_bag_and_nothing_replaces_another_folder(cli, 
     (tmp_path / "bag/notes.txt").write_text("mine")
     with pytest.raises(SystemExit, match="not a bag"):
         cli(*command, 4, "--overwrite")
-    assert len(next(read_bag("bag"))) == 3
+    assert len(read_bag("bag")["/points"]) == 3
 
 
 def test_loose_recordings_are_no_bag_to_overwrite(cli, tmp_path):
@@ -163,8 +121,8 @@ def test_loose_recordings_are_no_bag_to_overwrite(cli, tmp_path):
 
 
 def test_a_numbered_sequence_is_replaced_whole_or_not_at_all(cli, box, tmp_path, monkeypatch):
-    def interrupted(path, scan, layout):
-        if scan.frame == 2:
+    def interrupted(path, sweep, run):
+        if sweep.scan.frame == 2:
             raise KeyboardInterrupt
         path.write_text("new")
 
@@ -198,7 +156,7 @@ def test_ctrl_c_leaves_a_bag_that_opens(tmp_path):
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
-    assert 0 < len(next(read_bag(tmp_path / "bag"))) < 100_000
+    assert 0 < len(read_bag(tmp_path / "bag")["/points"]) < 100_000
 
 
 def test_simulating_needs_neither_torch_nor_ros(tmp_path):

@@ -161,7 +161,16 @@ def test_the_street_survives_the_trip_through_markers():
     scene, markers, sensor = Scene.street(1), MarkerScene(), Sensor.preset("vlp16")
     for marker in m.read_markers(m.write_markers(list(scene_markers(scene, "map")))):
         markers.apply(marker, 0)
-    markers.place(in_world, 0, 0.1)
+    frames = dict(
+        zip(
+            (f"objects/{name}" for name in scene.paths),
+            zip(*scene.poses_at([3, 3.1]), strict=True),
+            strict=True,
+        )
+    )
+    markers.place(lambda frame: frames.get(frame) or in_world(frame), 0, 0.1)
+    scene.set_time(3)
+    assert len(markers.scene.objects) == len(scene.objects)
     direct, sent = (Raycaster(s, sensor).cast(pose_from_rpy(z=1.7)).hits for s in (scene, markers.scene))
     for ours, theirs in zip(direct, sent, strict=True):
-        assert (ours == theirs).mean() > 0.9999
+        np.testing.assert_array_equal(ours, theirs)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from oracles import ZERO, brute_force, floor, random_pose, room, soup, wall, world_rays
+from scipy.spatial.transform import Rotation
 
 from lidar_sim_ros import InputError, Loss, Mesh, Raycaster, Scene, SceneObject, Sensor, pose_from_rpy
 from lidar_sim_ros.raycast import mesh_trees
@@ -17,6 +18,19 @@ SENSORS = {
     "delays": lambda: Sensor.grid(BEAMS, 256, time_offsets_us=[0, 120, 380]),
     "to the poles": lambda: Sensor.grid([90, 89.9, 80, 65, 30, 0, 0, -64, -89, -90], 256),
     "own origins": lambda: Sensor.grid(BEAMS, 256, origins=[(0, 0, 0), (0.03, -0.02, 0.2)]),
+    "a lens ahead": lambda: Sensor.grid(
+        BEAMS, 512, origins=[(0.3, 0.1, 0)], focus=0.5, height=0.4, azimuth_offsets_deg=[4, -4]
+    ),
+    "counter-clockwise": lambda: Sensor.grid(
+        BEAMS,
+        512,
+        clockwise=False,
+        origins=[(0.1, 0.2, 0)],
+        time_offsets_us=[0, 99],
+        azimuth_offsets_deg=[3, 0, -1],
+    ),
+    "a window over the rear": lambda: Sensor.grid(BEAMS, 1024, field_of_view_deg=[100, -130], start_deg=7),
+    "a narrow window": lambda: Sensor.grid(BEAMS, 1024, field_of_view_deg=[-3, 3]),
     "no grid": lambda: Sensor.from_rays(
         np.random.default_rng(1).normal(size=(3000, 3)),
         origins=np.random.default_rng(2).normal(size=(3000, 3)),
@@ -57,6 +71,24 @@ def test_any_sensor_in_any_motion_matches_brute_force(sensor, motion):
     shared = Mesh(soup(rng, 30), rng.integers(20, size=30))
     objects = [SceneObject(f"o{k}", 7 * k, shared, random_pose(rng)) for k in range(3)]
     assert_matches_brute_force(Scene(objects), SENSORS[sensor](), random_pose(rng), *MOTIONS[motion])
+
+
+@pytest.mark.parametrize(("columns", "millimetres"), [(4096, 8), (200, 0.1)])
+def test_an_object_turns_about_its_origin_during_the_sweep(columns, millimetres):
+    pivot, velocity, spin = pose_from_rpy(6, 1, 0, yaw=0.3), np.array([0, 4.0, 0]), np.array([0.1, 0, 1.0])
+    plate, sensor = wall(0.5, 3), Sensor.grid(BEAMS, columns)
+    scene = Scene([SceneObject("door", 0, Mesh(plate), pivot, velocity, angular_velocity=spin)])
+    ours, time = (
+        Raycaster(scene, sensor).cast(np.eye(4)).hits.range[0],
+        sensor.rays.time[:, None].astype(float),
+    )
+    undo = (Rotation.from_rotvec(time * spin) * Rotation.from_matrix(pivot[:3, :3])).inv()
+    truth, _, _ = brute_force(
+        plate, undo.apply(-pivot[:3, 3] - time * velocity), undo.apply(sensor.rays.direction.astype(float))
+    )
+    both = np.isfinite(ours) & np.isfinite(truth)
+    assert both.sum() > 0.99 * np.isfinite(truth).sum() > 0
+    assert np.abs(ours[both] - truth[both]).max() < millimetres / 1000
 
 
 @pytest.mark.parametrize("velocity", [ZERO, np.array([20.0, 1, 0])])

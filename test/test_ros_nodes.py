@@ -69,7 +69,12 @@ def test_live_clouds_are_the_bytes_that_python_gives(observer, composed):
         observer.collect(topic) for topic in ("points", "points_ideal", "points_attenuated")
     )
     with launched(
-        f"composed:={composed}", "sensor:=vlp16", "pose:=5 0.3 1.7 0 0 0", "visibility:=80", "seed:=7"
+        f"composed:={composed}",
+        "sensor:=vlp16",
+        "pose:=5 0.3 1.7 0 0 0",
+        "visibility:=80",
+        "seed:=7",
+        "traffic:=false",
     ):
         observer.until(lambda: min(map(len, (clouds, ideal, dimmed))) > 5)
     stamp = min({*map(seconds, clouds)} & {*map(seconds, ideal)} & {*map(seconds, dimmed)})

@@ -2,6 +2,7 @@ import codecs
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.scene.materials import MATERIALS
@@ -201,13 +202,30 @@ def test_xml_that_only_gazebo_accepts(tmp_path):
     assert_box(Scene.load(tmp_path / "a.SDF"), (0, 0, 0), (1, 2, 3))
 
 
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+def test_a_heightmap_has_its_top_row_to_the_north_and_its_peak_at_its_size(world, root, kind):
+    folder = install(
+        root / "models/hills",
+        link("<heightmap><uri>model://hills/h.png</uri><size>40 20 6</size><pos>0 0 -1</pos></heightmap>"),
+    )
+    Image.fromarray(np.array([[0, 0, 200], [0, 100, 0], [50, 0, 0]], kind)).save(folder / "h.png")
+    corners = {*map(tuple, world(include("model://hills")).triangles().reshape(-1, 3).tolist())}
+    assert {c for c in corners if c[2] > -1} == {(20, 10, 5), (0, 0, 2), (-20, -10, 0.5)}
+    assert len(corners) == 9
+
+
 def test_what_is_left_out_is_named(world, root, caplog):
     write(root / "worlds/statue.fbx", "")
-    shapes = {"hill": "<heightmap/>", "logo": "<polyline/>", "art": "<mesh><uri>statue.fbx</uri></mesh>"}
+    write(root / "worlds/alps.dem", "")
+    shapes = {
+        "hill": "<heightmap><uri>alps.dem</uri></heightmap>",
+        "logo": "<polyline/>",
+        "art": "<mesh><uri>statue.fbx</uri></mesh>",
+    }
     body = "".join(model(link(shape), name) for name, shape in shapes.items())
     body += "<actor name='walker'/><population name='crowd'/>" + model("<link name='l'/>", "ghost")
     assert list(world(body + model(link())).objects) == ["m"]
-    for word in (*shapes, "heightmap", "polyline", "statue.fbx", "walker", "crowd", "ghost"):
+    for word in (*shapes, "alps.dem", "polyline", "statue.fbx", "walker", "crowd", "ghost"):
         assert word in caplog.text
 
 
@@ -221,7 +239,7 @@ def test_what_is_left_out_is_named(world, root, caplog):
         (model(link(pose="<pose relative_to='f'/>") + "<frame name='f' attached_to='link'/>"), "circle"),
         (model(link("<mesh><uri>gone.dae</uri></mesh>")), "cannot find gone.dae"),
         (model(link("<mesh><uri>p.obj</uri><submesh><name>c</name></submesh></mesh>")), "has 'a', 'b'"),
-        (model(link("<heightmap/>")), "none of its models"),
+        (model(link("<polyline/>")), "none of its models"),
         (include("model://egg"), "cycle: .*egg.*hen.*egg"),
         ("<include/>", "<uri> is missing"),
         ("<model>", r"w\.world: not XML.*line 1"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import yaml
+from scipy.spatial import cKDTree
 
 from lidar_sim_ros import InputError, Sensor
 
@@ -26,6 +27,13 @@ def test_a_grid_starts_at_the_rear_and_turns_clockwise_with_the_top_beam_first()
         ("VLP-32C", 32, 55.296, 15, -25),
         ("hdl64e", 64, 48, 2, -24.333),
         ("vls128", 128, 53.3, 15, -25),
+        ("hdl32e", 32, 46.08, 10.67, -30.67),
+        ("hdl64e-s3", 64, 57.6, 2, -24.333),
+        ("os0", 128, 1e5 / 1024, 45.75, -46.26),
+        ("os1", 128, 1e5 / 1024, 20.95, -21.82),
+        ("OS2", 128, 1e5 / 1024, 10.76, -11.09),
+        ("xt32", 32, 50, 15, -16),
+        ("pandar64", 64, 55.56, 15, -25),
     ],
 )
 def test_presets_have_the_datasheets_beams_and_firing_rate(name, beams, cycle_us, top, bottom):
@@ -37,7 +45,8 @@ def test_presets_have_the_datasheets_beams_and_firing_rate(name, beams, cycle_us
 
 
 @pytest.mark.parametrize(
-    ("name", "file"), [("vlp16", "VLP16db"), ("vlp32c", "VeloView-VLP-32C"), ("vls128", "VLS128")]
+    ("name", "file"),
+    [("vlp16", "VLP16db"), ("vlp32c", "VeloView-VLP-32C"), ("vls128", "VLS128"), ("hdl32e", "32db")],
 )
 def test_presets_agree_with_velodynes_calibrations(name, file, data):
     lasers = yaml.safe_load((data / f"sensor-files/velodyne/{file}.yaml").read_text())["lasers"]
@@ -46,6 +55,37 @@ def test_presets_agree_with_velodynes_calibrations(name, file, data):
     elevation, azimuth = (a[:, 900] for a in angles(sensor))
     head = 180 - 180 / sensor.rays.shape[1] - 3600 * sensor.rays.time.reshape(sensor.rays.shape)[:, 900]
     np.testing.assert_allclose(np.c_[elevation, azimuth - head], table, atol=2e-3)
+
+
+def test_the_mid360_covers_its_view_and_never_repeats():
+    sensor, cells = Sensor.preset("Mid-360"), []
+    for frame in range(10):
+        rays = sensor.at(frame).rays
+        up, left = (a[0] for a in angles(sensor.at(frame)))
+        assert (len(rays), rays.ring[:5].tolist()) == (20_000, [0, 1, 2, 3, 0])
+        assert (up.min(), up.max()) == pytest.approx((-7, 52), abs=0.1)
+        cells.append({*zip(np.floor(up), np.floor(left), strict=True)})
+    assert len(cells[0]) < 0.8 * 59 * 360 < 0.97 * 59 * 360 < len(set().union(*cells))
+
+
+@pytest.mark.parametrize("name", ["vlp16", "scanner2d", "mid360"])
+@pytest.mark.parametrize("view", [(-45, 30), (150, -120)])
+def test_a_field_of_view_keeps_the_same_rays_and_their_pace(name, view):
+    whole = Sensor.preset(name)
+    part, width = whole.cropped(*view).at(3), (view[1] - view[0]) % 360
+    inside = (angles(part)[1][0] - view[0] + 1) % 360 - 1
+    assert (inside.min(), inside.max()) == pytest.approx((0, width), abs=0.5)
+    assert len(part.rays) / len(whole.rays) == pytest.approx(width / 360, abs=0.01)
+    assert cKDTree(whole.at(3).rays.direction).query(part.rays.direction)[0].max() < 1e-6
+    assert np.ptp(part.rays.time) == pytest.approx(0.1 if whole.pattern else width / 3600, abs=0.006)
+
+
+def test_a_file_builds_on_a_preset(tmp_path):
+    (tmp_path / "fast.yaml").write_text(
+        "preset: VLP-16\nrate: 20\ncolumns: 904\nfield_of_view_deg: [-90, 90]"
+    )
+    sensor = Sensor.load(tmp_path / "fast.yaml")
+    assert (sensor.rays.shape, sensor.datasheet.max_range) == ((16, 452), 100)
 
 
 def test_a_file_as_windows_saves_it_loads(tmp_path):

@@ -2,11 +2,12 @@
 
 from typing import Literal
 
+from lidar_sim_ros.scan import ReturnMode
 from lidar_sim_ros.settings import Settings, setting
 
 
 class Physics(Settings):
-    return_mode: Literal["strongest", "first", "last", "dual"] = setting(
+    return_mode: ReturnMode = setting(
         "strongest",
         "Which echo is reported. Dual adds the last to the strongest, or else the next strongest.",
     )

@@ -73,7 +73,7 @@ def attenuate(
         ),
         threads,
     )
-    return replace(scan, echoes=echoes, clear_probability=chance, loss=loss)
+    return replace(scan, echoes=echoes, clear_probability=chance, loss=loss, return_mode=physics.return_mode)
 
 
 def _air(

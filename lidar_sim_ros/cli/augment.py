@@ -48,6 +48,8 @@ def augment(
         RayDropSettings.pick(values),
         Sensor.named(options.sensor),
     )
+    if "field_of_view" in asked:
+        raise InputError("field_of_view would have no effect: a cloud brings its own rays")
     if foreign.source == "recorded":
         refuse_unused(asked, [RayDropSettings], "only --source ideal gets ray-drop")
     ray_drop = (foreign.source == "ideal" and RayDrop.from_settings(dropping)) or False

@@ -86,7 +86,7 @@ def _tune(
     refuse_own_input(data, output)
     refuse_existing(output, overwrite=overwrite)
     from lidar_sim_ros.formats.panels import Panel, save_panels
-    from lidar_sim_ros.raydrop.learning.completion import CORRUPTIONS
+    from lidar_sim_ros.raydrop.learning.completion import CORRUPTIONS, anchored
     from lidar_sim_ros.raydrop.learning.sources import load_images
     from lidar_sim_ros.raydrop.learning.tuning import denser, pivotal_tuning
 
@@ -102,6 +102,7 @@ def _tune(
     metres, drop = pivotal_tuning(
         Model.load(model or SHIPPED), to_inverse(known), elevation, factor=factor, settings=settings
     )
+    metres = anchored(metres, to_inverse(known)) if keep or factor > 1 else metres
     metres = np.where(known > 0, known, metres) if keep else metres
     beams = images.beams  # the rows after them only pad the image
     known, metres, drop, elevation = (

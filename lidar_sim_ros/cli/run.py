@@ -14,12 +14,15 @@ from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.cli.shared import Config, Overwrite, given, progress_bar, with_settings
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.output import Output
-from lidar_sim_ros.formats.point_types import OutputSettings
-from lidar_sim_ros.formats.sweep import Sweep
+from lidar_sim_ros.formats.output import SUFFIXES, Output, UdpOutput
+from lidar_sim_ros.formats.point_types import ExtraSettings, OutputSettings
+from lidar_sim_ros.formats.sweep import Run, Sweep
+from lidar_sim_ros.formats.timetable import first_stamp
+from lidar_sim_ros.frames import EdgeSettings, FrameSettings
 from lidar_sim_ros.options import (
-    FrameSettings,
+    ALL_SETTINGS,
     MaterialSettings,
+    RobotSettings,
     SceneSettings,
     SensorSettings,
     refuse_unused,
@@ -31,17 +34,17 @@ from lidar_sim_ros.raycast.raycaster import Raycaster
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.scan import Scan
-from lidar_sim_ros.scene.motion import Trajectory
-from lidar_sim_ros.sensor.sensor import Sensor
+from lidar_sim_ros.scene.body import Body
 from lidar_sim_ros.simulator import Simulator
 
-BAG_FRAMES, MAX_FRAMES = 100, 1_000_000
-START_NS = 10**9  # to ROS a stamp of zero means "the latest"
+STREAM_FRAMES, MAX_FRAMES = 100, 1_000_000
 INTERRUPTED = 130
+UDP = "udp://"
 
 
 @with_settings(
     SceneSettings,
+    RobotSettings,
     MaterialSettings,
     SensorSettings,
     Optics,
@@ -49,17 +52,23 @@ INTERRUPTED = 130
     Physics,
     RayDropSettings,
     OutputSettings,
+    ExtraSettings,
     FrameSettings,
+    EdgeSettings,
 )
 def run(
     output: Annotated[
-        Path,
+        str,
         typer.Option(
-            "--output", "-o", help="A .pcd, .ply, .bin, .npz or .png file; with no suffix, a rosbag2 folder."
+            "--output",
+            "-o",
+            help=f"A {', '.join(SUFFIXES)} file; with no suffix, a rosbag2 folder; or {UDP}HOST:PORT.",
+            metavar="OUT",
         ),
     ],
     frames: Annotated[
-        int | None, typer.Option(help=f"Scans to make.  [default: {BAG_FRAMES} for a bag, else 1]")
+        int | None,
+        typer.Option(help=f"Scans to make.  [default: {STREAM_FRAMES} for a bag or packets, else 1]"),
     ] = None,
     ideal: Annotated[
         bool, typer.Option("--ideal", help="Geometry alone: no weather, noise or ray-drop.")
@@ -68,60 +77,83 @@ def run(
     overwrite: Overwrite = False,
     **values: Any,
 ) -> None:
-    """Simulate scans and write them to a bag, cloud files or a picture."""
+    """Simulate scans and write them to a bag, cloud files, packets or a picture."""
+    values, suffix = given(values), ".pcap" if output.startswith(UDP) else Path(output).suffix.lower()
     if ideal:
-        refuse_unused(given(values), (Optics, Weather, Physics, RayDropSettings), "--ideal is geometry alone")
-    values = with_config(config, given(values))
-    place, options, names = (
-        SceneSettings.pick(values),
-        SensorSettings.pick(values),
-        FrameSettings.pick(values),
-    )
-    weather, physics, dropping = Weather.pick(values), Physics.pick(values), RayDropSettings.pick(values)
-    optics, layout = Optics.pick(values), OutputSettings.pick(values)
-    frames = (1 if output.suffix else BAG_FRAMES) if frames is None else frames
+        refuse_unused(values, (Optics, Weather, Physics, RayDropSettings), "--ideal is geometry alone")
+    if suffix:
+        refuse_unused(values, (ExtraSettings, EdgeSettings), "only a bag has such topics")
+    values = with_config(config, values)
+    for kind in ALL_SETTINGS:  # a mistake should cost no loading
+        kind.pick(values)
+    frames = (STREAM_FRAMES if suffix in ("", ".pcap") else 1) if frames is None else frames
     if not 1 <= frames <= MAX_FRAMES:
         raise InputError(f"frames must be from 1 to {MAX_FRAMES:,}, not {frames}")
-    target, sensor = Output(output, frames, overwrite=overwrite), Sensor.named(options.sensor)
-    scene, trajectory = place.load(MaterialSettings.pick(values).load())
-    simulate: Callable[..., Scan]
-    if ideal:
-        simulate = Raycaster(scene, sensor, threads=options.threads).cast
-    else:
-        ray_drop = RayDrop.from_settings(dropping) or False
-        simulate = Simulator(
-            scene,
-            sensor,
-            weather=weather,
-            physics=physics,
-            optics=optics,
-            ray_drop=ray_drop,
-            seed=options.seed,
-            threads=options.threads,
-        ).scan
-
-    sweeps = _Interruptible(
-        _sweeps(simulate, trajectory, sensor.datasheet.period), frames, keep=not target.replaces
+    target = (
+        UdpOutput(output.removeprefix(UDP))
+        if output.startswith(UDP)
+        else Output(Path(output), frames, overwrite=overwrite)
     )
-    target.write(sweeps, layout, scene, names.world_frame, names.sensor_frame)
+
+    sensor, names, robot = (
+        SensorSettings.pick(values).load(),
+        FrameSettings.pick(values),
+        RobotSettings.pick(values),
+    )
+    if robot.is_topic:
+        raise InputError(f"robot_description: there is no file {robot.robot_description}")
+    materials = MaterialSettings.pick(values).load()
+    body = robot.load(materials, names)
+    scene, ride = SceneSettings.pick(values).load(materials, body.mount() if body else None)
+    job = Run(
+        scene,
+        sensor,
+        ride,
+        OutputSettings.pick(values),
+        ExtraSettings.pick(values),
+        names,
+        EdgeSettings.pick(values),
+    )
+    sweeps = _Interruptible(_sweeps(_stages(job, values, ideal), job, body), frames, keep=not target.replaces)
+    target.write(sweeps, job)
     if not sweeps.points:
         logging.getLogger(__name__).warning(
             "no ray returned: check the pose, the weather, and that the scene is in metres"
         )
-    written = target.paths[: sweeps.done]
-    where = f"{written[0]} to {written[-1].name}" if len(written) > 1 else output
-    typer.echo(f"{where}: {sweeps.done} scan{'s' * (sweeps.done != 1)}, {sweeps.points:,} points")
+    scans = f"{sweeps.done} scan{'s' * (sweeps.done != 1)}"
+    typer.echo(f"{target.describe(sweeps.done)}: {scans}, {sweeps.points:,} points")
     if sweeps.done < frames:
         raise typer.Exit(INTERRUPTED)
 
 
-def _sweeps(simulate: Callable[..., Scan], trajectory: Trajectory, period: float) -> Iterator[Sweep]:
-    end, step = trajectory(0), round(period * 1e9)
+def _stages(job: Run, values: dict[str, Any], ideal: bool) -> Callable[..., Scan]:
+    options = SensorSettings.pick(values)
+    if ideal:
+        return Raycaster(job.scene, job.sensor, threads=options.threads).cast
+    return Simulator(
+        job.scene,
+        job.sensor,
+        weather=Weather.pick(values),
+        physics=Physics.pick(values),
+        optics=Optics.pick(values),
+        ray_drop=RayDrop.from_settings(RayDropSettings.pick(values)) or False,
+        seed=options.seed,
+        threads=options.threads,
+    ).scan
+
+
+def _sweeps(simulate: Callable[..., Scan], job: Run, body: Body | None) -> Iterator[Sweep]:
+    step = job.sensor.datasheet.period_ns
+    on_sensor = {job.frames.base_frame: np.linalg.inv(job.ride.mount)}
     for frame in itertools.count():
-        start, end = end, trajectory((frame + 1) * period)
-        velocity, spin = velocities(start, end, period)
+        start, end = job.ride.sensor(np.array([frame, frame + 1]) * step / 1e9)
+        stamp = first_stamp(step) + frame * step
+        job.scene.set_time(frame * step / 1e9, step / 1e9)
+        if body:
+            body.place(job.scene, start, end, step / 1e9, on_sensor.get)
+        velocity, spin = velocities(start, end, step / 1e9)
         scan = simulate(start, velocity=velocity, angular_velocity=spin, frame=frame)
-        yield Sweep(scan, START_NS + frame * step, START_NS + (frame + 1) * step, start, end)
+        yield Sweep(scan, stamp, stamp + step, start, end)
 
 
 class _Interruptible:

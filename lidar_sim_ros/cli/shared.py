@@ -40,12 +40,14 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
 
 def _option(name: str, field: FieldInfo) -> inspect.Parameter:
     # Values pass as text, so that the settings class words every refusal.
-    kind: Any = bool if field.annotation is bool else str
+    kind: Any = bool if field.annotation in (bool, bool | None) else str
     metavar = {float: "NUMBER", int: "INTEGER"}.get(field.annotation)  # type: ignore[arg-type]
     if typing.get_origin(field.annotation) is typing.Literal:
         metavar = "|".join(map(str, typing.get_args(field.annotation)))
-    elif name == "pose":
+    elif name in ("pose", "mount"):
         kind, metavar = tuple[str, str, str, str, str, str], "X Y Z ROLL PITCH YAW"
+    elif name == "field_of_view":
+        kind, metavar = tuple[str, str], "FROM TO"
     default = "" if field.default in (None, "") else f"  [default: {field.default}]"
     option = typer.Option(help=f"{field.description}{default}", metavar=metavar, show_default=False)
     return inspect.Parameter(

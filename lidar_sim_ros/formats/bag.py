@@ -1,98 +1,72 @@
-"""Sweeps as a rosbag2 folder, written without ROS."""
+"""Sweeps and their ground truth as a rosbag2 folder, written without ROS."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Final
 
-import numpy as np
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import Writer
-from rosbags.typesys import Stores, get_typestore
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.formats.cloud_messages import CLOUD_TYPE, cloud_arguments, point_fields
+from lidar_sim_ros.formats.boxes import BOX_MARKERS, BOXES, box_messages, boxes_in
+from lidar_sim_ros.formats.ground_truth import GroundTruth
 from lidar_sim_ros.formats.marker_scene import scene_markers
-from lidar_sim_ros.formats.markers import write_markers
-from lidar_sim_ros.formats.point_types import OutputSettings
-from lidar_sim_ros.formats.sweep import Sweep
-from lidar_sim_ros.poses import quaternion_xyzw
-from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.formats.markers import MARKERS_TYPE, write_markers
+from lidar_sim_ros.formats.messages import STORE, Message, Topic
+from lidar_sim_ros.formats.scan_messages import ScanMessages
+from lidar_sim_ros.formats.sweep import Run, Sweep
+from lidar_sim_ros.formats.timetable import Timetable, first_stamp
 
 VERSION: Final = 8  # the newest whose metadata Humble can parse
 LINGER_NS = 3 * 10**8  # the player quits at its last message, so that must not be a large cloud
-STORE = get_typestore(Stores.ROS2_JAZZY)
-_TF, _MARKERS = "tf2_msgs/msg/TFMessage", "visualization_msgs/msg/MarkerArray"
+SCENE = Topic("scene", MARKERS_TYPE, latched=True)
 
 
-def write_bag(
-    path: Path,
-    sweeps: Iterable[Sweep],
-    layout: OutputSettings,
-    scene: Scene,
-    world_frame: str,
-    sensor_frame: str,
-) -> None:
-    """The clouds on /points, the sensor's true pose on /tf, and the scene on /scene."""
+def write_bag(path: Path, sweeps: Iterable[Sweep], run: Run) -> None:
+    connections: dict[Topic, Any] = {}
     with Writer(path, version=VERSION) as bag:
-
-        def connect(topic: str, kind: str, durability: QosDurability = QosDurability.VOLATILE) -> Any:
-            never = QosTime(0, 0)
-            qos = Qos(
-                QosHistory.KEEP_LAST,
-                20,
-                QosReliability.RELIABLE,
-                durability,
-                never,
-                never,
-                QosLiveliness.AUTOMATIC,
-                never,
-                False,
-            )
-            return bag.add_connection(topic, kind, typestore=STORE, offered_qos_profiles=[qos])
-
-        points, tf = connect("/points", CLOUD_TYPE), connect("/tf", _TF)
-        markers = connect("/scene", _MARKERS, QosDurability.TRANSIENT_LOCAL)
-        frames, sweep = (world_frame, sensor_frame), None
-        for sweep in sweeps:
-            if sweep.scan.frame == 0:
-                bag.write(markers, sweep.start_ns, write_markers(list(scene_markers(scene, world_frame))))
-            bag.write(tf, sweep.start_ns, _transform(sweep.start_ns, sweep.start_pose, *frames))
-            bag.write(
-                points, sweep.end_ns + 1, _cloud(sweep, layout, sensor_frame)
-            )  # after the pose at its end
-        if sweep:
-            bag.write(tf, sweep.end_ns + LINGER_NS, _transform(sweep.end_ns, sweep.end_pose, *frames))
+        for topic, stamp_ns, raw in _messages(sweeps, run):
+            if topic not in connections:
+                connections[topic] = bag.add_connection(
+                    "/" + topic.name.lstrip("/"),
+                    topic.kind,
+                    typestore=STORE,
+                    offered_qos_profiles=[_qos(topic)],
+                )
+            bag.write(connections[topic], stamp_ns, raw)
 
 
-def _make(kind: str, *values: Any, **named: Any) -> Any:
-    return STORE.types[kind.replace("/", "/msg/")](*values, **named)
-
-
-def _header(nanoseconds: int, frame: str) -> Any:
-    return _make("std_msgs/Header", _make("builtin_interfaces/Time", *divmod(nanoseconds, 10**9)), frame)
-
-
-def _transform(nanoseconds: int, pose: Array, parent: str, child: str) -> memoryview:
-    parts = (
-        _make("geometry_msgs/Vector3", *pose[:3, 3]),
-        _make("geometry_msgs/Quaternion", *quaternion_xyzw(pose)),
+def _messages(sweeps: Iterable[Sweep], run: Run) -> Iterator[Message]:
+    frames, period_ns = run.frames, run.sensor.datasheet.period_ns
+    times, clouds = Timetable(period_ns, first_stamp(period_ns)), ScanMessages(run.sensor, run.extras, frames)
+    truth, done = GroundTruth(run.scene, run.ride, frames, run.edges, times), -1
+    clouds.check(run.layout)
+    yield from truth.static()
+    yield Message(
+        SCENE,
+        times.origin_ns,
+        write_markers(list(scene_markers(run.scene, frames.world_frame, frames.prefix))),
     )
-    edge = _make(
-        "geometry_msgs/TransformStamped",
-        _header(nanoseconds, parent),
-        child,
-        _make("geometry_msgs/Transform", *parts),
-    )
-    return STORE.serialize_cdr(_make("tf2_msgs/TFMessage", [edge]), _TF)
+    for scan, start_ns, end_ns, _, _ in sweeps:
+        yield from truth.of(range(done + 1, (done := times.tick(end_ns)) + 1))
+        boxes = boxes_in(scan, run.scene)
+        yield from box_messages(boxes, start_ns, end_ns + 1, frames.sensor_frame, [BOXES, BOX_MARKERS])
+        yield from clouds.of(scan, run.layout, start_ns, frames.sensor_frame)
+    yield from truth.of(range(done + 1, times.tick(times.stamp(done) + LINGER_NS) + 1))
 
 
-def _cloud(sweep: Sweep, layout: OutputSettings, frame: str) -> memoryview:
-    points = layout.pack(sweep.scan)
-    message = _make(
-        "sensor_msgs/PointCloud2",
-        header=_header(sweep.start_ns, frame),
-        fields=[_make("sensor_msgs/PointField", **field) for field in point_fields(points.dtype)],
-        data=points.view(np.uint8),
-        **cloud_arguments(points, dense=layout.dense),
+def _qos(topic: Topic) -> Qos:
+    never, durability = (
+        QosTime(0, 0),
+        QosDurability.TRANSIENT_LOCAL if topic.latched else QosDurability.VOLATILE,
     )
-    return STORE.serialize_cdr(message, CLOUD_TYPE)
+    return Qos(
+        QosHistory.KEEP_LAST,
+        100,
+        QosReliability.RELIABLE,
+        durability,
+        never,
+        never,
+        QosLiveliness.AUTOMATIC,
+        never,
+        False,
+    )

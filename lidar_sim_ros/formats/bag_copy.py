@@ -16,9 +16,10 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.bag import STORE, VERSION
+from lidar_sim_ros.formats.bag import VERSION
 from lidar_sim_ros.formats.cloud_messages import CLOUD_TYPE, records_of, rewritten
 from lidar_sim_ros.formats.cloud_reader import cloud_topics
+from lidar_sim_ros.formats.messages import STORE
 
 Change = Callable[[str, Array], Array]  # from a topic and its cloud's records to new records
 Track = Callable[[Iterable, int | None], Iterable]  # shows progress through so many messages

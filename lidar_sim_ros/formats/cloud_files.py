@@ -1,51 +1,79 @@
-"""Scans as .pcd, .ply, KITTI .bin and .npz files."""
+"""Scans as .pcd, .ply, .las, KITTI .bin and .npz files."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
-from lidar_sim_ros.formats.point_types import OutputSettings
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.points import list_points
 from lidar_sim_ros.formats.stored_clouds import is_nuscenes
-from lidar_sim_ros.formats.sweep import Sweep
+from lidar_sim_ros.formats.sweep import Run, Sweep
 from lidar_sim_ros.scan import Scan
 
-_PLY_TYPES = {"f4": "float", "u1": "uchar", "u2": "ushort", "i4": "int"}
+_PLY_TYPES = {"f4": "float", "f8": "double", "u1": "uchar", "u2": "ushort", "i4": "int", "u4": "uint"}
+LAS_STEP = 1e-4  # metres
 
 
-def write_pcd(path: Path, scan: Scan, layout: OutputSettings) -> None:
+def write_pcd(path: Path, sweep: Sweep, run: Run) -> None:
     from pypcd4 import Encoding, MetaData, PointCloud  # slow to import
 
-    points = layout.pack(scan)
+    points = np.atleast_2d(repack_fields(run.records(sweep)))
     names, codes = zip(*points.dtype.descr, strict=True)
     metadata = MetaData(
         fields=names,
         size=tuple(int(code[2:]) for code in codes),
         type=tuple(code[1].upper() for code in codes),
         count=(1,) * len(codes),
-        points=len(points),
-        width=len(points),
+        points=points.size,
+        height=points.shape[0],
+        width=points.shape[1],
     )
-    PointCloud(metadata, points).save(path, Encoding.BINARY)
+    PointCloud(metadata, points.ravel()).save(path, Encoding.BINARY)
 
 
-def write_ply(path: Path, scan: Scan, layout: OutputSettings) -> None:
-    points = layout.pack(scan)
+def write_ply(path: Path, sweep: Sweep, run: Run) -> None:
+    points = repack_fields(run.records(sweep))
     properties = [f"property {_PLY_TYPES[field[1][1:]]} {field[0]}" for field in points.dtype.descr]
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}", *properties]
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {points.size}", *properties]
     path.write_bytes("\n".join([*header, "end_header\n"]).encode() + points.tobytes())
 
 
-def write_kitti(path: Path, scan: Scan, layout: OutputSettings) -> None:
+def write_las(path: Path, sweep: Sweep, run: Run) -> None:
+    """LAS 1.4 in the sensor's frame. Its own classes differ from ours, so those are extra dimensions."""
+    import laspy
+
+    scan, header = sweep.scan, laspy.LasHeader(point_format=6, version="1.4")
+    (points, echo), (_, label, instance) = list_points(scan), scan.truth()
+    extras = {"ring": points["ring"], "label": label.take(echo), "instance": instance.take(echo)}
+    header.scales, header.offsets = np.full(3, LAS_STEP), np.zeros(3)
+    header.add_extra_dims([laspy.ExtraBytesParams(name, values.dtype) for name, values in extras.items()])
+    cloud = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(points), header=header))
+    ranges = scan.echoes.range[:, echo % len(scan.rays)]
+    columns = extras | {
+        **{axis: points[axis] for axis in "xyz"},
+        "intensity": np.rint(points["intensity"] * 256).astype(np.uint16),  # LAS fills 16 bits
+        "gps_time": sweep.start_ns / 1e9 + points["time"].astype(float),
+        "return_number": 1 + (ranges < scan.echoes.range.take(echo)).sum(axis=0, dtype=np.uint8),
+        "number_of_returns": np.isfinite(ranges).sum(axis=0, dtype=np.uint8),
+    }
+    for name, values in columns.items() if len(points) else ():
+        setattr(cloud, name, values)
+    cloud.write(path)
+
+
+def write_kitti(path: Path, sweep: Sweep, run: Run) -> None:
     """float32 x, y, z and reflectance from 0 to 1, beam by beam from the top; or nuScenes' five columns."""
+    scan = sweep.scan
     returned = np.isfinite(scan.echoes.range)
     intensity, ring = scan.echoes.intensity[returned], scan.rays.ring[np.nonzero(returned)[1]]
     rest = (intensity, ring) if is_nuscenes(path) else (np.minimum(intensity / 100, 1),)
     np.column_stack([scan.points(), *rest]).astype("<f4").tofile(path)
 
 
-def write_npz(path: Path, sweeps: Iterable[Sweep]) -> None:
-    """Range images with their truth, scans x beams x columns, and the rays that they share."""
+def write_npz(path: Path, sweeps: Iterable[Sweep], run: Run) -> None:
+    """Range images with their truth, scans x beams x columns, and the rays: once, if all scans share them."""
     stacks: dict[str, list] = {}
     for scan, start_ns, _, pose, _ in sweeps:
         images = {
@@ -58,6 +86,10 @@ def write_npz(path: Path, sweeps: Iterable[Sweep]) -> None:
             "material": scan.grid(scan.hits.material[0]),
             "loss": scan.grid(scan.loss),
         }
+        if run.sensor.pattern:
+            if stacks and scan.range.shape != stacks["range"][0].shape:
+                raise InputError("the sweeps of a cropped pattern differ in size: write a bag or cloud files")
+            images |= _rays(scan)
         if len(scan.echoes.range) > 1:
             images |= {
                 "range_2": scan.grid(scan.echoes.range[1]),
@@ -65,13 +97,16 @@ def write_npz(path: Path, sweeps: Iterable[Sweep]) -> None:
             }
         for name, value in (images | {"pose": pose, "stamp": start_ns / 1e9}).items():
             stacks.setdefault(name, []).append(value)
-    rays = {
+    with path.open("wb") as file:  # given a name, numpy would append .npz to .NPZ
+        np.savez(file, format=1, **(_rays(scan) | stacks))  # type: ignore[arg-type]
+
+
+def _rays(scan: Scan) -> dict:
+    return {
         "directions": scan.directions,
         "origins": scan.grid(scan.rays.origin),
         "time": scan.grid(scan.rays.time),
     }
-    with path.open("wb") as file:  # given a name, numpy would append .npz to .NPZ
-        np.savez(file, format=1, **rays, **stacks)  # type: ignore[arg-type]
 
 
-WRITERS = {".pcd": write_pcd, ".ply": write_ply, ".bin": write_kitti}
+WRITERS = {".pcd": write_pcd, ".ply": write_ply, ".las": write_las, ".bin": write_kitti}

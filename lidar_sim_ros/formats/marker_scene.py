@@ -24,27 +24,48 @@ from lidar_sim_ros.poses import pose_from_quaternion, quaternion_xyzw
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE, Mesh
 from lidar_sim_ros.scene.naming import match_label
-from lidar_sim_ros.scene.objects import SceneObject
+from lidar_sim_ros.scene.objects import Places, SceneObject
 from lidar_sim_ros.scene.primitives import box, cylinder, ellipsoid
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.scene.sdf.resources import resolve
 
 _SHAPES: dict[int, Callable[..., Mesh]] = {CUBE: box, SPHERE: ellipsoid, CYLINDER: cylinder}
+CLASS_MARK = " class="  # in a marker's text, before the name of its class
 Key = tuple[str, int]
 # A frame's poses in the world at the start and end of the sweep, or None if they are unknown.
 Locate = Callable[[str], tuple[Array, Array] | None]
 
 
-def scene_markers(scene: Scene, frame: str) -> Iterator[Marker]:
-    """A triangle list for each material of each object: ns is the material, id and text the object's."""
+def object_frame(name: str, prefix: str) -> str:
+    return f"{prefix}objects/{name}"
+
+
+def scene_markers(scene: Scene, world_frame: str, prefix: str = "") -> Iterator[Marker]:
+    """A triangle list for each material of each object: ns is the material, id and text the object's.
+
+    An object that has a path sits in a frame of its own.
+    """
     table = scene.material_table
     for item in scene.objects.values():
-        pose = (*item.pose[:3, 3], *quaternion_xyzw(item.pose))
+        frame, pose = world_frame, (*item.pose[:3, 3], *quaternion_xyzw(item.pose))
+        if item.name in scene.paths:
+            frame, pose = object_frame(item.name, prefix), (0, 0, 0, 0, 0, 0, 1)
+        label = Label(item.label or 0)
+        text = (
+            item.name if label == match_label(item.name) else f"{item.name}{CLASS_MARK}{label.name.lower()}"
+        )
         for index in item.mesh.used_materials:
             points = item.mesh.triangles[item.mesh.materials == index].reshape(-1, 3)
             colour = (*(part / 255 for part in bytes.fromhex(table[index].colour)), 1)
             yield Marker(
-                frame, table.names[index], item.id, pose=pose, colour=colour, points=points, text=item.name
+                frame,
+                table.names[index],
+                item.id,
+                pose=pose,
+                colour=colour,
+                points=points,
+                text=text,
+                frame_locked=item.name in scene.paths,
             )
 
 
@@ -53,6 +74,7 @@ class _Entry(NamedTuple):
     pose: Array
     mesh: Mesh
     label: Label
+    whole: tuple  # markers that agree in this are parts of one object
 
 
 class MarkerScene:
@@ -64,7 +86,9 @@ class MarkerScene:
         self.scene, self._ignored = Scene(materials=materials), ignored_namespaces
         self._entries: dict[Key, _Entry] = {}
         self._expiry: dict[Key, float] = {}
-        self._changed: set[Key] = set()
+        self._changed = False
+        self._objects: dict[str, dict[Key, _Entry]] = {}  # by frame, each under the key of its first marker
+        self._shown: dict[Key, tuple[Mesh, Label]] = {}
         self._placed: dict[str, tuple[Array, Array] | None] = {}
         # A marker that only moves finds its old mesh here, and with it the mesh's BVH.
         self._meshes: WeakValueDictionary[tuple, Mesh] = WeakValueDictionary()
@@ -82,47 +106,65 @@ class MarkerScene:
                 if np.abs(pose).max() > MAX_COORDINATE:
                     raise InputError(f"it lies more than {MAX_COORDINATE:g} m from its frame")
                 table = self.scene.material_table
-                label = match_label(marker.text, "" if marker.ns in table.names else marker.ns)
-                self._entries[key] = _Entry(marker.frame, pose, self._mesh(marker), label)
+                name, _, stated = marker.text.partition(CLASS_MARK)
+                guess = match_label(name, "" if marker.ns in table.names else marker.ns)
+                label = Label.__members__.get(stated.upper(), guess)
+                whole = (marker.id, marker.text, marker.frame, marker.pose, label) if marker.text else key
+                self._entries[key] = _Entry(marker.frame, pose, self._mesh(marker), label, whole)
             except InputError as error:
                 raise InputError(f"marker {_name(key)} is ignored: {error}") from None
             self._expiry.pop(key, None)
             if marker.lifetime > 0:
                 self._expiry[key] = now + marker.lifetime
-            self._changed.add(key)
+            self._changed = True
 
     def place(self, locate: Locate, now: float, period: float) -> None:
-        """Bring `scene` up to date for one sweep. Markers in unknown frames are left out of it."""
+        """Bring `scene` up to date for one sweep. Markers in unknown frames are left out of it.
+
+        If `locate` raises, the call can be made again.
+        """
         self._delete([key for key, expiry in self._expiry.items() if expiry < now])
-        before, self._placed = (
-            self._placed,
-            {f: locate(f) for f in {entry.frame for entry in self._entries.values()}},
-        )
-        moved = {
-            frame
-            for frame, poses in self._placed.items()
-            if not np.array_equal(poses or (), before.get(frame) or ())
-        }
-        for key, (frame, pose, mesh, label) in self._entries.items() if moved or self._changed else ():
-            if key in self._changed or frame in moved:
-                if poses := self._placed[frame]:
-                    start, end = (parent @ pose for parent in poses)
-                    self.scene.put(
-                        SceneObject(_name(key), key[1], mesh, start, (end - start)[:3, 3] / period, label)
-                    )
-                else:
-                    self._hide(key)
-        self._changed.clear()
+        if self._changed:
+            self._regroup()
+        before, self._placed = self._placed, {frame: locate(frame) for frame in self._objects}
+        moved: dict[str, tuple[Array, Array]] = {}
+        for frame, poses in self._placed.items():
+            if frame not in before or not np.array_equal(poses or (), before[frame] or ()):
+                for key, entry in self._objects[frame].items():
+                    self._show(key, entry if poses else None)
+                    if poses:
+                        moved[_name(key)] = poses[0] @ entry.pose, poses[1] @ entry.pose
+        if moved:
+            start, end = np.array(list(moved.values())).swapaxes(0, 1)
+            self.scene.move_all(moved, Places.between(start, end, period))
+
+    def _regroup(self) -> None:
+        wholes: dict[tuple, list[Key]] = {}
+        for key, entry in self._entries.items():
+            wholes.setdefault(entry.whole, []).append(key)
+        self._objects, self._placed, self._changed = {}, {}, False
+        for keys in wholes.values():
+            entry, parts = self._entries[keys[0]], tuple(self._entries[key].mesh for key in keys)
+            if len(parts) > 1:
+                entry = entry._replace(
+                    mesh=self._meshes.get(parts) or self._meshes.setdefault(parts, Mesh.join(parts))
+                )
+            self._objects.setdefault(entry.frame, {})[keys[0]] = entry
+        for key in self._shown.keys() - {keys[0] for keys in wholes.values()}:
+            self._show(key, None)
+
+    def _show(self, key: Key, entry: _Entry | None) -> None:
+        if entry is None:
+            if self._shown.pop(key, None):
+                self.scene.remove(_name(key))
+        elif self._shown.get(key) != (entry.mesh, entry.label):
+            self._shown[key] = entry.mesh, entry.label
+            self.scene.put(SceneObject(_name(key), key[1], entry.mesh, label=entry.label))
 
     def _delete(self, keys: list[Key]) -> None:
         for key in keys:
-            self._hide(key)
-            self._entries.pop(key, None)
+            self._changed |= self._entries.pop(key, None) is not None
             self._expiry.pop(key, None)
-
-    def _hide(self, key: Key) -> None:
-        if _name(key) in self.scene.objects:
-            self.scene.remove(_name(key))
 
     def _mesh(self, marker: Marker) -> Mesh:
         if marker.type not in (*_SHAPES, TRIANGLE_LIST, MESH_RESOURCE):

@@ -14,6 +14,7 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 
+MARKERS_TYPE = "visualization_msgs/msg/MarkerArray"
 CUBE, SPHERE, CYLINDER, MESH_RESOURCE, TRIANGLE_LIST = 1, 2, 3, 10, 11
 ADD, DELETE, DELETE_ALL = 0, 2, 3
 _HEADER = b"\0\1\0\0"  # plain CDR, little-endian; alignment counts from its end
@@ -33,6 +34,8 @@ class Marker:
     points: Array = field(default_factory=lambda: np.empty((0, 3)))
     text: str = ""
     mesh_resource: str = ""
+    stamp_ns: int = 0  # these two are for rviz, and are not read
+    frame_locked: bool = False
 
 
 class _Reader:
@@ -111,13 +114,13 @@ class _Writer:
             self.append(encoded)
 
     def marker(self, marker: Marker) -> None:
-        self.numbers("i", 0, 0)
+        self.numbers("i", *divmod(marker.stamp_ns, 10**9))
         self.strings(marker.frame, marker.ns)
         self.numbers("i", marker.id, marker.type, marker.action)
         self.numbers("d", *marker.pose, *marker.scale)
         self.numbers("f", *marker.colour)
         self.numbers("i", *divmod(round(marker.lifetime * 1e9), 10**9))
-        self.numbers("B", 0)
+        self.numbers("B", marker.frame_locked)
         self.numbers("I", len(marker.points))
         if len(marker.points):
             self.append(np.ascontiguousarray(marker.points, "<f8").data.cast("B"), 8)

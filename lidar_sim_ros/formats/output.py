@@ -1,17 +1,17 @@
 """Chooses a writer by the output's suffix, and never harms what is already there."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.cloud_files import WRITERS, write_npz
-from lidar_sim_ros.formats.point_types import OutputSettings
 from lidar_sim_ros.formats.staging import refuse_existing, staged, staged_in
 from lidar_sim_ros.formats.stored_clouds import is_nuscenes
-from lidar_sim_ros.formats.sweep import Sweep
-from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.formats.sweep import Run, Sweep
+from lidar_sim_ros.formats.udp import PacedSender, write_pcap
+from lidar_sim_ros.formats.velodyne import PacketEncoder, Packets
 
-SUFFIXES = (*WRITERS, ".npz", ".png")
+SUFFIXES = (*WRITERS, ".npz", ".pcap", ".png")
 
 
 class Output:
@@ -41,23 +41,22 @@ class Output:
     def replaces(self) -> bool:
         return any(path.exists() for path in self.paths)
 
-    def write(
-        self,
-        sweeps: Iterable[Sweep],
-        layout: OutputSettings,
-        scene: Scene,
-        world_frame: str,
-        sensor_frame: str,
-    ) -> None:
+    def describe(self, frames: int) -> str:
+        first, *rest = self.paths[:frames] or self.paths[:1]
+        return f"{first} to {rest[-1].name}" if rest else str(first)
+
+    def write(self, sweeps: Iterable[Sweep], run: Run) -> None:
         if self.suffix in WRITERS:
             with staged_in(self.paths[0].parent, overwrite=self.overwrite) as folder:
                 for path, sweep in zip(self.paths, sweeps, strict=False):
-                    WRITERS[self.suffix](folder / path.name, sweep.scan, layout)
+                    WRITERS[self.suffix](folder / path.name, sweep, run)
             return
         with staged(self.paths[0], overwrite=self.overwrite) as temporary:
             # rosbags and matplotlib are slow to import.
             if self.suffix == ".npz":
-                write_npz(temporary, sweeps)
+                write_npz(temporary, sweeps, run)
+            elif self.suffix == ".pcap":
+                write_pcap(temporary, _packets(sweeps, run))
             elif self.suffix == ".png":
                 from lidar_sim_ros.formats.picture import write_picture
 
@@ -65,7 +64,29 @@ class Output:
             else:
                 from lidar_sim_ros.formats.bag import write_bag
 
-                write_bag(temporary, sweeps, layout, scene, world_frame, sensor_frame)
+                write_bag(temporary, sweeps, run)
+
+
+class UdpOutput:
+    replaces = False
+
+    def __init__(self, address: str) -> None:
+        self._sender = PacedSender(address, backlog=2)
+
+    def describe(self, frames: int) -> str:
+        return "udp://{}:{}".format(*self._sender.address)
+
+    def write(self, sweeps: Iterable[Sweep], run: Run) -> None:
+        for packets in _packets(sweeps, run):
+            self._sender.send(packets)
+        self._sender.close()
+
+
+def _packets(sweeps: Iterable[Sweep], run: Run) -> Iterator[Packets]:
+    encoder = PacketEncoder(run.sensor)
+    for sweep in sweeps:
+        yield from encoder.encode(sweep.scan, sweep.start_ns)
+    yield from encoder.finish()
 
 
 def check_target(path: Path, *, is_bag: bool, overwrite: bool) -> None:

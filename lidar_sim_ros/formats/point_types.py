@@ -5,8 +5,12 @@ from typing import Literal
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.formats.points import POINT, pack_points
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats import vendor_points as vendor
+from lidar_sim_ros.formats.cloud_messages import as_bytes
+from lidar_sim_ros.formats.points import POINT, Listing, Order, list_points
 from lidar_sim_ros.scan import Scan
+from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.settings import Settings, setting
 
 TRUTH = np.dtype(
@@ -22,33 +26,68 @@ TRUTH = np.dtype(
 
 
 class OutputSettings(Settings):
-    point_type: Literal["xyzirt", "labelled", "truth"] = setting(
-        "xyzirt", "The cloud's fields. `labelled` adds each point's truth; `truth` also keeps the lost rays."
+    point_type: Literal[
+        "xyzirt", "labelled", "truth", "velodyne", "ouster", "ouster_ring8", "livox", "autoware"
+    ] = setting("xyzirt", "The cloud's fields: ours, ours with each point's truth, or a driver's.")
+    organized: bool | None = setting(
+        None, "Keep the grid, with NaN for misses. Unset, only `velodyne` and `ouster` do, as their drivers."
     )
+    os_lidar: bool = setting(True, "Give Ouster clouds in the turned frame `os_lidar`, as the driver does.")
 
     @property
-    def dense(self) -> bool:
-        return self.point_type != "truth"
+    def is_organized(self) -> bool:
+        return self.point_type in ("velodyne", "ouster") if self.organized is None else self.organized
 
-    def pack(self, scan: Scan) -> Array:
-        """The cloud as a record array, in firing order."""
-        points = pack_points(scan)
-        if self.point_type == "xyzirt":
-            return points
-        order = scan.rays.firing_order
-        returned = np.isfinite(scan.echoes.range[:, order]).T
-        listed = returned.copy()
-        listed[:, 0] |= not self.dense
-        place, echo = np.nonzero(listed)
-        ray, records = order[place], np.zeros(len(place), TRUTH)
-        for name in ("x", "y", "z", "intensity"):
-            records[name] = 0 if name == "intensity" else np.nan
-            records[name][returned[listed]] = points[name]
-        records["ring"], records["time"], records["loss"] = (
-            scan.rays.ring[ray],
-            scan.rays.time[ray],
-            scan.loss[ray],
-        )
-        records["true_range"], records["label"], records["instance"] = (x[echo, ray] for x in scan.truth())
-        records["echo"] = echo
-        return records
+    @property
+    def is_ouster(self) -> bool:
+        return self.point_type.startswith("ouster")
+
+    @property
+    def is_turned(self) -> bool:
+        return self.is_ouster and self.os_lidar
+
+    def pack(self, scan: Scan, head: Head | None = None, stamp_ns: int = 0) -> Array:
+        """The cloud as a record array: flat and in firing order, or rows x columns if organised."""
+        kind, (beams, columns) = self.point_type, scan.rays.shape
+        if kind in ("ouster_ring8", "livox") and beams > 256:
+            raise InputError(f"point_type {kind} numbers at most 256 beams, not {beams}")
+        if self.is_organized:
+            order: Order = "firings" if kind == "velodyne" and beams > 1 else "beams"
+            listing = list_points(scan, order, len(scan.echoes.range), head)
+            return self._laid_out(listing, scan, head, stamp_ns).reshape(
+                -1, beams if order == "firings" else columns
+            )
+        return self._laid_out(list_points(scan, misses=int(kind == "truth")), scan, head, stamp_ns)
+
+    def _laid_out(self, listing: Listing, scan: Scan, head: Head | None, stamp_ns: int) -> Array:
+        kind, points = self.point_type, listing.points
+        if self.is_ouster:
+            layout = vendor.OUSTER if kind == "ouster" else vendor.OUSTER_RING8
+            return vendor.ouster_points(listing, scan, head, layout, turned=self.os_lidar)
+        if kind == "livox":
+            return vendor.livox_points(listing, stamp_ns)
+        if kind == "autoware":
+            return vendor.autoware_points(listing, scan)
+        if kind == "velodyne":
+            points["intensity"] = np.where(
+                np.isnan(points["x"]), np.float32("nan"), np.rint(points["intensity"])
+            )
+        return _with_truth(listing, scan) if kind in ("labelled", "truth") else points
+
+
+class ExtraSettings(Settings):
+    laser_scan: bool | None = setting(
+        None, "Also publish the most level beam as a LaserScan on `scan`. Unset, only a planar scanner does."
+    )
+    images: bool = setting(False, "Also publish `range_image` and `intensity_image`.")
+
+
+def _with_truth(listing: Listing, scan: Scan) -> Array:
+    records = np.empty(len(listing.points), TRUTH)
+    as_bytes(records)[:, : POINT.itemsize] = as_bytes(listing.points)
+    records["true_range"], records["label"], records["instance"] = (
+        x.take(listing.echo) for x in scan.truth()
+    )
+    records["echo"], ray = np.divmod(listing.echo, len(scan.rays))
+    records["loss"] = scan.loss.take(ray)
+    return records

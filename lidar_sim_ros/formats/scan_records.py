@@ -1,17 +1,18 @@
 """A whole Scan as one record a ray, misses included: what the topics between the stages carry.
 
-A PointCloud2 has no room for what belongs to the whole sweep, so the frame number and the pose are spread
-over the field `sweep` of the first records.
+A PointCloud2 has no room for what belongs to the whole sweep, so the frame number, the pose and the return
+mode are spread over the field `sweep` of the first records.
 """
 
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.poses import checked_pose
-from lidar_sim_ros.scan import ECHO_TYPES, HIT_TYPES, Rays, Scan, empty_echoes, empty_hits
+from lidar_sim_ros.scan import ECHO_TYPES, HIT_TYPES, Rays, ReturnMode, Scan, empty_echoes, empty_hits
 
 _RAY = {f"{name}_{axis}": "<f4" for name in ("origin", "direction") for axis in "xyz"} | {
     "time": "<f4",
@@ -19,7 +20,8 @@ _RAY = {f"{name}_{axis}": "<f4" for name in ("origin", "direction") for axis in 
 }
 _HIT = {"true_range" if name == "range" else name: kind for name, kind in HIT_TYPES._asdict().items()}
 _ECHO = ECHO_TYPES._asdict()
-_SWEEP = np.dtype([("frame", "<u8"), ("pose", "<f8", (4, 4))])
+_SWEEP = np.dtype([("frame", "<u8"), ("pose", "<f8", (4, 4)), ("mode", "u1")])
+_MODES = get_args(ReturnMode)
 BLOCK = 4096  # rays that are copied together, so that their records stay in the cache
 
 
@@ -58,7 +60,7 @@ def to_records(scan: Scan) -> Array:
         block = records[start : start + BLOCK]
         for name, column in columns.items():
             block[name] = column[start : start + BLOCK]
-    sweep = np.array([(scan.frame, scan.pose)], _SWEEP).view(np.uint8)
+    sweep = np.array([(scan.frame, scan.pose, _MODES.index(scan.return_mode))], _SWEEP).view(np.uint8)
     for k, name in enumerate(_sweep_fields(count)):
         part = sweep[k * count : (k + 1) * count]
         records[name][: len(part)] = part
@@ -94,7 +96,9 @@ def from_records(records: Array, known: Rays | None = None) -> Scan:
     )
     rays = Rays(*(array.view() for array in arrays), shape=records.shape)  # type: ignore[misc, arg-type]
     rest = np.empty(count, "f4"), np.empty(count, "u1"), int(sweep["frame"]), sweep["pose"]
-    scan = Scan(rays, empty_hits(hits, count), empty_echoes(echoes, count), *rest)
+    scan = Scan(
+        rays, empty_hits(hits, count), empty_echoes(echoes, count), *rest, _MODES[sweep["mode"] % len(_MODES)]
+    )
     columns = _columns(scan, arrays)
     for start in range(0, count, BLOCK):
         for name, column in columns.items():

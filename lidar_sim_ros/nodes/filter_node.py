@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
@@ -12,8 +13,9 @@ from lidar_sim_ros.formats.cloud_messages import records_of, rewritten
 from lidar_sim_ros.formats.foreign import ForeignCloud, ForeignSettings
 from lidar_sim_ros.formats.intensity_scale import IntensityScale
 from lidar_sim_ros.formats.scan_records import from_records, holds_a_scan
-from lidar_sim_ros.nodes.settings_node import STEADY
-from lidar_sim_ros.nodes.stage_node import QUEUE, StageNode, with_data
+from lidar_sim_ros.nodes.own_clock import IN_FLIGHT
+from lidar_sim_ros.nodes.settings_node import QUEUE, STEADY
+from lidar_sim_ros.nodes.stage_node import StageNode, with_data
 from lidar_sim_ros.scan import Scan
 from lidar_sim_ros.settings import Settings
 
@@ -44,6 +46,7 @@ class FilterNode(StageNode):
 
     def receive(self, scan: Scan, header: Header) -> None:
         self.emit(self.process(scan), header)
+        self.hold.until(Time.from_msg(header.stamp).nanoseconds + (1 + IN_FLIGHT) * self.period_ns)
 
     def receive_foreign(self, scan: Scan, cloud: ForeignCloud, original: PointCloud2) -> None:
         scan = self.process(scan, foreign=True)
@@ -56,6 +59,7 @@ class FilterNode(StageNode):
             )
 
     def start(self) -> None:
+        self.hold.start()
         if not self.fed_in_memory:
             self._input = self.create_subscription(PointCloud2, self._source, self._on_cloud, QUEUE)
             self.create_timer(0.5, self._match_publishers, clock=STEADY)

@@ -50,13 +50,22 @@ class Launch:
     def is_set(self, name: str) -> bool:
         return self.given[name].lower() == "true"
 
+    def flag(self, name: str, *, default: bool = False) -> bool:
+        """A setting, read as the nodes read a boolean."""
+        text = self.setting(name).lower()
+        return text in ("true", "t", "yes", "y", "on", "1") if text else default
+
+    @property
+    def simulated_time(self) -> bool:
+        return self.is_set("use_sim_time") or self.flag("own_clock")
+
     def node(self, package: str, executable: str, parameters: dict[str, str], **more: Any) -> Node:
         texts = {name: ParameterValue(value, value_type=str) for name, value in parameters.items()}
         return Node(
             package=package,
             executable=executable,
             namespace=f"/{self.namespace}",
-            parameters=[{"use_sim_time": self.is_set("use_sim_time"), **texts}],
+            parameters=[{"use_sim_time": self.simulated_time, **texts}],
             additional_env=self.environment,
             **more,
         )

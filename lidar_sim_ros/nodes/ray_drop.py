@@ -1,30 +1,50 @@
 """The node of the learned stage, which publishes the finished cloud."""
 
+from rclpy.time import Time
 from std_msgs.msg import Header
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.foreign import ForeignCloud
 from lidar_sim_ros.formats.intensity_scale import IntensityScale
-from lidar_sim_ros.formats.point_types import OutputSettings
+from lidar_sim_ros.formats.point_types import ExtraSettings, OutputSettings
+from lidar_sim_ros.formats.scan_messages import ScanMessages
+from lidar_sim_ros.formats.udp import PacedSender, PacketSettings
+from lidar_sim_ros.formats.velodyne import PacketEncoder
+from lidar_sim_ros.frames import FrameSettings
 from lidar_sim_ros.nodes.filter_node import FilterNode
-from lidar_sim_ros.nodes.stage_node import cloud_message
+from lidar_sim_ros.nodes.settings_node import QUEUE
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.scan import Scan
+from lidar_sim_ros.settings import Settings
 
 
 class RayDropNode(FilterNode):
     def __init__(self) -> None:
         super().__init__(
-            "ray_drop", "points_attenuated", "points", fixed=[RayDropSettings], live=[OutputSettings]
+            "ray_drop",
+            "points_attenuated",
+            "points",
+            fixed=[RayDropSettings, ExtraSettings, PacketSettings, FrameSettings],
+            live=[OutputSettings],
         )
         if self.settings(RayDropSettings).ray_drop == "tuned":
             raise InputError(
                 "ray_drop: pivotal tuning takes seconds a scan, so only the command line offers it"
             )
         self._ray_drop = RayDrop.from_settings(self.settings(RayDropSettings))
-        self.settings(OutputSettings).pack(self.process(Scan.of_sky(self.sensor.rays)))  # compile now
+        self._messages = ScanMessages(self.sensor, self.settings(ExtraSettings), self.settings(FrameSettings))
+        self.advertise(*self._messages.extra_topics)
+        self.check(self.settings(OutputSettings))
+        self.process(Scan.of_sky(self.sensor.rays))  # compile now, not when a scan is waiting
+        udp = self.settings(PacketSettings)
+        self._udp = (PacketEncoder(self.sensor), PacedSender(udp.udp_address, QUEUE)) if udp.packets else None
+
+    def check(self, settings: Settings) -> None:
+        if isinstance(settings, OutputSettings):
+            self._messages.check(settings)
+            settings.pack(Scan.of_sky(self.sensor.rays), self.sensor.head)
 
     def as_foreign(self, records: Array) -> ForeignCloud | None:
         return ForeignCloud(
@@ -36,9 +56,13 @@ class RayDropNode(FilterNode):
             return scan
         return self._ray_drop.apply(scan, self.sensor, materials=self.materials, seed=self.options.seed)
 
-    def emit(self, scan: Scan, header: Header) -> None:
-        layout = self.settings(OutputSettings)
-        self.output.publish(cloud_message(layout.pack(scan), header, dense=layout.dense))
+    def publish(self, scan: Scan, header: Header) -> None:
+        stamp = Time.from_msg(header.stamp).nanoseconds
+        self.send(self._messages.of(scan, self.settings(OutputSettings), stamp, header.frame_id))
+        if self._udp:
+            encoder, sender = self._udp
+            for packets in encoder.encode(scan, stamp):
+                sender.send(packets)
 
 
 NODE = RayDropNode

@@ -11,7 +11,6 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.subscription import SubscriptionEventCallbacks
 from visualization_msgs.msg import MarkerArray
 
-TOPIC = "scene"
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SUBSCRIPTIONS = 2
 TWIN_SECONDS = 5.0
@@ -23,7 +22,7 @@ class SceneListener:
     So there is one of each, and a message that arrives on both is passed on once.
     """
 
-    def __init__(self, node: Node, on_message: Callable[[bytes], None]) -> None:
+    def __init__(self, node: Node, topic: str, on_message: Callable[[bytes], None]) -> None:
         self._on_message, self._own = on_message, b""
         self._unmatched: dict[bool, deque[tuple[bytes, float]]] = {
             True: deque(maxlen=1000),
@@ -32,7 +31,7 @@ class SceneListener:
         for latched, qos in ((True, LATCHED), (False, QoSProfile(depth=LATCHED.depth))):
             quiet = SubscriptionEventCallbacks(incompatible_qos=lambda _: None) if latched else None
             node.create_subscription(
-                MarkerArray, TOPIC, partial(self._receive, latched), qos, raw=True, event_callbacks=quiet
+                MarkerArray, topic, partial(self._receive, latched), qos, raw=True, event_callbacks=quiet
             )
 
     def skip(self, raw: bytes) -> None:

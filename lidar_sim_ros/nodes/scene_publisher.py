@@ -1,47 +1,71 @@
-"""Publishes a scene file or the built-in street as markers, and the sensor's path through it on TF."""
+"""Publishes a scene as markers, moves its objects and the sensor, and tells the truth about both."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
-from rclpy.time import Time
-from std_msgs.msg import Header
-from tf2_ros import TransformBroadcaster
+from geometry_msgs.msg import Twist, TwistStamped
 from visualization_msgs.msg import MarkerArray
 
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.ground_truth import IMU, ODOMETRY, GroundTruth
 from lidar_sim_ros.formats.marker_scene import scene_markers
 from lidar_sim_ros.formats.markers import write_markers
-from lidar_sim_ros.nodes.scene_listener import LATCHED, SUBSCRIPTIONS, TOPIC
+from lidar_sim_ros.formats.messages import TF, TF_STATIC
+from lidar_sim_ros.formats.timetable import Timetable, first_stamp
+from lidar_sim_ros.frames import EdgeSettings, FrameSettings
+from lidar_sim_ros.nodes.own_clock import OwnClock
+from lidar_sim_ros.nodes.scene_listener import LATCHED, SUBSCRIPTIONS
 from lidar_sim_ros.nodes.settings_node import STEADY, SettingsNode
 from lidar_sim_ros.options import (
-    FrameSettings,
+    ClockSettings,
     MaterialSettings,
+    PaceSettings,
     PoseSourceSettings,
     PublisherSettings,
+    RobotSettings,
     SceneSettings,
+    SensorSettings,
 )
-from lidar_sim_ros.poses import quaternion_xyzw
+from lidar_sim_ros.scene.steering import Steering
+from lidar_sim_ros.settings import Settings
 
 if TYPE_CHECKING:
     from lidar_sim_ros.nodes.raycaster import RaycasterNode
 
-STEP_NS = 25 * 10**6  # poses are stamped on this grid, as the ends of 5, 10 and 20 Hz sweeps are
-MOST_STEPS = 100  # that are made up for after a stall
+MOST_TICKS = 100  # that are made up for after a stall
 
 
 class ScenePublisherNode(SettingsNode):
     def __init__(self) -> None:
+        world = SceneSettings, MaterialSettings, RobotSettings, SensorSettings
         super().__init__(
             "scene_publisher",
-            [SceneSettings, MaterialSettings, FrameSettings, PoseSourceSettings, PublisherSettings],
+            [*world, FrameSettings, PoseSourceSettings, PublisherSettings, EdgeSettings, ClockSettings],
+            [PaceSettings],
         )
-        self._frames = self.settings(FrameSettings)
-        scene, self._trajectory = self.settings(SceneSettings).load(self.settings(MaterialSettings).load())
-        self._unsent = list(scene_markers(scene, self._frames.world_frame))
-        self._markers = self.create_publisher(MarkerArray, TOPIC, LATCHED)
+        self.check(self.settings(PaceSettings))
+        frames, source = self.settings(FrameSettings), self.settings(PoseSourceSettings)
+        self._period_ns, materials = (
+            self.settings(SensorSettings).load().datasheet.period_ns,
+            self.settings(MaterialSettings).load(),
+        )
+        body = self.settings(RobotSettings).load(materials, frames)
+        self._scene, self._ride = self.settings(SceneSettings).load(materials, body.mount() if body else None)
+        self._drives = self.settings(PublisherSettings).publish_tf and source.odometry_topic in (
+            "",
+            ODOMETRY.name,
+        )
+        self._unsent = list(scene_markers(self._scene, frames.world_frame, frames.prefix))
+        self._markers = self.create_publisher(MarkerArray, source.scene_topic, LATCHED)
+        self.advertise(TF, *[TF_STATIC, ODOMETRY, IMU] * self._drives)
         self._raycaster: RaycasterNode | None = None
-        self._first = self._sent = 0  # in steps
+        self._truth: GroundTruth | None = None
+        self._steering, self._sent, self._now = Steering(self._ride.base), -1, 0
+
+    def check(self, settings: Settings) -> None:
+        if settings != PaceSettings() and not self.settings(ClockSettings).own_clock:
+            raise InputError("paused and real_time_factor need own_clock")
 
     def hand_over_to(self, raycaster: RaycasterNode) -> None:
         """A large scene takes several times its size to send, so it is sent only if someone else listens."""
@@ -50,12 +74,15 @@ class ScenePublisherNode(SettingsNode):
 
     def start(self) -> None:
         self._offer = self.create_timer(0.1, self._offer_scene, clock=STEADY)
-        if (
-            self.settings(PublisherSettings).publish_tf
-            and not self.settings(PoseSourceSettings).odometry_topic
-        ):
-            self._tf = TransformBroadcaster(self)
-            self.create_timer(STEP_NS / 1e9, self._send_poses, clock=STEADY)
+        if self._drives:
+            self.create_subscription(Twist, "cmd_vel", self._steer, 10)
+            self.create_subscription(TwistStamped, "cmd_vel_stamped", lambda m: self._steer(m.twist), 10)
+        times = Timetable(self._period_ns, first_stamp(self._period_ns))
+        if self.settings(ClockSettings).own_clock:
+            self._begin(times)
+            self._clock_owner = OwnClock(self, times, self._advance)
+        elif self._drives or self._scene.paths:
+            self.create_timer(self._period_ns / 1e9 / times.per_sweep / 2, self._follow_clock, clock=STEADY)
 
     def _offer_scene(self) -> None:
         if self._raycaster and self._markers.get_subscription_count() <= SUBSCRIPTIONS:
@@ -66,23 +93,35 @@ class ScenePublisherNode(SettingsNode):
             self._raycaster.listener.skip(raw)
         self._markers.publish(raw)
 
-    def _send_poses(self) -> None:
-        now = self.get_clock().now().nanoseconds // STEP_NS
-        if not self._first or now < self._sent:
-            self._first, self._sent = now, max(now - 1, 0)
-        if steps := range(max(self._sent, now - MOST_STEPS) + 1, now + 1):
-            self._tf.sendTransform([self._edge(step) for step in steps])
-        self._sent = now
+    def _steer(self, twist: Twist) -> None:
+        try:
+            self._steering.command(
+                [getattr(part, axis) for part in (twist.linear, twist.angular) for axis in "xyz"]
+            )
+        except InputError as error:
+            self.warn_once(f"cmd_vel is ignored: {error}")
 
-    def _edge(self, step: int) -> TransformStamped:
-        pose = self._trajectory((step - self._first) * STEP_NS / 1e9)
-        position = Vector3(**dict(zip("xyz", pose[:3, 3].tolist(), strict=True)))
-        rotation = Quaternion(**dict(zip("xyzw", quaternion_xyzw(pose).tolist(), strict=True)))
-        return TransformStamped(
-            header=Header(stamp=Time(nanoseconds=step * STEP_NS).to_msg(), frame_id=self._frames.world_frame),
-            child_frame_id=self._frames.sensor_frame,
-            transform=Transform(translation=position, rotation=rotation),
-        )
+    def _begin(self, times: Timetable) -> None:
+        """Start every path anew."""
+        edges, self._steering, self._sent = self.settings(EdgeSettings), Steering(self._ride.base), -1
+        if self.settings(RobotSettings).is_topic:  # robot_state_publisher is running
+            edges = edges.changed({"publish_mount_tf": False})
+        ride = self._ride._replace(base=self._steering) if self._drives else None
+        self._truth = GroundTruth(self._scene, ride, self.settings(FrameSettings), edges, times)
+        self.send(self._truth.static())
+
+    def _follow_clock(self) -> None:
+        before, self._now = self._now, self.get_clock().now().nanoseconds
+        if self._now and not 0 < before <= self._now:
+            self._begin(Timetable(self._period_ns, first_stamp(self._period_ns, self._now)))
+        if self._now and self._truth:
+            self._advance(self._truth.times.tick(self._now))
+
+    def _advance(self, tick: int) -> None:
+        assert self._truth
+        ticks = range(max(self._sent, tick - MOST_TICKS) + 1, tick + 1)
+        self.send(self._truth.of(ticks, [] if self.is_heard(IMU) else [IMU]))
+        self._sent = max(self._sent, tick)
 
 
 NODE = ScenePublisherNode

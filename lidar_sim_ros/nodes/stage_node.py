@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.formats.cloud_messages import as_bytes, cloud_arguments, point_fields
+from lidar_sim_ros.formats.cloud_messages import CLOUD_TYPE, as_bytes, cloud_arguments, point_fields
+from lidar_sim_ros.formats.messages import Topic
 from lidar_sim_ros.formats.scan_records import to_records
+from lidar_sim_ros.nodes.health import Health
+from lidar_sim_ros.nodes.own_clock import ClockHold
 from lidar_sim_ros.nodes.settings_node import SettingsNode
-from lidar_sim_ros.options import MaterialSettings, SensorSettings
+from lidar_sim_ros.options import ClockSettings, MaterialSettings, SensorSettings
 from lidar_sim_ros.scan import Scan
-from lidar_sim_ros.sensor.sensor import Sensor
 from lidar_sim_ros.settings import Settings
 
 if TYPE_CHECKING:
     from lidar_sim_ros.nodes.filter_node import FilterNode
-
-QUEUE = 20  # scans; with a plain depth, ROS makes a topic reliable
 
 
 def with_data(message: PointCloud2, data: Array) -> PointCloud2:
@@ -28,10 +29,10 @@ def with_data(message: PointCloud2, data: Array) -> PointCloud2:
     return message
 
 
-def cloud_message(records: Array, header: Header, *, dense: bool) -> PointCloud2:
+def _cloud_message(records: Array, header: Header) -> PointCloud2:
     fields = [PointField(**field) for field in point_fields(records.dtype)]
     return with_data(
-        PointCloud2(header=header, fields=fields, **cloud_arguments(records, dense=dense)), as_bytes(records)
+        PointCloud2(header=header, fields=fields, **cloud_arguments(records, dense=False)), as_bytes(records)
     )
 
 
@@ -39,17 +40,26 @@ class StageNode(SettingsNode):
     def __init__(
         self, name: str, output: str, fixed: Sequence[type[Settings]], live: Sequence[type[Settings]] = ()
     ) -> None:
-        super().__init__(name, [SensorSettings, MaterialSettings, *fixed], live)
+        super().__init__(name, [SensorSettings, MaterialSettings, ClockSettings, *fixed], live)
         self.options, self.materials = self.settings(SensorSettings), self.settings(MaterialSettings).load()
-        self.sensor = Sensor.named(self.options.sensor)
-        self.output = self.create_publisher(PointCloud2, output, QUEUE)
+        self.sensor = self.options.load()
+        self.advertise(topic := Topic(output, CLOUD_TYPE))
+        self.output, self.period_ns = self._outlets[topic], self.sensor.datasheet.period_ns
+        self.health, self.hold = (
+            Health(self, self.period_ns),
+            ClockHold(self, self.settings(ClockSettings).own_clock),
+        )
         self.downstream: FilterNode | None = None
 
     def hand_over_to(self, downstream: FilterNode) -> None:
         self.downstream, downstream.fed_in_memory = downstream, True
 
     def emit(self, scan: Scan, header: Header) -> None:
+        self.health.count(Time.from_msg(header.stamp).nanoseconds)
+        self.publish(scan, header)
+
+    def publish(self, scan: Scan, header: Header) -> None:
         if self.downstream:
             self.downstream.receive(scan, header)
         if self.output.get_subscription_count():
-            self.output.publish(cloud_message(to_records(scan), header, dense=False))
+            self.output.publish(_cloud_message(to_records(scan), header))

@@ -1,5 +1,8 @@
 """Where the sensor and the markers' frames truly are, from TF or an Odometry topic. Nothing here waits."""
 
+import contextlib
+from collections.abc import Callable
+
 import numpy as np
 import yaml
 from geometry_msgs.msg import TransformStamped
@@ -7,43 +10,69 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
-from tf2_ros import Buffer, ExtrapolationException, TransformListener
+from tf2_ros import Buffer, ExtrapolationException, TransformException, TransformListener
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.options import FrameSettings
+from lidar_sim_ros.formats.ground_truth import ODOMETRY
+from lidar_sim_ros.frames import FrameSettings
 from lidar_sim_ros.poses import pose_from_quaternion
 
 LATEST = 0
+ALIVE_NS = 5 * 10**8  # a frame whose last transform is older has stopped
 _BODY = "odometry_body"
+
+
+class Lagging(Exception):
+    """A frame's transform for that time is probably on its way."""
 
 
 class TruePose:
     """Lookups raise TransformException until they can be answered."""
 
-    def __init__(self, node: Node, frames: FrameSettings, odometry_topic: str) -> None:
-        self._world, self._sensor = frames.world_frame, frames.sensor_frame
-        self._tf, self._odometry, self._body = Buffer(), Buffer() if odometry_topic else None, ""
+    def __init__(
+        self, node: Node, frames: FrameSettings, topic: str, on_odometry: Callable[[], None]
+    ) -> None:
+        self._world, self._sensor, self._after_odometry = frames.world_frame, frames.sensor_frame, on_odometry
+        self._tf, self._odometry, self._body = Buffer(), Buffer() if topic else None, ""
         self._riders: dict[str, bool] = {}
         self._listener = TransformListener(self._tf, node)
-        if odometry_topic:
-            any_publisher = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
-            node.create_subscription(Odometry, odometry_topic, self._on_odometry, any_publisher)
+        if topic:  # only a best-effort subscription hears any publisher
+            reliability = (
+                ReliabilityPolicy.RELIABLE if topic == ODOMETRY.name else ReliabilityPolicy.BEST_EFFORT
+            )
+            node.create_subscription(
+                Odometry, topic, self._on_odometry, QoSProfile(depth=200, reliability=reliability)
+            )
 
     def sensor(self, nanoseconds: int) -> Array:
         return self._in_world(self._sensor, nanoseconds)
 
-    def frame(self, name: str, nanoseconds: int) -> Array:
-        """A marker's frame. If its transforms lag or have stopped, it stays where it was last."""
+    def frame(self, name: str, nanoseconds: int, *, patient: bool) -> Array:
+        """A marker's frame. If its transforms have stopped, or lag too long, it stays where it was last."""
         if name in ("", self._world):
             return np.eye(4)
         try:
             return self._in_world(name, nanoseconds)
         except ExtrapolationException:
+            if patient and 0 < nanoseconds - self._newest(name) < ALIVE_NS:
+                raise Lagging from None
             return self._in_world(name, LATEST)
+
+    def on_sensor(self, name: str, nanoseconds: int) -> Array | None:
+        """A link of the robot in the sensor's frame, then or else lately."""
+        for time in (nanoseconds, LATEST):
+            with contextlib.suppress(TransformException):
+                return _look_up(self._tf, self._sensor, name, time)
+        return None
 
     def forget(self) -> None:
         for buffer in filter(None, (self._tf, self._odometry)):
             buffer.clear()
+
+    def _newest(self, frame: str) -> int:
+        parent = self._body if self._odometry and self._rides_on_body(frame) else self._world
+        stamp = self._tf.lookup_transform(parent.lstrip("/"), frame.lstrip("/"), Time()).header.stamp
+        return Time.from_msg(stamp).nanoseconds
 
     def _in_world(self, frame: str, nanoseconds: int) -> Array:
         if self._odometry and (frame == self._sensor or self._rides_on_body(frame)):
@@ -79,6 +108,7 @@ class TruePose:
         move.rotation = pose.orientation
         assert self._odometry
         self._odometry.set_transform(edge, "odometry")
+        self._after_odometry()
 
 
 def _look_up(buffer: Buffer, parent: str, child: str, nanoseconds: int) -> Array:

@@ -12,6 +12,7 @@ from lidar_sim_ros.raycast.mesh_trees import LEAF, MATERIAL
 from lidar_sim_ros.raycast.triangle import IN_PLANE, set_up
 from lidar_sim_ros.raycast.world import (
     PLACE,
+    SPIN,
     Instances,
     Layer,
     Motion,
@@ -87,7 +88,7 @@ def _inverse(x: np.float32) -> np.float32:
 @inline
 def _enter(addresses: Ptr, places: Ptr, instance: int, origin: Vec3, direction: Vec3, seconds: float) -> Ray:
     place = at(places, PLACE * instance)
-    x, y, z = single(direction_in(place, direction))
+    x, y, z = single(direction_in(place, direction, seconds))
     nodes, leaves = floats_at(addresses[2 * instance]), floats_at(addresses[2 * instance + 1])
     return Ray(
         single(point_in(place, origin, seconds)),
@@ -193,9 +194,10 @@ def _walk(
 
 
 @inline
-def _in_world(places: Ptr, tag: int, normal: Vec3) -> Vec3:
+def _in_world(places: Ptr, tag: int, normal: Vec3, seconds: float) -> Vec3:
     place = at(places, PLACE * (tag >> MATERIAL_BITS))
-    return apply((read3(place, 0, 1), read3(place, 3, 1), read3(place, 6, 1)), normal)
+    at_start = apply((read3(place, 0, 1), read3(place, 3, 1), read3(place, 6, 1)), normal)
+    return rotate(at_start, read3(place, SPIN, 1), seconds)
 
 
 @kernel
@@ -229,11 +231,14 @@ def _cast_chunks(
                 addresses, places, origin, direction, seconds, near, far, unseen, work
             )
             if limits.mirror and tag:
-                facing, origin = _in_world(places, tag, normal), add(origin, scale(direction, metres))
+                facing, origin = (
+                    _in_world(places, tag, normal, seconds),
+                    add(origin, scale(direction, metres)),
+                )
                 direction = sub(direction, scale(facing, 2 * dot(facing, direction)))
                 more, tag, normal = _walk(
                     addresses, places, origin, direction, seconds, CLEARANCE, far - metres, unseen, work
                 )
                 metres += more
-            cosine = min(abs(dot(_in_world(places, tag, normal), direction)), 1)
+            cosine = min(abs(dot(_in_world(places, tag, normal, seconds), direction)), 1)
             out.range[i], out.cos_incidence[i], out.tag[i] = metres, cosine, tag

@@ -15,7 +15,7 @@ from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.patches import name_patches
 from lidar_sim_ros.raycast.ray_walk import Limits, cast_rays
 from lidar_sim_ros.raycast.world import Layer, Motion, World
-from lidar_sim_ros.scan import Echoes, Hits, Loss, Scan, empty_echoes, empty_hits
+from lidar_sim_ros.scan import Echoes, Hits, Loss, Rays, Scan, empty_echoes, empty_hits
 from lidar_sim_ros.scene.materials import MATERIAL_BITS, MAX_MATERIALS, MIRROR_LIKE
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
 from lidar_sim_ros.scene.scene import Scene
@@ -44,7 +44,7 @@ class Raycaster:
             raise InputError(f"threads must not be negative, but is {threads}")
         self.scene, self.sensor, self.threads = scene, sensor, threads
         self._ignore = frozenset([ignore] if isinstance(ignore, str) else ignore)
-        self._world, self._revision = self._placed(), scene.revision
+        self._world, self._structure, self._revision = World(scene, self._ignore), scene.structure, -1
         self.optics = optics or Optics()
         sheet, nothing = sensor.datasheet, np.zeros(len(scene.material_table), np.uint8)
         self._limits = Limits(np.float32(sheet.housing_radius), np.float32(sheet.max_range), nothing, False)
@@ -55,8 +55,12 @@ class Raycaster:
 
     @optics.setter
     def optics(self, optics: Optics) -> None:
-        beam, self._optics = optics.beam(self.sensor.datasheet.divergence_mrad), optics
-        self._bundles = [(Bundle(self.sensor.aimed(left, up)), share) for left, up, share in beam]
+        self._optics = optics
+        self._bundles = self._aim(self.sensor)
+
+    def _aim(self, sensor: Sensor) -> list[tuple[Bundle, float]]:
+        beam = self.optics.beam(sensor.datasheet.divergence_mrad)
+        return [(Bundle(sensor.aimed(left, up)), share) for left, up, share in beam]
 
     def cast(
         self,
@@ -72,19 +76,20 @@ class Raycaster:
         the world's axes and constant over the sweep.
         """
         pose = checked_pose(pose, "the sensor's pose")
-        motion, rays, head = _motion(pose, velocity, angular_velocity), self.sensor.rays, self.sensor.head
-        if self._revision != self.scene.revision:
-            self._world, self._revision = self._placed(), self.scene.revision
-        world, hits = self._world, empty_hits(len(self._bundles) + 2 * self.optics.glass, len(rays))
+        motion, head = _motion(pose, velocity, angular_velocity), self.sensor.head
+        if self.sensor.pattern:
+            self._bundles = self._aim(self.sensor.at(frame))
+        world, rays = self._placed(), self._bundles[0][0].rays
+        hits = empty_hits(len(self._bundles) + 2 * self.optics.glass, len(rays))
         # The walks leave their tags where the object ids will go.
         layers = [Layer(*arrays) for arrays in zip(hits.range, hits.cos_incidence, hits.object, strict=True)]
         for (bundle, share), layer, shares in zip(self._bundles, layers, hits.share, strict=False):
             bundle.cast(world, motion, self._limits, layer, self.threads)
             shares[:] = share
         if self.optics.glass:
-            self._cast_past_glass(motion, layers, hits.share)
+            self._cast_past_glass(rays, motion, layers, hits.share)
 
-        step = max(1, head.columns // PATCH_COLUMNS) if head else 1
+        step = max(1, int(2 * np.pi / abs(head.step) + 0.5) // PATCH_COLUMNS) if head else 1
         name_patches(
             world.instances, world.object_ids, *rays.arrays[:3], motion, layers[0], step, hits.patch[0]
         )
@@ -100,7 +105,7 @@ class Raycaster:
         _report(hits, np.float32(self.sensor.datasheet.min_range), echoes, seen, loss)
         return Scan(rays, hits, echoes, seen, loss, frame, pose)
 
-    def _cast_past_glass(self, motion: Motion, layers: list[Layer], shares: Array) -> None:
+    def _cast_past_glass(self, rays: Rays, motion: Motion, layers: list[Layer], shares: Array) -> None:
         """Fill the last two layers: the first opaque surface behind a pane, and what the pane mirrors."""
         table, beam = self.scene.material_table, len(self._bundles)
         through, gloss = table.column("transmittance"), table.column("specular")
@@ -115,11 +120,16 @@ class Raycaster:
             chosen = np.flatnonzero((passed > 0).take(materials[0]) & (layers[0].tag != 0))
             # The light passes twice: out and back.
             share[chosen] = sum(shares[k, chosen] * passed[materials[k][chosen]] ** 2 for k in range(beam))
-            cast_rays(self._world, self.sensor.rays, chosen, motion, limits, layer, self.threads)
+            cast_rays(self._world, rays, chosen, motion, limits, layer, self.threads)
 
     def _placed(self) -> World:
-        objects = (item for name, item in self.scene.objects.items() if name not in self._ignore)
-        return World(objects, self.sensor.datasheet.period)
+        scene = self.scene
+        if self._structure != scene.structure:
+            self._world, self._structure = World(scene, self._ignore), scene.structure
+        if self._revision != scene.revision:
+            self._world.place(scene.places, self.sensor.datasheet.period)
+            self._revision = scene.revision
+        return self._world
 
 
 def compile_kernels() -> None:

@@ -25,9 +25,9 @@ from lidar_sim_ros.raycast.sector_grid import (
     to_step,
 )
 from lidar_sim_ros.raycast.sector_rays import LENGTH, RAY_ROWS, TIME, U, V
-from lidar_sim_ros.raycast.triangle import IN_PLANE, edge_drifts, set_up
+from lidar_sim_ros.raycast.triangle import IN_PLANE, edge_drifts, edge_levers, set_up
 from lidar_sim_ros.simd.lanes import N, bits, first_lane, root, where
-from lidar_sim_ros.simd.pointers import Ptr, as_ints, at, load, load3, read3, store, store3
+from lidar_sim_ros.simd.pointers import Ptr, as_ints, at, load, load3, read3, store, store3, store9
 from lidar_sim_ros.simd.vectors import (
     BIG,
     ONE,
@@ -38,6 +38,7 @@ from lidar_sim_ros.simd.vectors import (
     abs3,
     add,
     apply,
+    cross,
     dot,
     f32,
     least,
@@ -49,8 +50,10 @@ from lidar_sim_ros.simd.vectors import (
 
 TALL = 4  # a triangle over more beams than this gets a range of beams for each block
 # The rows of eight prepared triangles. The normal is a unit vector, so the offset is in metres.
-EDGES, SLACK, NORMAL, OFFSET, CLOSING, DRIFTS, TRIANGLE_ROWS = 0, 9, 12, 15, 16, 17, 26
+EDGES, SLACK, NORMAL, OFFSET, CLOSING, SWAY, DRIFTS, TRIANGLE_ROWS = 0, 9, 12, 15, 16, 17, 18, 27
 WORK_ROWS = PROJECTED_ROWS + TABLES + TRIANGLE_ROWS
+# Where the rays start: at the eye, on its path, or each at its own place, when levers replace the drifts.
+STILL, MOVING, SHIFTED = range(3)
 
 
 class View(NamedTuple):
@@ -59,17 +62,11 @@ class View(NamedTuple):
     axes: Rows  # the sector's, in the instance's coordinates
     eye: Vec3
     velocity: Vec3  # of the eye against the instance, in the sector's axes
-    moving: bool
+    mode: int
+    reach: Vec3  # how far any ray starts from the eye, along each axis
     nodes: Ptr
     leaves: Ptr
     tag: int
-
-
-@inline
-def _store_rows(p: Ptr, row: int, rows: Rows) -> None:
-    store3(p, row, rows[0])
-    store3(p, row + 3, rows[1])
-    store3(p, row + 6, rows[2])
 
 
 @inline
@@ -89,13 +86,16 @@ def _planes(triangle: Ptr, row: int, sign: Real, slack: Vec3) -> Rows:
 
 
 @inline
-def _narrow(grid: Grid, edges: Rows, drifts: Rows, steps: Ptr) -> None:
-    """Store, for each of the eight blocks, the steps of v between which a triangle lies."""
+def _narrow(grid: Grid, edges: Rows, drifts: Rows, most: Vec3, steps: Ptr) -> None:
+    """Store, for each of the eight blocks, the steps of v between which a triangle lies.
+
+    `most` bounds what the drifts are multiplied by.
+    """
     u0, u1 = load(grid.blocks, 0) - MARGIN, load(grid.blocks, 1) + MARGIN
     low, high = u0 - BIG, u0 + BIG
     for i in range(3):
         x, y, z = edges[i]
-        best = max(u0 * y, u1 * y) + (x + grid.longest * dot(abs3(drifts[i]), grid.fit.widest))
+        best = max(u0 * y, u1 * y) + (x + dot(abs3(drifts[i]), most))
         limit = best * (ONE / max(abs(z), f32(1e-20)))
         if z >= 0:
             low = max(low, ZERO - limit)
@@ -107,17 +107,29 @@ def _narrow(grid: Grid, edges: Rows, drifts: Rows, steps: Ptr) -> None:
 
 @inline
 def _draw(
-    grid: Grid, triangle: Ptr, sign: Real, rect: Rectangle, tag: int, moving: bool, close: bool, steps: Ptr
+    grid: Grid,
+    view: View,
+    triangle: Ptr,
+    sign: Real,
+    rect: Rectangle,
+    tag: int,
+    mode: int,
+    close: bool,
+    steps: Ptr,
 ) -> None:
     """Test one prepared triangle against the rays of its rectangle, and keep the nearer hits."""
     none = ZERO, ZERO, ZERO
     edges = _planes(triangle, EDGES, sign, read3(triangle, SLACK * N, N))
-    drifts = _planes(triangle, DRIFTS, sign, none) if moving else (none, none, none)
+    drifts = _planes(triangle, DRIFTS, sign, none) if mode != STILL else (none, none, none)
     normal, offset, closing = read3(triangle, NORMAL * N, N), triangle[OFFSET * N], triangle[CLOSING * N]
     per_offset = ONE / offset
     c0, c1, r0, r1 = rect
     if r1 - r0 > TALL:
-        _narrow(grid, edges, drifts, steps)
+        (x, y, z), (_, u, v) = view.reach, grid.fit.widest
+        most = (
+            (y * v + z * u, z + x * v, x * u + y) if mode == SHIFTED else scale(grid.fit.widest, grid.longest)
+        )
+        _narrow(grid, edges, drifts, most, steps)
     for block in range(c0 >> 3, (c1 + 7) >> 3):
         first, end = r0, r1
         if r1 - r0 > TALL:
@@ -127,7 +139,11 @@ def _draw(
             ray, hit = at(grid.rays, cell * RAY_ROWS * N), at(grid.hits, cell * HIT_ROWS * N)
             direction = ONE, load(ray, U), load(ray, V)
             sides, facing = apply(edges, direction), dot(normal, direction)
-            if moving:
+            if mode == SHIFTED:
+                origin = add(load3(grid.origins, 3 * cell), scale(view.velocity, load(ray, TIME)))
+                sides = add(sides, apply(drifts, cross(origin, direction)))
+                depth = facing / (offset - dot(normal, origin))
+            elif mode == MOVING:
                 sides = add(sides, scale(apply(drifts, direction), load(ray, TIME)))
                 depth = facing / (offset - load(ray, TIME) * closing)
             else:
@@ -147,17 +163,22 @@ def _prepare(grid: Grid, view: View, a: Vec3, b: Vec3, c: Vec3, out: Ptr) -> int
     edges, slack, normal, offset = set_up(a, b, c)
     per_length = ONE / root(dot(normal, normal) + f32(1e-36))
     normal, offset = scale(normal, per_length), offset * per_length
-    _store_rows(out, EDGES, edges)
+    store9(out, EDGES, edges)
     store3(out, SLACK, slack)
     store3(out, NORMAL, normal)
     store(out, OFFSET, offset)
-    farthest = abs(offset)
-    if view.moving:
+    if view.mode == STILL:
+        return bits(abs(offset) > IN_PLANE)
+    if view.mode == MOVING:
         closing = dot(normal, view.velocity)
+        sway = abs(closing) * grid.longest
         store(out, CLOSING, closing)
-        _store_rows(out, DRIFTS, edge_drifts(a, b, c, view.velocity))
-        farthest = farthest + abs(closing) * grid.longest
-    return bits(farthest > IN_PLANE)
+        store9(out, DRIFTS, edge_drifts(a, b, c, view.velocity))
+    else:
+        sway = dot(abs3(normal), view.reach)
+        store9(out, DRIFTS, edge_levers(a, b, c))
+    store(out, SWAY, sway)  # the most that a ray's origin changes the offset
+    return bits(abs(offset) + sway > IN_PLANE)
 
 
 @inline
@@ -180,10 +201,13 @@ def draw_leaf(grid: Grid, view: View, leaf: Ptr, eyes: tuple[Vec3, Vec3], work: 
         rect, triangle = rectangle(grid, projected, lane), at(triangles, lane)
         offset, tag = triangle[OFFSET * N], view.tag | as_ints(leaf)[N * MATERIAL + lane]
         sign, close = np.copysign(ONE, offset), projected[N * NEAREST + lane] * grid.near > ONE
-        if not view.moving:
-            _draw(grid, triangle, sign, rect, tag, False, close, steps)
+        if view.mode == STILL:  # a literal mode compiles a loop of its own
+            _draw(grid, view, triangle, sign, rect, tag, STILL, close, steps)
             continue
-        crosses_plane = abs(offset) <= abs(triangle[CLOSING * N]) * grid.longest
+        crosses_plane = abs(offset) <= triangle[SWAY * N]
         for _ in range(1 + crosses_plane):  # then some rays see its other face
-            _draw(grid, triangle, sign, rect, tag, True, close, steps)
+            if view.mode == MOVING:
+                _draw(grid, view, triangle, sign, rect, tag, MOVING, close, steps)
+            else:
+                _draw(grid, view, triangle, sign, rect, tag, SHIFTED, close, steps)
             sign = -sign

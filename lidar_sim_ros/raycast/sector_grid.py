@@ -40,6 +40,9 @@ class Grid(NamedTuple):
     longest: Real
     times: Ptr
     rays: Ptr
+    shifted: bool  # the rays have origins of their own
+    origins: Ptr
+    lever: tuple[Vec3, Vec3]  # a box round them, with a margin
     hits: Ptr
     tables: Ptr
     blocks: Ptr  # lowest, then highest u of each block
@@ -104,7 +107,7 @@ def to_step(value: Real) -> Real:
 def origins(grid: Grid, velocity: Vec3, first: int, end: int) -> tuple[Vec3, Vec3]:
     """A box round the ray origins of some columns. It shrinks as the walk goes down the tree."""
     a, b = scale(velocity, grid.times[first]), scale(velocity, grid.times[SECTOR + end - 1])
-    return sub(min3(a, b), (MARGIN, MARGIN, MARGIN)), add(max3(a, b), (MARGIN, MARGIN, MARGIN))
+    return add(min3(a, b), grid.lever[0]), add(max3(a, b), grid.lever[1])
 
 
 @inline

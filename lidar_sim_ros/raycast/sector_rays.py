@@ -13,8 +13,8 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import inline
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.simd.lanes import N
-from lidar_sim_ros.simd.pointers import Ptr, aligned_rows, at, load, store, store3
-from lidar_sim_ros.simd.vectors import ONE, Vec3, add, cross, dot, f32, scale
+from lidar_sim_ros.simd.pointers import Ptr, aligned_rows, at, load, load3, store, store3
+from lidar_sim_ros.simd.vectors import ONE, Real, Vec3, add, cross, dot, f32, scale
 
 SECTOR = N * N  # columns
 MIDDLE = (SECTOR - 1) / 2
@@ -25,49 +25,84 @@ MAX_TURN = 0.1  # radians from a sector's middle to its last ray; `turn_rays` is
 
 class SectorRays(NamedTuple):
     columns: int
-    period: float
+    interval: float  # seconds a column
     first_bearing: float  # of column 0
+    step: float  # radians a column
     longest: np.float32  # the largest of the times
     beam: Array  # each beam's row in the scan
     shift: Array  # whole columns of each beam's azimuth offset, which the grid takes out
     cells: Array  # of one sector: all sectors are alike
+    origins: Array  # three rows a cell; none if every ray starts at the sensor's origin
+    lever: Array  # the lowest and the highest corner of a box round them
     times: Array  # earliest, then latest, of each column
     starts: Array  # each sector's first column
 
 
 def sector_rays(head: Head | None) -> SectorRays | None:
     """Lay out the beams that the sector walk can take, if there are any."""
-    if head is None or head.columns < 4 * SECTOR:  # a sector may span a quarter turn at most
+    if head is None or abs(head.step) * SECTOR > np.pi / 2 + 1e-9:  # a sector may span a quarter turn at most
         return None
-    beam = np.flatnonzero((np.abs(head.elevation) <= STEEPEST) & ~head.origin.any(axis=1))
+    beam = np.flatnonzero(np.abs(head.elevation) <= STEEPEST)
     if not len(beam):
         return None
-    pitch, ahead = 2 * np.pi / head.columns, -head.azimuth[beam]
+    sense = np.sign(head.step)
+    pitch, ahead = abs(head.step), sense * head.azimuth[beam]
     shift = np.round(ahead / pitch).astype(np.int64)
     fired = np.arange(SECTOR) - MIDDLE - shift[:, None]
     angle = fired * pitch + ahead[:, None]
     u, v = np.tan(angle), -np.tan(head.elevation[beam, None]) / np.cos(angle)
-    when = fired * head.period / head.columns + head.delay[beam, None]
-    rays = np.stack([u, v, when, np.sqrt(1 + u * u + v * v)]).reshape(RAY_ROWS, -1, N, N)
-    cells = aligned_rows(rays.size // N)
-    cells[:] = rays.transpose(2, 1, 0, 3).reshape(-1, N)
-    times = np.array([when.min(axis=0), when.max(axis=0)], f32)
-    starts = np.arange(shift.min(), head.columns + shift.max(), SECTOR)
-    bearing = float(head.bearing(np.zeros(())))
-    return SectorRays(
-        head.columns, head.period, bearing, np.abs(times).max(), beam, shift, cells, times, starts
+    when = fired * head.interval + head.delay[beam, None]
+    (forward, left, up), cos, sin = (
+        head.origin[beam].T[:, :, None],
+        np.cos(fired * pitch),
+        np.sin(fired * pitch),
     )
+    origins = np.stack([forward * cos - sense * left * sin, forward * sin + sense * left * cos, 0 * cos - up])
+    times = np.array([when.min(axis=0), when.max(axis=0)], f32)
+    return SectorRays(
+        head.columns,
+        head.interval,
+        float(head.start),
+        float(head.step),
+        np.abs(times).max(),
+        beam,
+        shift,
+        _as_cells(np.stack([u, v, when, np.sqrt(1 + u * u + v * v)])),
+        _as_cells(origins) if origins.any() else aligned_rows(0),
+        np.array([origins.min(axis=(1, 2)), origins.max(axis=(1, 2))], f32),
+        times,
+        np.arange(shift.min(), head.columns + shift.max(), SECTOR),
+    )
+
+
+def _as_cells(rows: Array) -> Array:
+    """From rows x beams x columns."""
+    cells = aligned_rows(rows.size // N)
+    cells[:] = rows.reshape(len(rows), -1, N, N).transpose(2, 1, 0, 3).reshape(-1, N)
+    return cells
+
+
+@inline
+def _turned(old: Vec3, spin: Vec3, seconds: Real) -> Vec3:
+    """By the series of Rodrigues' formula."""
+    angle = scale(spin, seconds)
+    swing, square = cross(angle, old), dot(angle, angle)
+    sine, versine = ONE - square * f32(1 / 6), f32(1 / 2) - square * f32(1 / 24)
+    return add(add(old, scale(swing, sine)), scale(cross(angle, swing), versine))
 
 
 @inline
 def turn_rays(cells: Ptr, beams: int, spin: Vec3, turned: Ptr) -> None:
-    """Rotate each ray by spin times its time, by the series of Rodrigues' formula."""
+    """Rotate each ray by spin times its time."""
     for cell in range(N * beams):
         ray, out = at(cells, cell * RAY_ROWS * N), at(turned, cell * RAY_ROWS * N)
-        old, angle = (ONE, load(ray, U), load(ray, V)), scale(spin, load(ray, TIME))
-        swing, square = cross(angle, old), dot(angle, angle)
-        sine, versine = ONE - square * f32(1 / 6), f32(1 / 2) - square * f32(1 / 24)
-        x, y, z = add(add(old, scale(swing, sine)), scale(cross(angle, swing), versine))
+        x, y, z = _turned((ONE, load(ray, U), load(ray, V)), spin, load(ray, TIME))
         k = ONE / x
         store3(out, U, (y * k, z * k, load(ray, TIME)))
         store(out, LENGTH, load(ray, LENGTH) * k)
+
+
+@inline
+def turn_origins(cells: Ptr, origins: Ptr, count: int, spin: Vec3, turned: Ptr) -> None:
+    for cell in range(count):
+        store3(turned, 3 * cell, _turned(load3(origins, 3 * cell), spin, load(cells, cell * RAY_ROWS + TIME)))

@@ -9,11 +9,12 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import in_parallel, inline, kernel
 from lidar_sim_ros.raycast.bvh import CENTRE, HALF, LINK, NODE
 from lidar_sim_ros.raycast.mesh_trees import LEAF
-from lidar_sim_ros.raycast.sector_draw import WORK_ROWS, View, draw_leaf
+from lidar_sim_ros.raycast.sector_draw import MOVING, SHIFTED, STILL, WORK_ROWS, View, draw_leaf
 from lidar_sim_ros.raycast.sector_grid import (
     DEPTH,
     FACING,
     HIT_ROWS,
+    MARGIN,
     NEAREST,
     STEPS,
     TABLES,
@@ -25,7 +26,15 @@ from lidar_sim_ros.raycast.sector_grid import (
     rectangle,
     visible,
 )
-from lidar_sim_ros.raycast.sector_rays import LENGTH, MIDDLE, RAY_ROWS, SECTOR, SectorRays, turn_rays
+from lidar_sim_ros.raycast.sector_rays import (
+    LENGTH,
+    MIDDLE,
+    RAY_ROWS,
+    SECTOR,
+    SectorRays,
+    turn_origins,
+    turn_rays,
+)
 from lidar_sim_ros.raycast.world import (
     PLACE,
     VELOCITY,
@@ -61,6 +70,8 @@ from lidar_sim_ros.simd.vectors import (
     add,
     apply,
     dot,
+    f32,
+    max3,
     rotate,
     scale,
     single,
@@ -84,6 +95,7 @@ class Scratch(NamedTuple):
 
     hits: Array
     turned: Array
+    turned_origins: Array
     blocks: Array
     bounds: Array
     tables: Array
@@ -105,6 +117,7 @@ def cast_sectors(
         scratch = Scratch(
             aligned_rows(cells * HIT_ROWS),
             aligned_rows(cells * RAY_ROWS),
+            aligned_rows(len(rays.origins)),
             aligned_rows(2),
             np.empty((4, max(SECTOR, len(rays.beam))), np.float32),
             np.empty((TABLES, STEPS), np.int16),
@@ -118,26 +131,30 @@ def cast_sectors(
 
 @inline
 def _frame(rays: SectorRays, start: int, motion: Motion) -> Frame:
-    part = (start + MIDDLE) / rays.columns
-    bearing, seconds = rays.first_bearing - 2 * math.pi * part, part * rays.period
-    cos, sin = math.cos(bearing), math.sin(bearing)
+    bearing, seconds = rays.first_bearing + (start + MIDDLE) * rays.step, (start + MIDDLE) * rays.interval
+    cos, sin, sense = math.cos(bearing), math.sin(bearing), math.copysign(1, rays.step)
     axes = (
         rotate(apply(motion.rotation, (cos, sin, 0.0)), motion.spin, seconds),
-        rotate(apply(motion.rotation, (sin, -cos, 0.0)), motion.spin, seconds),
+        rotate(apply(motion.rotation, (-sense * sin, sense * cos, 0.0)), motion.spin, seconds),
         rotate(apply(motion.rotation, (0.0, 0.0, -1.0)), motion.spin, seconds),
     )
     return Frame(axes, add(motion.position, scale(motion.velocity, seconds)), motion.velocity, seconds)
 
 
 @inline
-def _view(addresses: Ptr, places: Ptr, instance: int, frame: Frame) -> View:
-    place, (x, y, z) = at(places, PLACE * instance), frame.axes
+def _view(grid: Grid, addresses: Ptr, places: Ptr, instance: int, frame: Frame) -> View:
+    place, (x, y, z), t = at(places, PLACE * instance), frame.axes, frame.seconds
     velocity = single(apply(frame.axes, sub(frame.velocity, read3(place, VELOCITY, 1))))
     return View(
-        (single(direction_in(place, x)), single(direction_in(place, y)), single(direction_in(place, z))),
-        single(point_in(place, frame.eye, frame.seconds)),
+        (
+            single(direction_in(place, x, t)),
+            single(direction_in(place, y, t)),
+            single(direction_in(place, z, t)),
+        ),
+        single(point_in(place, frame.eye, t)),
         velocity,
-        dot(velocity, velocity) > 0,
+        SHIFTED if grid.shifted else MOVING if dot(velocity, velocity) > 0 else STILL,
+        add(scale(abs3(velocity), grid.longest), max3(abs3(grid.lever[0]), abs3(grid.lever[1]))),
         floats_at(addresses[2 * instance]),
         floats_at(addresses[2 * instance + 1]),
         instance << MATERIAL_BITS,
@@ -181,7 +198,7 @@ def _push_children(
 def _walk(grid: Grid, addresses: Ptr, places: Ptr, frame: Frame, work: Ptr, stack: Ptr) -> None:
     """Visit every node and leaf that some ray of the sector can still see."""
     instance, size, entry = 0, 1, as_ints(stack)
-    view = _view(addresses, places, instance, frame)
+    view = _view(grid, addresses, places, instance, frame)
     stack[NEAR], entry[NEXT], entry[INSTANCE] = BIG, 0, 0
     entry[RECTANGLE], entry[RECTANGLE + 1], entry[RECTANGLE + 2], entry[RECTANGLE + 3] = (
         0,
@@ -199,7 +216,7 @@ def _walk(grid: Grid, addresses: Ptr, places: Ptr, frame: Frame, work: Ptr, stac
         if owner == 0 and link < 0:
             link, owner = 0, ~link
         if owner != instance:
-            instance, view = owner, _view(addresses, places, owner, frame)
+            instance, view = owner, _view(grid, addresses, places, owner, frame)
         eyes = origins(grid, view.velocity, rect[0], rect[1])
         if link < 0:
             draw_leaf(grid, view, at(view.leaves, ~link * LEAF), eyes, work)
@@ -265,13 +282,34 @@ def _cast_share(
         at(scratch.work, 0),
     )
     cells = at(scratch.turned, 0) if turning else at(rays.cells, 0)
+    shifted, low, high = len(rays.origins) > 0, read3(at(rays.lever, 0), 0, 1), read3(at(rays.lever, 3), 0, 1)
+    arm, own_origins = max3(abs3(low), abs3(high)), at(scratch.turned_origins if turning else rays.origins, 0)
+    margin = MARGIN + f32(math.sqrt(dot(arm, arm) * dot(motion.spin, motion.spin))) * rays.longest
+    lever = sub(low, (margin, margin, margin)), add(high, (margin, margin, margin))
     for sector in range(share, len(rays.starts), shares):
         frame = _frame(rays, rays.starts[sector], motion)
         if turning:
-            turn_rays(at(rays.cells, 0), beams, single(apply(frame.axes, motion.spin)), cells)
+            # For a counter-clockwise head the sector's axes are left-handed.
+            spin = single(scale(apply(frame.axes, motion.spin), -math.copysign(1, rays.step)))
+            turn_rays(at(rays.cells, 0), beams, spin, cells)
+            turn_origins(cells, at(rays.origins, 0), len(rays.origins) // 3, spin, own_origins)
         if turning or sector == share:
             fit = fit_tables(cells, beams, scratch.bounds, scratch.tables, blocks)
-        grid = Grid(beams, near, far, rays.longest, at(rays.times, 0), cells, hits, tables, blocks, fit)
+        grid = Grid(
+            beams,
+            near,
+            far,
+            rays.longest,
+            at(rays.times, 0),
+            cells,
+            shifted,
+            own_origins,
+            lever,
+            hits,
+            tables,
+            blocks,
+            fit,
+        )
         _clear(grid)
         _walk(grid, at(instances.addresses, 0), at(instances.places, 0), frame, work, at(scratch.stack, 0))
         _write_out(grid, rays, rays.starts[sector], out, work)

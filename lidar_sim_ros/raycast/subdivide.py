@@ -14,7 +14,10 @@ TILE = 1024.0  # metres
 
 def local_pieces(mesh: Mesh) -> Iterator[tuple[Array, Array, Array]]:
     """Yield a float64 origin, float32 triangles near it, and their materials."""
-    triangles, materials, edge = _short_edged(mesh.triangles, mesh.materials)
+    # Markers carry a mesh material by material. In that order, ties break alike with and without ROS.
+    unsorted = (mesh.materials[1:] < mesh.materials[:-1]).any()
+    by_material = np.argsort(mesh.materials, kind="stable") if unsorted else slice(None)
+    triangles, materials, edge = _short_edged(mesh.triangles[by_material], mesh.materials[by_material])
     if mesh.triangles.dtype == np.float32:  # a Mesh is float32 only if it is near its origin
         yield np.zeros(3), triangles.astype(np.float32, copy=False), materials
         return

@@ -8,7 +8,7 @@ planes, and each plane yields by its own rounding error, so no ray slips through
 from typing import NamedTuple
 
 from lidar_sim_ros.kernels import inline
-from lidar_sim_ros.simd.vectors import Real, Rows, Vec3, abs3, add, cross, dot, f32, most, sub
+from lidar_sim_ros.simd.vectors import Real, Rows, Vec3, abs3, add, cross, dot, f32, most, scale, sub
 
 ROUNDING = f32(4e-7)
 IN_PLANE = f32(2e-5)  # metres: an origin this near a triangle's plane sees only its edge
@@ -35,7 +35,14 @@ def set_up(a: Vec3, b: Vec3, c: Vec3) -> Triangle:
 
 
 @inline
+def edge_levers(a: Vec3, b: Vec3, c: Vec3) -> Rows:
+    """A ray from an origin o other than zero adds levers . (o x direction) to the three products."""
+    two = f32(2)
+    return scale(sub(b, a), two), scale(sub(c, b), two), scale(sub(a, c), two)
+
+
+@inline
 def edge_drifts(a: Vec3, b: Vec3, c: Vec3, velocity: Vec3) -> Rows:
     """The edge planes' change in a second, when the origin moves. It is exactly linear."""
-    twice = add(velocity, velocity)
-    return cross(sub(b, a), twice), cross(sub(c, b), twice), cross(sub(a, c), twice)
+    ab, bc, ca = edge_levers(a, b, c)
+    return cross(ab, velocity), cross(bc, velocity), cross(ca, velocity)

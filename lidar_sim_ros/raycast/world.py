@@ -3,7 +3,8 @@
 Instance 0 is that top tree itself; its leaves are the other instances.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,15 @@ from lidar_sim_ros.raycast.bvh import LINK, build_tree, set_box, stack_size
 from lidar_sim_ros.raycast.mesh_trees import mesh_trees
 from lidar_sim_ros.scene.materials import MATERIAL_BITS
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
-from lidar_sim_ros.scene.objects import SceneObject
+from lidar_sim_ros.scene.objects import Places
+from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.simd.lanes import N
 from lidar_sim_ros.simd.pointers import Ptr, at, read3
-from lidar_sim_ros.simd.vectors import Rows, Vec3, add, apply, scale, sub
+from lidar_sim_ros.simd.vectors import Rows, Vec3, abs3, add, apply, dot, max3, most, rotate, scale, sub
 
 # A hit's tag is its instance, then MATERIAL_BITS of material; a miss is 0.
 MAX_INSTANCES = 2 ** (31 - MATERIAL_BITS) - 1
-POSITION, VELOCITY, PLACE = 9, 12, 15  # a place is a rotation's three rows, then these
+POSITION, VELOCITY, SPIN, PLACE = 9, 12, 15, 18  # a place is a rotation's three rows, then these
 
 
 class Instances(NamedTuple):
@@ -48,56 +50,92 @@ class Layer(NamedTuple):
 
 
 class World:
-    def __init__(self, objects: Iterable[SceneObject], period: float) -> None:
-        parts = [(item, tree) for item in objects for tree in mesh_trees(item.mesh)]
+    """The trees of a scene's objects. `place` must follow, and again whenever something has moved."""
+
+    def __init__(self, scene: Scene, ignore: Collection[str] = ()) -> None:
+        parts = [
+            (row, item, tree)
+            for row, item in enumerate(scene.members)
+            if item.name not in ignore
+            for tree in mesh_trees(item.mesh)
+        ]
         if len(parts) > MAX_INSTANCES:
             raise InputError(f"the scene has {len(parts):,} objects; the limit is {MAX_INSTANCES:,}")
-        pose = np.array([item.pose for item, _ in parts]).reshape(-1, 4, 4)
-        velocity = np.array([item.velocity for item, _ in parts]).reshape(-1, 3)
-        origin = np.array([tree.origin for _, tree in parts]).reshape(-1, 3)
-        low, high = np.array([tree.bounds for _, tree in parts]).reshape(-1, 2, 3).transpose(1, 0, 2)
+        self._parts = parts  # they own the memory behind the addresses
+        self._rows = np.array([row for row, _, _ in parts], np.int64)
+        self._shapes = np.array([(tree.origin, *tree.bounds) for _, _, tree in parts]).reshape(-1, 9)
+        self._addresses = np.array([(0, 0), *(tree.addresses for _, _, tree in parts)], np.int64)
+        self._depth = max((tree.depth for _, _, tree in parts), default=0)
+        self.object_ids = np.array([-1, *(item.id for _, item, _ in parts)], np.int32)
+        self.labels = np.array([0, *(item.label for _, item, _ in parts)], np.uint16)
 
-        rotation = pose[:, :3, :3]
-        position = pose[:, :3, 3] + np.einsum("nij,nj->ni", rotation, origin)
-        centre = position + np.einsum("nij,nj->ni", rotation, low + high) / 2 + velocity * period / 2
-        half = np.einsum("nij,nj->ni", np.abs(rotation), high - low) / 2 + np.abs(velocity) * period / 2
-        if (reach := (np.abs(centre) + half).max(axis=1) > 10 * MAX_COORDINATE).any():
-            raise InputError(f"{parts[reach.argmax()][0].name!r} lies too far from the origin")
-        anchor = np.median(centre, axis=0) if parts else np.zeros(3)
-        top = build_tree(_boxes(centre - anchor, half), 1)
+    def place(self, objects: Places, period: float) -> None:
+        count = len(self._rows)
+        places, boxes = np.zeros((1 + count, PLACE)), np.empty((count, N), np.float32)
+        if (far := _place(objects, self._rows, self._shapes, period, places, boxes)) >= 0:
+            raise InputError(f"{self._parts[far][1].name!r} lies too far from the origin")
+        top = self._top = build_tree(boxes, 1)
         links = top.nodes.view(np.int32)[:, N * LINK :]
-        links[links < 0] = ~(1 + top.order[top.spans[~links[links < 0], 0]])
-
-        places = np.vstack(
-            [[*np.eye(3).ravel(), *anchor, 0, 0, 0], np.hstack([rotation.reshape(-1, 9), position, velocity])]
+        leaves = links < 0
+        links[leaves] = ~(1 + top.order[top.spans[~links[leaves], 0]])
+        self._addresses[0, 0] = top.nodes.ctypes.data
+        self.instances, self.stack_size = (
+            Instances(self._addresses, places),
+            stack_size(top.depth + self._depth),
         )
-        addresses = np.array([(top.nodes.ctypes.data, 0), *(tree.addresses for _, tree in parts)], np.int64)
-        self.instances = Instances(addresses, places)
-        self.object_ids = np.array([-1, *(item.id for item, _ in parts)], np.int32)
-        self.labels = np.array([0, *(item.label for item, _ in parts)], np.uint16)
-        self.stack_size = stack_size(top.depth + max((tree.depth for _, tree in parts), default=0))
-        self._owned = top, parts  # the memory behind the addresses
 
 
 @kernel
-def _boxes(centre: Array, half: Array) -> Array:
-    boxes = np.empty((len(centre), N), np.float32)
-    for i in range(len(centre)):
-        middle, size = read3(at(centre, 3 * i), 0, 1), read3(at(half, 3 * i), 0, 1)
+def _place(objects: Places, rows: Array, shapes: Array, period: float, places: Array, boxes: Array) -> int:
+    """Fill each instance's place and the box that it sweeps. Return one that is out of bounds, or -1."""
+    middles, sizes = np.empty((3, len(rows))), np.empty((3, len(rows)))
+    for i in range(len(rows)):
+        pose, shape, place = at(objects.pose, 16 * rows[i]), at(shapes, 9 * i), at(places, PLACE * (1 + i))
+        turn = read3(pose, 0, 1), read3(pose, 4, 1), read3(pose, 8, 1)
+        spin, arm = read3(at(objects.spin, 3 * rows[i]), 0, 1), apply(turn, read3(shape, 0, 1))
+        position, swing = add(read3(pose, 3, 4), arm), sub(rotate(arm, spin, period), arm)
+        velocity = add(read3(at(objects.velocity, 3 * rows[i]), 0, 1), scale(swing, 1 / period))
+        for k, vector in enumerate((turn[0], turn[1], turn[2], position, velocity, spin)):
+            place[3 * k], place[3 * k + 1], place[3 * k + 2] = vector
+
+        low, high, travel = read3(shape, 3, 1), read3(shape, 6, 1), scale(velocity, period / 2)
+        corner = max3(abs3(low), abs3(high))
+        sway = math.sqrt(dot(corner, corner)) * min(math.sqrt(dot(spin, spin)) * period, 2.0)
+        middle = add(add(position, travel), apply(turn, scale(add(low, high), 0.5)))
+        size = apply((abs3(turn[0]), abs3(turn[1]), abs3(turn[2])), scale(sub(high, low), 0.5))
+        size = add(add(size, abs3(travel)), (sway, sway, sway))
+        if not most(add(abs3(middle), size)) <= 10 * MAX_COORDINATE:
+            return i
+        for k in range(3):
+            middles[k, i], sizes[k, i] = middle[k], size[k]
+
+    for k in range(3):
+        places[0, 4 * k], places[0, POSITION + k] = 1, _central(middles[k])
+    for i in range(len(rows)):
+        middle = sub(read3(at(middles, i), 0, len(rows)), read3(at(places, POSITION), 0, 1))
         margin = 1e-6 * (abs(middle[0]) + abs(middle[1]) + abs(middle[2]))  # the eye rounds this much there
-        size = add(size, (margin, margin, margin))
+        size = add(read3(at(sizes, i), 0, len(rows)), (margin, margin, margin))
         set_box(at(boxes, N * i), i, sub(middle, size), add(middle, size))
-    return boxes
+    return -1
 
 
 @inline
-def direction_in(place: Ptr, direction: Vec3) -> Vec3:
-    """A direction of the world in an instance's axes."""
-    return apply((read3(place, 0, 3), read3(place, 1, 3), read3(place, 2, 3)), direction)
+def _central(values: Array) -> float:
+    """The value nearest the mean. It lies on an object even if a stray one is far from the rest."""
+    mean, best = values.sum() / max(len(values), 1), values[0] if len(values) else 0.0
+    for value in values:
+        best = value if abs(value - mean) < abs(best - mean) else best
+    return best
+
+
+@inline
+def direction_in(place: Ptr, direction: Vec3, seconds: float) -> Vec3:
+    """A direction of the world in an instance's axes, some time into the sweep."""
+    unturned = rotate(direction, read3(place, SPIN, 1), -seconds)
+    return apply((read3(place, 0, 3), read3(place, 1, 3), read3(place, 2, 3)), unturned)
 
 
 @inline
 def point_in(place: Ptr, point: Vec3, seconds: float) -> Vec3:
-    """A point of the world in an instance's coordinates, some time into the sweep."""
     position = add(read3(place, POSITION, 1), scale(read3(place, VELOCITY, 1), seconds))
-    return direction_in(place, sub(point, position))
+    return direction_in(place, sub(point, position), seconds)

@@ -149,4 +149,4 @@ def _rays_for(shape: tuple[int, ...], sensor: Sensor) -> Rays:
 
 @lru_cache(maxsize=4)
 def _with_columns(head: Head, columns: int) -> Rays:
-    return replace(head, columns=columns).rays()
+    return head.resampled(columns).rays()

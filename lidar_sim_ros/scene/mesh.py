@@ -63,10 +63,14 @@ class Mesh:
     def used_materials(self) -> Array:
         return np.flatnonzero(np.bincount(self.materials))
 
+    @cached_property
+    def bounds(self) -> Array:
+        """The lowest and the highest corner of the bounding box."""
+        return np.array([(axis.min(), axis.max()) for axis in self.triangles.reshape(-1, 3).T], np.float64).T
+
     def corners(self) -> Array:
-        """The eight corners of the bounding box."""
-        limits = [(axis.min(), axis.max()) for axis in self.triangles.reshape(-1, 3).T]
-        return np.array(list(itertools.product(*limits)), np.float64)
+        """All eight."""
+        return np.array(list(itertools.product(*self.bounds.T)))
 
     def transformed(self, matrix: Array) -> Mesh:
         """A copy under any 4x4 affine transform."""

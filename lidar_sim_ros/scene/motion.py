@@ -1,31 +1,43 @@
-"""Where the sensor is at each moment."""
+"""Where the vehicle and its sensor are at each moment."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.poses import pose_from_rpy, transform
+from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.scene.scene import Scene
 
-Trajectory = Callable[[float], Array]  # from seconds to a pose
+Trajectory = Callable[[ArrayLike], Array]  # from seconds to a pose, or from n of them to n poses
 ROOM = 6.0  # metres: a scene narrower than this is an object to look at, not a place to stand in
 STANDING_HEIGHT = 1.0
 
 
-def drive(route: Array, speed: float, height: float) -> Trajectory:
+class Ride(NamedTuple):
+    base: Trajectory
+    mount: Array  # the sensor on the base
+
+    @staticmethod
+    def of_sensor(path: Trajectory, mount: Array) -> "Ride":
+        inverse = np.linalg.inv(mount)
+        return Ride(lambda seconds: path(seconds) @ inverse, mount)
+
+    def sensor(self, seconds: ArrayLike) -> Array:
+        return self.base(seconds) @ self.mount
+
+
+def still(pose: Array) -> Trajectory:
+    return lambda seconds: np.broadcast_to(pose, (*np.shape(seconds), 4, 4))
+
+
+def drive(route: Array, speed: float, ramp: float = 0) -> Trajectory:
     """Laps of a closed route at a steady speed, facing forward."""
-    from scipy.interpolate import CubicSpline  # slow to import
-
-    loop = np.vstack([route, route[:1]])
-    along = np.concatenate([[0], np.linalg.norm(np.diff(loop, axis=0), axis=1).cumsum()])
-    curve = CubicSpline(along, loop, bc_type="periodic")
-
-    def pose(seconds: float) -> Array:
-        (x, y, z), ahead = curve(speed * seconds), curve(speed * seconds, 1)
-        return pose_from_rpy(x, y, z + height, yaw=np.arctan2(ahead[1], ahead[0]))
-
-    return pose
+    laps = MotionPath.through(route, speed=speed or 1, loop=True)
+    return replace(laps, ramp=ramp) if speed else still(laps(0))
 
 
 def viewpoint(scene: Scene) -> Array:

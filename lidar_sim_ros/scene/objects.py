@@ -1,12 +1,13 @@
 """A mesh with a place in the world."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array, finite_array
 from lidar_sim_ros.labels import Label
-from lidar_sim_ros.poses import checked_pose
+from lidar_sim_ros.poses import checked_pose, velocities
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.naming import match_label
 
@@ -19,9 +20,27 @@ class SceneObject:
     pose: Array = field(default_factory=lambda: np.eye(4))  # at the start of the sweep
     velocity: Array = field(default_factory=lambda: np.zeros(3))  # m/s in the world's axes, during the sweep
     label: Label | None = None  # its class: by its name if None, by each triangle's material if UNLABELLED
+    angular_velocity: Array = field(default_factory=lambda: np.zeros(3))  # rad/s, about its origin
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", match_label(self.name) if self.label is None else self.label)
         object.__setattr__(self, "pose", checked_pose(self.pose, f"the pose of {self.name!r}"))
-        object.__setattr__(self, "velocity", finite_array(f"the velocity of {self.name!r}", self.velocity, 3))
-        self.pose.flags.writeable = self.velocity.flags.writeable = False
+        for name in ("velocity", "angular_velocity"):
+            object.__setattr__(
+                self, name, finite_array(f"the {name} of {self.name!r}", getattr(self, name), 3)
+            )
+        self.pose.flags.writeable = self.velocity.flags.writeable = self.angular_velocity.flags.writeable = (
+            False
+        )
+
+
+class Places(NamedTuple):
+    """The poses and velocities of many objects, one row each."""
+
+    pose: Array
+    velocity: Array
+    spin: Array
+
+    @staticmethod
+    def between(start: Array, end: Array, seconds: float) -> "Places":
+        return Places(start, *velocities(start, end, seconds))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -15,7 +15,10 @@ from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.poses import transform
 from lidar_sim_ros.scene.materials import DEFAULT, MATERIALS, MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.objects import SceneObject
+from lidar_sim_ros.scene.objects import Places, SceneObject
+from lidar_sim_ros.scene.paths import MotionPath, MotionPaths
+
+STREET = "street"  # what users write for the built-in scene
 
 
 class Scene:
@@ -31,7 +34,13 @@ class Scene:
         self.material_table = materials
         self._objects: dict[str, SceneObject] = {}
         self.route = route  # n x 3 points on the ground along a closed loop that a car can drive
-        self.revision = 0  # counts changes
+        self.sensor_path: MotionPath | None = None  # a scene file's
+        self.revision = self.structure = 0  # count all changes, and those that do more than move an object
+        self._places: Places | None = None
+        self._rows: dict[str, int] = {}
+        self._stale: set[str] = set()  # objects that were moved in `_places` alone
+        self._paths: dict[str, MotionPath] = {}
+        self._together: MotionPaths | None = None
         for item in objects:
             if item.name in self._objects:
                 raise InputError(f"two objects are named {item.name!r}")
@@ -39,18 +48,20 @@ class Scene:
 
     @staticmethod
     def load(path: str | Path, *, materials: MaterialTable = MATERIALS) -> Scene:
-        """Read an OBJ, STL, PLY, glTF, GLB or Collada file, or an SDF world, model or model folder."""
-        from lidar_sim_ros.scene.loading import load_objects  # trimesh is slow to import
+        """Read a scene YAML, an OBJ, STL, PLY, glTF, GLB or Collada file, or an SDF world or model."""
+        from lidar_sim_ros.scene.loading import load_scene  # trimesh is slow to import
 
-        return Scene(load_objects(Path(path).expanduser(), materials), materials=materials)
+        return load_scene(Path(path).expanduser(), materials)
 
     @staticmethod
     def street(seed: int = 0, *, materials: MaterialTable = MATERIALS) -> Scene:
         """The built-in street. The origin is on the road, in a lane that runs along +x."""
         from lidar_sim_ros.scene.street import build_street
 
-        objects, route = build_street(seed)
-        return Scene(objects, route=route, materials=materials)
+        objects, moving, route = build_street(seed)
+        scene = Scene(objects, route=route, materials=materials)
+        scene.follow(moving)
+        return scene
 
     @staticmethod
     def from_triangles(
@@ -62,26 +73,101 @@ class Scene:
 
     @property
     def objects(self) -> Mapping[str, SceneObject]:
+        while self._stale:
+            name = self._stale.pop()
+            pose, velocity, spin = (array[self._rows[name]] for array in self.places)
+            self._objects[name] = replace(
+                self._objects[name], pose=pose, velocity=velocity, angular_velocity=spin
+            )
         return MappingProxyType(self._objects)
+
+    @property
+    def members(self) -> list[SceneObject]:
+        """The objects for their names, meshes and classes. Where they are now is in `places`."""
+        return list(self._objects.values())
+
+    @property
+    def places(self) -> Places:
+        if self._places is None:
+            items, self._rows = self.members, {name: row for row, name in enumerate(self._objects)}
+            self._places = Places(
+                np.array([item.pose for item in items]).reshape(-1, 4, 4),
+                np.array([item.velocity for item in items]).reshape(-1, 3),
+                np.array([item.angular_velocity for item in items]).reshape(-1, 3),
+            )
+        return self._places
+
+    @property
+    def paths(self) -> Mapping[str, MotionPath]:
+        return MappingProxyType(self._paths)
 
     def put(self, item: SceneObject) -> None:
         """Add an object, or replace the one of the same name."""
-        self.material_table.check(item.mesh.used_materials)
+        old = self._objects.get(item.name)
+        if old and (old.mesh, old.id, old.label) == (item.mesh, item.id, item.label):
+            self.move_all([item.name], Places(item.pose, item.velocity, item.angular_velocity))
+            self._stale.remove(item.name)
+        else:
+            self.material_table.check(item.mesh.used_materials)
+            self._restructure()
         self._objects[item.name] = item
-        self.revision += 1
 
-    def move(self, name: str, pose: ArrayLike, *, velocity: ArrayLike = (0, 0, 0)) -> None:
-        """Give an object a new pose, and a velocity that it keeps during a sweep."""
-        self.put(replace(self._named(name), pose=np.asarray(pose), velocity=np.asarray(velocity)))
+    def move(
+        self,
+        name: str,
+        pose: ArrayLike,
+        *,
+        velocity: ArrayLike = (0, 0, 0),
+        angular_velocity: ArrayLike = (0, 0, 0),
+    ) -> None:
+        """Give an object a new pose, and velocities that it keeps during a sweep."""
+        motion = {"pose": pose, "velocity": velocity, "angular_velocity": angular_velocity}
+        self.put(replace(self._named(name), **motion))  # type: ignore[arg-type]
+
+    def move_all(self, names: Collection[str], to: Places) -> None:
+        """Move many objects at the price of one. Nothing is checked."""
+        places, rows = self.places, [self._rows[name] for name in names]
+        for array, values in zip(places, to, strict=True):
+            array[rows] = values
+        self._stale.update(names)
+        self.revision += 1
 
     def remove(self, name: str) -> None:
-        del self._objects[self._named(name).name]
-        self.revision += 1
+        self._named(name)
+        self._restructure()
+        del self._objects[name]
+        self.follow({name: None})
+
+    def follow(self, chosen: Mapping[str, MotionPath | None]) -> None:
+        """Give objects the paths that `set_time` moves them along; None takes one away."""
+        for name in (name for name, path in chosen.items() if path):
+            self._named(name)
+        self._paths = {name: path for name, path in {**self._paths, **chosen}.items() if path}
+        self._together = None
+
+    def poses_at(self, seconds: ArrayLike) -> Array:
+        """Of the objects in `paths`, in that order."""
+        if not self._paths:
+            return np.empty((*np.shape(seconds), 0, 4, 4))
+        self._together = self._together or MotionPaths(list(self._paths.values()))
+        return self._together(seconds)
+
+    def set_time(self, seconds: float, period: float = 0.1) -> None:
+        """Put the objects that have paths where they are for the sweep that starts then."""
+        if not (np.isfinite(seconds) and 0 < period < np.inf):
+            raise InputError(f"the time must be finite and the period over 0, not {seconds} and {period}")
+        if self._paths:
+            start, end = self.poses_at([seconds, seconds + period])
+            self.move_all(self._paths, Places.between(start, end, period))
+
+    def _restructure(self) -> None:
+        _ = self.objects  # takes in what only `_places` knows
+        self._places, self.revision, self.structure = None, self.revision + 1, self.structure + 1
 
     def triangles(self) -> Array:
         """All triangles in the world, n x 3 x 3."""
         return self._gather(
-            [transform(o.pose, o.mesh.triangles) for o in self._objects.values()], (3, 3), float
+            [transform(o.pose, o.mesh.triangles) for o in self.objects.values()], (3, 3), float
         )
 
     def materials(self) -> Array:

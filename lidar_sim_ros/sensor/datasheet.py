@@ -42,6 +42,9 @@ class Datasheet(Settings):
         ge=0,
         le=1,
     )
+    velodyne_model: Literal["", "vlp16", "vlp32c", "hdl32e", "hdl64e", "vls128"] = setting(
+        "", "Whose packets it sends. Its lasers must then be listed by id."
+    )
 
     @field_validator("max_range", mode="before")
     @classmethod
@@ -61,6 +64,10 @@ class Datasheet(Settings):
         return 1 / self.rate
 
     @property
+    def period_ns(self) -> int:
+        return round(1e9 / self.rate)
+
+    @property
     def reach(self) -> tuple[float, float]:
         """The ranges at 10% and at 80% reflectance."""
         bright = self.range_at_80 or self.max_range
@@ -70,7 +77,6 @@ class Datasheet(Settings):
 class BeamTable(Settings):
     """The lasers of a spinning head, in any order. The shorter lists repeat over the lasers."""
 
-    format: Literal[1] = setting(1, "The version of the sensor file's format.")
     columns: int = setting(..., "Firings a turn.", ge=1)
     elevations_deg: list[Annotated[float, Field(ge=-90, le=90)]] = setting(
         ..., "Each laser's angle above the horizon.", min_length=1, max_length=MAX_BEAMS
@@ -84,13 +90,53 @@ class BeamTable(Settings):
         "Where its ray starts: metres forward, left and up in the turning head.",
         min_length=1,
     )
+    height: float = setting(0.0, "Of the head above the frame's origin, in metres; it adds to `origins`.")
+    focus: float = setting(
+        0.0, "The beams cross this many metres ahead of the axis, so that low beams start higher.", ge=0, le=1
+    )
+    start_deg: float | None = setting(
+        None, "The head's azimuth at the first firing; unset, half a firing past the rear."
+    )
+    clockwise: bool = setting(True, "How the head turns, seen from above.")
+    range_offsets: list[float] = setting(
+        [0.0], "What a laser's raw reading exceeds the length of its ray by, in metres.", min_length=1
+    )
+    near_corrections: list[tuple[float, float]] = setting(
+        [(0.0, 0.0)],
+        "An HDL-64E's `dist_correction_x` and `_y`, less its `dist_correction`.",
+        min_length=1,
+    )
+    pixel_shifts: list[int] | None = setting(
+        None, "Columns that align a laser's row in an image; unset, from its azimuth offset.", min_length=1
+    )
 
     @model_validator(mode="after")
     def _fits(self) -> BeamTable:
         lasers = len(self.elevations_deg)
         if lasers * self.columns > MAX_RAYS:
             raise ValueError(f"{lasers} x {self.columns} rays are more than the limit of {MAX_RAYS:,}")
-        for name in ("azimuth_offsets_deg", "time_offsets_us", "origins"):
-            if lasers % len(getattr(self, name)):
+        for name, values in self:
+            if isinstance(values, list) and lasers % len(values):
                 raise ValueError(f"the length of {name} must divide the {lasers} of elevations_deg")
         return self
+
+
+class PatternTable(Settings):
+    """A scanner whose rays do not repeat from sweep to sweep."""
+
+    points_per_second: int = setting(200_000, "Of a non-repeating pattern.", ge=100, le=10**7)
+    lines: int = setting(4, "Lasers that take turns in it.", ge=1, le=256)
+    pattern: Literal["rosette", "recorded"] = setting(
+        ..., "The built-in likeness of a Mid-360's, or the one in `calibration`."
+    )
+
+
+class SensorSources(Settings):
+    """Where a sensor file takes the keys from that it does not give itself."""
+
+    format: Literal[1] = setting(1, "The version of the sensor file's format.")
+    preset: str = setting("", "The preset to start from; a `calibration` implies one.")
+    calibration: str = setting("", "A vendor's file with the beams, relative to this file.")
+    field_of_view_deg: tuple[float, float] | None = setting(
+        None, "Keep the azimuths from the first, counter-clockwise, to the second; 0 is ahead."
+    )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,36 +15,42 @@ from numpy.typing import ArrayLike
 from lidar_sim_ros.arrays import finite_array
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.scan import Rays
-from lidar_sim_ros.sensor.datasheet import MAX_BEAMS, MAX_RAYS, BeamTable, Datasheet
-from lidar_sim_ros.sensor.head import Head
-from lidar_sim_ros.settings import read_yaml
+from lidar_sim_ros.sensor.calibrations import ANGLES
+from lidar_sim_ros.sensor.datasheet import (
+    MAX_BEAMS,
+    MAX_RAYS,
+    BeamTable,
+    Datasheet,
+    PatternTable,
+    SensorSources,
+)
+from lidar_sim_ros.sensor.files import preset_file, read_keys, with_sources
+from lidar_sim_ros.sensor.head import TURN, Head
+from lidar_sim_ros.sensor.pattern import pattern_rays, rosette
 
-PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 GRID_ELEVATIONS_DEG = 2.0, -24.9  # of a sensor named BEAMSxCOLUMNS
 
 
 @dataclass(frozen=True, eq=False)
 class Sensor:
-    rays: Rays
+    rays: Rays  # of the first sweep
     datasheet: Datasheet
     head: Head | None = None  # None unless the rays come from a spinning head
+    pattern: Callable[[int], Rays] | None = None  # each sweep's rays, if they do not repeat
 
     @staticmethod
     def preset(name: str) -> Sensor:
-        """One of vlp16, vlp32c, hdl64e and vls128. Case and hyphens do not matter."""
-        key = name.lower().replace("-", "").replace("_", "")
-        if key not in PRESETS:
-            raise unknown("sensor", name, PRESETS)
-        return Sensor.load(PRESETS[key])
+        """Such as vlp16, os1, xt32, mid360 or scanner2d. Case and hyphens do not matter."""
+        return Sensor.load(preset_file(name))
 
     @staticmethod
     def load(path: str | Path) -> Sensor:
-        """Read a sensor file: YAML with the keys of `BeamTable` and `Datasheet`."""
-        values = read_yaml(Path(path).expanduser())
+        """Read our own YAML, Velodyne's YAML, Ouster's JSON, or Hesai's or Livox's CSV."""
+        file = Path(path).expanduser()
         try:
-            return Sensor._spinning(values)
+            return Sensor._from_keys(read_keys(file), file.parent)
         except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+            raise InputError(str(error) if str(file) in str(error) else f"{path}: {error}") from None
 
     @staticmethod
     def named(text: str) -> Sensor:
@@ -58,7 +66,8 @@ class Sensor:
     def grid(elevations_deg: ArrayLike, columns: int, max_range: float = 120, **options: Any) -> Sensor:
         """A head that starts at the rear and turns clockwise. `options` are a sensor file's other keys."""
         values = {"elevations_deg": elevations_deg, "columns": columns, "max_range": max_range, **options}
-        return Sensor._spinning({name: np.asarray(value, object).tolist() for name, value in values.items()})
+        keys = {name: np.asarray(value, object).tolist() for name, value in values.items()}
+        return Sensor._from_keys(keys, Path())
 
     @staticmethod
     def from_rays(
@@ -86,6 +95,26 @@ class Sensor:
         )
         return Sensor(Rays(origin, direction, time, np.zeros(count, np.uint16), (1, count)), datasheet)
 
+    def at(self, frame: int) -> Sensor:
+        """This sensor with the rays of one sweep."""
+        return Sensor(self.pattern(frame), self.datasheet) if self.pattern else self
+
+    def cropped(self, from_deg: float, to_deg: float) -> Sensor:
+        """Only the azimuths from the first, counter-clockwise, to the second; 0 is ahead."""
+        right, width = np.radians(finite_array("a field of view", [from_deg, (to_deg - from_deg) % 360], 2))
+        if not width and from_deg != to_deg:
+            return self
+
+        def inside(rays: Rays) -> Rays:
+            kept = (np.arctan2(rays.direction[:, 1], rays.direction[:, 0]) - right) % TURN <= width
+            return Rays(*(array[kept] for array in rays.arrays), shape=(1, int(kept.sum())))  # type: ignore[misc, arg-type]
+
+        head, pattern = self.head and self.head.cropped(right, width), self.pattern
+        rays = head.rays() if head else inside(self.rays)
+        if not (width and len(rays)):
+            raise InputError(f"no ray lies between {from_deg:g} and {to_deg:g} degrees")
+        return Sensor(rays, self.datasheet, head, pattern and (lambda frame: inside(pattern(frame))))
+
     def aimed(self, left: float, up: float) -> Sensor:
         """This sensor with every ray turned by two small angles, in radians."""
         if not (left or up):
@@ -106,11 +135,24 @@ class Sensor:
         return Sensor(replace(self.rays, direction=direction), self.datasheet)
 
     @staticmethod
-    def _spinning(values: dict[str, Any]) -> Sensor:
-        known = [*BeamTable.model_fields, *Datasheet.model_fields]
-        for name in values:
-            if name not in known:
+    def _from_keys(keys: dict[str, Any], folder: Path) -> Sensor:
+        keys = with_sources(keys, folder)
+        geometry = PatternTable if "pattern" in keys else BeamTable
+        known = [*SensorSources.model_fields, *geometry.model_fields, *Datasheet.model_fields]
+        for name in keys:
+            if name not in (*known, ANGLES):
                 raise unknown("sensor key", name, known)
-        datasheet = Datasheet.pick(values)
-        head = Head.from_table(BeamTable.pick(values), datasheet.period)
-        return Sensor(head.rays(), datasheet, head)
+        datasheet, view = Datasheet.pick(keys), SensorSources.pick(keys).field_of_view_deg
+        if geometry is BeamTable:
+            head = Head.from_table(BeamTable.pick(keys), datasheet.period)
+            sensor = Sensor(head.rays(), datasheet, head)
+        else:
+            table = PatternTable.pick(keys)
+            if table.pattern == "recorded" and ANGLES not in keys:
+                raise InputError("a recorded pattern needs a Livox CSV as its `calibration`")
+            if not 1 <= table.points_per_second * datasheet.period <= MAX_RAYS:
+                raise InputError(f"a sweep must have 1 to {MAX_RAYS:,} rays")
+            angles = keys[ANGLES] if table.pattern == "recorded" else rosette(table)
+            pattern = lru_cache(2)(partial(pattern_rays, angles, table, datasheet.period))
+            sensor = Sensor(pattern(0), datasheet, None, pattern)
+        return sensor.cropped(*view) if view else sensor

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import inline
 from lidar_sim_ros.simd.lanes import Lanes, N, broadcast
-from lidar_sim_ros.simd.vectors import Vec3
+from lidar_sim_ros.simd.vectors import Rows, Vec3
 
 Ptr = Any
 CACHE_LINE = 16  # floats
@@ -93,6 +93,13 @@ def store3(p: Ptr, row: int, v: Vec3) -> None:
     store(p, row, v[0])
     store(p, row + 1, v[1])
     store(p, row + 2, v[2])
+
+
+@inline
+def store9(p: Ptr, row: int, rows: Rows) -> None:
+    store3(p, row, rows[0])
+    store3(p, row + 3, rows[1])
+    store3(p, row + 6, rows[2])
 
 
 @inline

@@ -45,6 +45,17 @@ def linear_restoration(inverse: Array) -> Array:
     return linear_in_column(inner.astype(np.float32))
 
 
+def interpolated(inverse: Array, factor: int) -> Array:
+    """The baseline: an image without holes, `factor` times as dense."""
+    return linear_restoration(inverse) if factor == 1 else bilinear_upsampling(inverse, factor)
+
+
+def anchored(metres: Array, inverse: Array) -> Array:
+    """Generated ranges, bent to pass through the measured 1 / range: a small generator blurs detail."""
+    factor = len(metres) // len(inverse)
+    return metres / interpolated(inverse / coarser(1 / metres, factor), factor)
+
+
 def range_errors(estimate: Array, truth: Array, where: Array) -> tuple[float, float]:
     """The mean absolute error in metres, and the mean relative error."""
     error = np.abs(estimate - truth)[where]

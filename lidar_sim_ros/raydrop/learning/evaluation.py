@@ -173,40 +173,31 @@ class Evaluation:
         errors: dict[str, list] = {}
         elevation, farthest = few.domain.elevation, few.domain.farthest
 
-        def score(task: str, truth: Array, where: Array, ours: Inversion, baseline: Array) -> None:
-            estimates = ours.range.clip(max=farthest), few.domain.to_metres(baseline)
+        def score(task: str, truth: Array, where: Array, known: Array) -> None:
+            factor = len(truth) // len(known)
+            generated = self._tune(known, elevation.reshape(-1, factor).mean(axis=1), factor).range
+            estimates = (
+                generated,
+                completion.anchored(generated, known),
+                few.domain.to_metres(completion.interpolated(known, factor)),
+            )
             errors.setdefault(task, []).append(
-                [e for x in estimates for e in completion.range_errors(x, truth, where)]
+                [e for x in estimates for e in completion.range_errors(x.clip(max=farthest), truth, where)]
             )
 
         for truth in self.track(few.range, "Completion"):
             inverse = to_inverse(truth)
             for factor in (f for f in (2, 4) if len(truth) % (f * self.model.architecture.stride) == 0):
-                coarse = completion.coarser(inverse, factor)
-                ours = self._tune(coarse, elevation.reshape(-1, factor).mean(axis=1), factor)
-                score(
-                    f"Upsampling {factor}x",
-                    truth,
-                    truth > 0,
-                    ours,
-                    completion.bilinear_upsampling(coarse, factor),
-                )
-            for task, name in (
-                ("Restoring from 1 row in 8", "rows"),
-                ("Restoring from 10% of points", "points"),
-            ):
+                score(f"Upsampling {factor}x", truth, truth > 0, completion.coarser(inverse, factor))
+            for task, name in (("1 row in 8", "rows"), ("10% of points", "points")):
                 left = inverse * completion.CORRUPTIONS[name](inverse.shape)
-                score(
-                    task,
-                    truth,
-                    (truth > 0) & (left == 0),
-                    self._tune(left, elevation),
-                    completion.linear_restoration(left),
-                )
-        header = ["Task", "Ours, m", "Ours, relative", "Bilinear, m", "Bilinear, relative"]
+                score(f"Restoring from {task}", truth, (truth > 0) & (left == 0), left)
+        header = [
+            text for name in ("Generator", "Anchored", "Bilinear") for text in (f"{name}, m", "Relative")
+        ]
         return Table(
             f"Mean range error on {len(few)} of the scans",
-            header,
+            ["Task", *header],
             [(task, *np.mean(e, axis=0)) for task, e in errors.items()],
         )
 

@@ -13,14 +13,18 @@ from lidar_sim_ros.scene.readers.parts import check_not_empty
 
 
 def read_xml(path: Path) -> Element:
+    check_not_empty(path)
+    return parse_xml(path.read_bytes())
+
+
+def parse_xml(raw: bytes) -> Element:
     """The root element, with namespaces left unresolved.
 
     Published worlds use undeclared prefixes such as `gz:`, put `--` in comments, and put comments or blank
     lines before the declaration. Gazebo accepts all that; a strict parser does not.
     """
-    check_not_empty(path)
     loose = rb"<!--.*?-->|<\?xml\s[^>]*[uU][tT][fF]-?8[^>]*>|<\?xml\s+version\s*=\s*\S+\s*\?>"
-    data = re.sub(loose, lambda found: b"\n" * found[0].count(b"\n"), path.read_bytes(), flags=re.DOTALL)
+    data = re.sub(loose, lambda found: b"\n" * found[0].count(b"\n"), raw, flags=re.DOTALL)
     tree, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = tree.start

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.scene import primitives
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
@@ -17,6 +18,7 @@ from lidar_sim_ros.scene.readers.mesh_file import MESH_SUFFIXES, join_parts, rea
 from lidar_sim_ros.scene.readers.parts import Part
 from lidar_sim_ros.scene.readers.xml_tree import child_numbers, text_of
 from lidar_sim_ros.scene.sdf.frames import is_true
+from lidar_sim_ros.scene.sdf.heightmap import PICTURE_SUFFIXES, terrain
 from lidar_sim_ros.scene.sdf.resources import resolve
 from lidar_sim_ros.scene.surfaces import scaling
 
@@ -57,6 +59,13 @@ class Visuals:
             if path.suffix.lower() in MESH_SUFFIXES:
                 return self._file(path, shape, script, names), scaling(child_numbers(shape, "scale", 1, 1, 1))
             what = f"mesh {path.name}"
+        elif shape.tag == "heightmap":
+            path = resolve(text_of(shape, "uri"), files)
+            if path.suffix.lower() in PICTURE_SUFFIXES:
+                triangles = terrain(path, child_numbers(shape, "size", 1, 1, 1))
+                material = self._table.match(script, *names) or self._table.id("soil")
+                return Mesh(triangles, material), pose_from_rpy(*child_numbers(shape, "pos", 0, 0, 0))
+            what = f"elevation model {path.name}"
         _log.warning("%s: the %s of %r is not supported and is left out", files[-1], what, owners[-1])
         return None
 

@@ -5,6 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.poses import transform
@@ -18,7 +19,8 @@ SIDE_STREET = 44.0  # how far the side streets are built up
 _XS, _YS = (-80.0, 80.0), (LANE / 2, LANE / 2 + 90)  # centre lines; the origin is in a lane
 _COUNTRY = 300.0  # ground beyond the loop
 _X_EDGES, _Y_EDGES = ((a - _COUNTRY, a, b, b + _COUNTRY) for a, b in (_XS, _YS))
-_KERB_RADIUS, _KERB_WIDTH, _TURN_RADIUS = 4.5, 0.18, 10.0
+_KERB_RADIUS, _KERB_WIDTH, _TURN_RADIUS, _TIGHT_RADIUS = 4.5, 0.18, 9.5, 7.5
+_STEERING = 2.0  # metres over which a car turns its wheel
 _PAINT = 0.004  # above the road
 
 
@@ -47,12 +49,32 @@ def frontages() -> Iterator[Frontage]:
 
 def route() -> Array:
     """Points about 1 m apart, counter-clockwise round the block in the right-hand lane."""
-    out = LANE / 2
-    loop = _rounded((_XS[0] - out, _YS[0] - out, _XS[1] + out, _YS[1] + out), _TURN_RADIUS, 0, 0, 90)
-    path = np.concatenate([np.zeros((1, 3)), np.roll(loop, -90, axis=0), np.zeros((1, 3))])
-    along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))])
-    steps = np.linspace(0, along[-1], round(along[-1]), endpoint=False)
-    return np.column_stack([np.interp(steps, along, axis) for axis in path.T])
+    return _lane(LANE / 2, _TURN_RADIUS)
+
+
+def oncoming_route() -> Array:
+    """Likewise, clockwise in the lane beside the block."""
+    return _lane(-LANE / 2, _TIGHT_RADIUS)[::-1]
+
+
+def walk(length: float, near: float, far: float) -> Array:
+    """A loop in a frontage's frame: along +x at `near` from the kerb, and back at `far`."""
+    ends = _rounded((4, near, length - 4, far), 0.499 * (far - near), 0, KERB_HEIGHT, 12)
+    return _evenly(np.vstack([ends, ends[:1]]), 0.3)
+
+
+def _lane(out: float, radius: float) -> Array:
+    loop = _rounded((_XS[0] - out, _YS[0] - out, _XS[1] + out, _YS[1] + out), radius, 0, 0, 90)
+    start = [(0, _YS[0] - out, 0)]
+    line = _evenly(np.concatenate([start, np.roll(loop, -90, axis=0), start]), 1)
+    smooth = gaussian_filter1d(line, _STEERING, axis=0, mode="wrap").round(9)
+    return _evenly(np.vstack([smooth, smooth[:1]]), 1)
+
+
+def _evenly(loop: Array, gap: float) -> Array:
+    along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(loop, axis=0), axis=1))])
+    steps = np.linspace(0, along[-1], round(along[-1] / gap), endpoint=False)
+    return np.column_stack([np.interp(steps, along, axis) for axis in loop.T])
 
 
 def surfaces() -> dict[str, Mesh]:

@@ -6,11 +6,13 @@ import numpy as np
 
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.objects import SceneObject
+from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.scene.street import furniture, plants
 from lidar_sim_ros.scene.street.cars import car_fleet
 from lidar_sim_ros.scene.street.kit import Random, pick, pose_at
 from lidar_sim_ros.scene.street.people import pedestrian
 from lidar_sim_ros.scene.street.roads import KERB_HEIGHT, Frontage, surfaces
+from lidar_sim_ros.scene.street.traffic import Loop
 
 TO_ROAD = -np.pi / 2  # the yaw, on a frontage, of something that faces the road
 
@@ -19,6 +21,7 @@ class Site:
     def __init__(self, rng: Random) -> None:
         self.rng = rng
         self.objects = [SceneObject(name, i, mesh) for i, (name, mesh) in enumerate(surfaces().items())]
+        self.paths: dict[str, MotionPath] = {}
         self._counts: Counter[str] = Counter()
         self.garden_trees = [plants.broadleaf(rng, radius) for radius in (2.8, 3.2, 3.6)]
         self.garden_trees += [plants.conifer(rng) for _ in range(2)]
@@ -42,10 +45,15 @@ class Site:
         y: float,
         yaw: float | None = None,
         mesh: Mesh | None = None,
+        loop: Loop | None = None,
     ) -> None:
         """Stand something on a frontage. Unless they are given, its mesh and its yaw are drawn at random."""
         yaw = self.rng.uniform(0, 2 * np.pi) if yaw is None else yaw
         mesh = pick(self.rng, self._stock[kind]) if mesh is None else mesh
         pose = frontage.pose @ pose_at(x, y, KERB_HEIGHT if y > 0 else 0, yaw)
-        self.objects.append(SceneObject(f"{kind}_{self._counts[kind]}", len(self.objects), mesh, pose))
+        name = f"{kind}_{self._counts[kind]}"
+        if loop:
+            self.paths[name] = loop.from_near(pose[:3, 3])
+            pose = self.paths[name](0)
+        self.objects.append(SceneObject(name, len(self.objects), mesh, pose))
         self._counts[kind] += 1

@@ -5,27 +5,29 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.scene.objects import SceneObject
+from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.scene.street.kit import pick
 from lidar_sim_ros.scene.street.lots import fill_lots
 from lidar_sim_ros.scene.street.roads import LANE, PARKING, Frontage, frontages, route
 from lidar_sim_ros.scene.street.site import TO_ROAD, Site
+from lidar_sim_ros.scene.street.traffic import Loop, oncoming_lane, pavement
 
 _JUNCTION = 12.0  # metres of kerb kept free for the crossing and the stop line
 
 
-def build_street(seed: int) -> tuple[list[SceneObject], Array]:
-    """The street's objects, and n x 3 points about 1 m apart round a free lane, from the origin along +x."""
+def build_street(seed: int) -> tuple[list[SceneObject], dict[str, MotionPath], Array]:
+    """The objects, the paths of those that move, and points round a free lane from the origin along +x."""
     if seed < 0:
         raise InputError(f"a seed must be 0 or more, not {seed}")
-    site = Site(np.random.default_rng(seed))
+    site, oncoming = Site(np.random.default_rng(seed)), oncoming_lane()
     for frontage in frontages():
         # The side streets are only glimpsed from the loop, so they get fewer triangles.
         density = 1.0 if all(frontage.corners) else 0.3
         fill_lots(site, frontage)
         _line_kerb(site, frontage, density)
         _add_people(site, frontage, density)
-        _add_cars(site, frontage, density)
-    return site.objects, route()
+        _add_cars(site, frontage, density, oncoming if all(frontage.corners) else None)
+    return site.objects, site.paths, route()
 
 
 def _places(frontage: Frontage, spacing: float) -> Array:
@@ -56,14 +58,14 @@ def _line_kerb(site: Site, frontage: Frontage, density: float) -> None:
 
 
 def _add_people(site: Site, frontage: Frontage, density: float) -> None:
-    rng = site.rng
+    rng, loop = site.rng, pavement(frontage) if all(frontage.corners) else None
     for x in np.arange(6, frontage.length - 6, 3.0):
         if rng.random() < 0.16 * density:
             yaw = pick(rng, (0, np.pi)) + rng.normal(0, 0.15)
-            site.put("pedestrian", frontage, x + rng.uniform(-1, 1), rng.uniform(1.5, 2.6), yaw)
+            site.put("pedestrian", frontage, x + rng.uniform(-1, 1), rng.uniform(1.5, 2.6), yaw, loop=loop)
 
 
-def _add_cars(site: Site, frontage: Frontage, density: float) -> None:
+def _add_cars(site: Site, frontage: Frontage, density: float, lane: Loop | None) -> None:
     rng = site.rng
     for x in _places(frontage, 6.1):
         if rng.random() < 0.42 * density:
@@ -71,4 +73,4 @@ def _add_cars(site: Site, frontage: Frontage, density: float) -> None:
             site.put("car", frontage, x + rng.uniform(-0.4, 0.4), y, yaw)
     for x in () if frontage.on_route else _places(frontage, 17.0):
         if rng.random() < 0.45 * density:
-            site.put("car", frontage, x + rng.uniform(-4, 4), -PARKING - LANE / 2, np.pi)
+            site.put("car", frontage, x + rng.uniform(-4, 4), -PARKING - LANE / 2, np.pi, loop=lane)

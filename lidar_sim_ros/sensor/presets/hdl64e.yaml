@@ -15,3 +15,4 @@ housing_radius: 0.2
 noise_floor: 0.015
 divergence_mrad: [2, 2]
 backscatter_gain: 0.01
+velodyne_model: hdl64e

@@ -8,3 +8,5 @@ max_range: 100
 min_range: 0.4
 wavelength_nm: 903
 backscatter_gain: 0.014
+focus: 0.04191
+velodyne_model: vlp16

@@ -14,3 +14,5 @@ min_range: 0.4
 wavelength_nm: 903
 range_step: 0.004
 backscatter_gain: 0.0036
+focus: 0.0424
+velodyne_model: vlp32c

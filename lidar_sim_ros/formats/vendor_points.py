@@ -1,0 +1,113 @@
+"""Points as Ouster's, Livox's and Autoware's drivers lay them out, byte for byte."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.formats.points import Listing
+from lidar_sim_ros.kernels import inline, kernel
+from lidar_sim_ros.scan import Rays, Scan
+from lidar_sim_ros.sensor.head import Head
+
+f32 = np.float32
+_XYZ = [("x", "<f4"), ("y", "<f4"), ("z", "<f4")]
+SIGNAL = f32(1000)  # Ouster's raw signal for each percent of reflectance at 1 m
+STRONGEST, LAST = 1, 2  # Autoware's return types; 0 is any other
+
+
+def _ouster(ring: str) -> np.dtype:
+    fields = [("intensity", "<f4"), ("t", "<u4"), ("reflectivity", "<u2"), ("ring", ring), ("ambient", "<u2")]
+    names, formats = zip(*_XYZ, *fields, ("range", "<u4"), strict=True)
+    offsets = 0, 4, 8, 16, 20, 24, 26, 28, 32
+    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": 48})
+
+
+OUSTER, OUSTER_RING8 = _ouster("<u2"), _ouster("u1")
+LIVOX = np.dtype([*_XYZ, ("intensity", "<f4"), ("tag", "u1"), ("line", "u1"), ("timestamp", "<f8")])
+AUTOWARE = np.dtype(
+    [
+        *_XYZ,
+        ("intensity", "u1"),
+        ("return_type", "u1"),
+        ("channel", "<u2"),
+        *((name, "<f4") for name in ("azimuth", "elevation", "distance")),
+        ("time_stamp", "<u4"),
+    ]
+)
+
+
+def ouster_points(
+    listing: Listing, scan: Scan, head: Head | None, layout: np.dtype, *, turned: bool
+) -> Array:
+    """Ring 0 is the top beam. If `turned`, the points are in the frame os_lidar."""
+    out, top = np.zeros(len(listing.points), layout), int(scan.rays.ring.max(initial=0))
+    offsets = (head.range_offset if head else np.zeros(top + 1)).astype(f32)
+    sign, height = (-1, head.height if head else 0) if turned else (1, 0)
+    _to_ouster(*listing, scan.echoes.range.ravel(), offsets, f32(sign), f32(height), out)
+    return out
+
+
+def livox_points(listing: Listing, stamp_ns: int) -> Array:
+    out = np.zeros(len(listing.points), LIVOX)
+    _to_livox(listing.points, float(stamp_ns), out)
+    return out
+
+
+def autoware_points(listing: Listing, scan: Scan) -> Array:
+    """The azimuth is the sensor's own, clockwise from x, as Autoware's driver writes it."""
+    out, ranges = np.empty(len(listing.points), AUTOWARE), scan.echoes.range
+    kinds = np.full(ranges.shape, {"last": LAST, "first": 0}.get(scan.return_mode, STRONGEST), np.uint8)
+    kinds[1:] = LAST * (ranges[1:] > ranges[0])
+    _to_autoware(*listing, ranges.ravel(), kinds.ravel(), _angles(scan.rays), out)
+    return out
+
+
+@lru_cache(maxsize=2)
+def _angles(rays: Rays) -> Array:
+    x, y, z = rays.direction.T
+    return np.column_stack([-np.arctan2(y, x) % f32(2 * math.pi), np.arctan2(z, np.hypot(x, y))])
+
+
+@inline
+def _nanoseconds(seconds: f32) -> float:
+    return np.rint(np.float64(seconds) * 1e9)
+
+
+@kernel
+def _to_ouster(
+    points: Array, echo: Array, ranges: Array, offsets: Array, sign: f32, height: f32, out: Array
+) -> None:
+    for k in range(len(points)):
+        old, new, metres = points[k], out[k], ranges[echo[k]]
+        row = max(len(offsets) - 1 - old.ring, 0)
+        new.x, new.y, new.z, new.t, new.ring = (
+            sign * old.x,
+            sign * old.y,
+            old.z - height,
+            _nanoseconds(old.time),
+            row,
+        )
+        if metres < np.inf:
+            new.intensity = min(np.rint(old.intensity * SIGNAL / (metres * metres)), f32(65535))
+            new.reflectivity, new.range = np.rint(old.intensity), np.rint((metres + offsets[row]) * f32(1000))
+
+
+@kernel
+def _to_livox(points: Array, stamp_ns: float, out: Array) -> None:
+    for k in range(len(points)):
+        old, new = points[k], out[k]
+        new.x, new.y, new.z, new.intensity = old.x, old.y, old.z, np.rint(old.intensity)
+        new.line, new.timestamp = old.ring, stamp_ns + _nanoseconds(old.time)
+
+
+@kernel
+def _to_autoware(points: Array, echo: Array, ranges: Array, kinds: Array, angles: Array, out: Array) -> None:
+    for k in range(len(points)):
+        old, new, i = points[k], out[k], echo[k]
+        ray = i - len(angles) * (i >= len(angles))
+        new.x, new.y, new.z, new.intensity = old.x, old.y, old.z, np.rint(old.intensity)
+        new.return_type, new.channel, new.time_stamp = kinds[i], old.ring, _nanoseconds(old.time)
+        new.azimuth, new.elevation = angles[ray, 0], angles[ray, 1]
+        new.distance = ranges[i] if ranges[i] < np.inf else 0

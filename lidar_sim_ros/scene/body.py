@@ -1,0 +1,68 @@
+"""The user's robot in the scene: it rides with the sensor and blocks its rays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.frames import FrameSettings
+from lidar_sim_ros.labels import Label
+from lidar_sim_ros.scene.mesh import Mesh
+from lidar_sim_ros.scene.objects import Places, SceneObject
+from lidar_sim_ros.scene.scene import Scene
+
+if TYPE_CHECKING:
+    from lidar_sim_ros.scene.urdf import Robot
+
+FIRST_ID = 1_000_000_000  # of the robot's parts
+HOUSING = 0.4  # metres: a part round the sensor that is no larger than this is the sensor itself
+Locate = Callable[[str], Array | None]  # a frame's pose in the sensor's, if it is known
+
+
+class Body:
+    def __init__(self, robot: Robot, frames: FrameSettings) -> None:
+        self._robot, self._frames = robot, frames
+        self._links: dict[str, str] | None = None  # of each object, once they are in the scene
+
+    def mount(self) -> Array | None:
+        """The sensor on the base, if the robot has a link for the sensor."""
+        rest = {self._frame(link): pose for link, pose in self._robot.rest.items()}
+        sensor, base = rest.get(self._frames.sensor_frame), rest.get(self._frames.base_frame, np.eye(4))
+        return None if sensor is None else np.linalg.inv(base) @ sensor
+
+    def place(self, scene: Scene, start: Array, end: Array, period: float, locate: Locate) -> None:
+        """For the sweep between two poses of the sensor. A link that `locate` does not know is at rest."""
+        rest = self._robot.rest
+        known = {link: pose for link in rest if (pose := locate(self._frame(link))) is not None}
+        link = next(iter(known), "")
+        root = known[link] @ np.linalg.inv(rest[link]) if known else locate(self._frames.base_frame)
+        if root is None:
+            raise InputError(f"no transform leads from {self._frames.sensor_frame!r} to a link of the robot")
+        on_sensor = {link: root @ pose for link, pose in rest.items()} | known
+        if self._links is None:
+            self._links = {}
+            for number, (link, mesh) in enumerate(self._robot.parts):
+                if not _is_housing(mesh, np.linalg.inv(on_sensor[link])[:3, 3]):
+                    name = f"own robot/{link}/{number}"
+                    scene.put(SceneObject(name, FIRST_ID + number, mesh, label=Label.OTHER_OBJECT))
+                    self._links[name] = link
+        poses = np.array([on_sensor[link] for link in self._links.values()]).reshape(-1, 4, 4)
+        scene.move_all(self._links, Places.between(start @ poses, end @ poses, period))
+
+    def leave(self, scene: Scene) -> None:
+        for name in self._links or ():
+            scene.remove(name)
+        self._links = None
+
+    def _frame(self, link: str) -> str:
+        named = link in (self._frames.sensor_frame, self._frames.base_frame)
+        return link if named else self._frames.prefix + link
+
+
+def _is_housing(mesh: Mesh, eye: Array) -> bool:
+    low, high = mesh.bounds if len(mesh) else (eye, eye)
+    return bool((high - low <= HOUSING).all() and (low - 0.01 <= eye).all() and (eye <= high + 0.01).all())

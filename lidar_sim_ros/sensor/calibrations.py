@@ -1,0 +1,126 @@
+"""Vendors' calibration files, as the keys of a sensor file."""
+
+import json
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.sensor.pattern import recorded
+from lidar_sim_ros.settings import read_text
+
+Keys = dict[str, Any]
+ANGLES = "recorded angles"  # the key under which a Livox file gives its pattern
+_HESAI = {32: "xt32", 64: "pandar64"}
+
+
+def read_calibration(path: Path, content: Keys | None = None) -> Keys:
+    """Ouster's JSON, Hesai's or Livox's CSV, or the `content` of Velodyne's YAML."""
+    try:
+        if content is not None:
+            return _velodyne(content, path.stem)
+        text = read_text(path)
+        return _ouster(json.loads(text)) if path.suffix.lower() == ".json" else _table(text, path)
+    except KeyError as error:
+        raise InputError(f"the calibration lacks {error}") from None
+    except InputError:
+        raise
+    except (ValueError, TypeError, AttributeError, IndexError) as error:
+        raise InputError(f"the calibration is malformed: {error}") from None
+
+
+def _velodyne(content: Keys, name: str) -> Keys:
+    lasers = sorted(content["lasers"], key=lambda laser: laser["laser_id"])
+    if [laser["laser_id"] for laser in lasers] != list(range(int(content.get("num_lasers", len(lasers))))):
+        raise InputError("its laser ids must count from 0 to num_lasers - 1")
+    up, left = (np.array([x[key] for x in lasers], float) for key in ("vert_correction", "rot_correction"))
+    side, height, far, near_x, near_y = (
+        np.array([laser.get(key, 0) for laser in lasers], float)
+        for key in (
+            "horiz_offset_correction",
+            "vert_offset_correction",
+            "dist_correction",
+            "dist_correction_x",
+            "dist_correction_y",
+        )
+    )
+    presets = {
+        16: "vlp16",
+        32: "hdl32e" if up.min() < np.radians(-28) else "vlp32c",
+        64: "hdl64es3" if re.search(r"(?<![a-z])s3", name.lower()) else "hdl64e",
+        128: "vls128",
+    }
+    if len(lasers) not in presets:
+        raise InputError(f"a Velodyne has 16, 32, 64 or 128 lasers, not {len(lasers)}")
+    two_point = (near_x != 0) & (near_y != 0)
+    return {
+        "preset": presets[len(lasers)],
+        "elevations_deg": np.degrees(up).tolist(),
+        "azimuth_offsets_deg": np.degrees(left).tolist(),
+        "origins": np.c_[-side * np.sin(left), side * np.cos(left), height].tolist(),
+        "focus": 0,
+        "range_offsets": (-far).tolist(),
+        "near_corrections": (np.c_[near_x - far, near_y - far] * two_point[:, None]).tolist(),
+    } | ({"range_step": content["distance_resolution"]} if "distance_resolution" in content else {})
+
+
+def _ouster(content: Keys) -> Keys:
+    # Newer firmware sorts the same keys into sections.
+    flat = {k: v for part in (*content.values(), content) if isinstance(part, dict) for k, v in part.items()}
+    elevations, offsets = flat["beam_altitude_angles"], np.array(flat["beam_azimuth_angles"], float)
+    columns, rate = map(int, flat["lidar_mode"].split("x"))
+    family = re.match(r"OS-?([012])", flat.get("prod_line", "OS-1"))
+    mount = np.reshape(flat.get("lidar_to_sensor_transform", np.diag([-1, -1, 1, 1])), (4, 4))
+    lens = np.reshape(flat.get("beam_to_lidar_transform", np.zeros(16)), (4, 4))[:3, 3] / 1000
+    lens[0] = lens[0] or flat.get("lidar_origin_to_beam_origin_mm", 0) / 1000
+    start, step = np.degrees(np.arctan2(mount[1, 0], mount[0, 0])), 360 / columns
+    first, last = flat.get("column_window", (0, columns - 1))
+    return {
+        "preset": f"os{family[1] if family else 0}",
+        "columns": columns,
+        "rate": rate,
+        "elevations_deg": elevations,
+        "azimuth_offsets_deg": (-offsets).tolist(),
+        "origins": [lens.tolist()],
+        "range_offsets": [float(np.linalg.norm(lens))],
+        "height": mount[2, 3] / 1000,
+        "start_deg": start,
+        "pixel_shifts": flat.get("pixel_shift_by_row"),
+        "field_of_view_deg": (start - last * step, start - first * step)
+        if (last + 1 - first) % columns
+        else None,
+    }
+
+
+def _table(text: str, path: Path) -> Keys:
+    header = re.search(r"^.*azimuth.*[,;\t].*$|^.*[,;\t].*azimuth.*$", text, re.IGNORECASE | re.MULTILINE)
+    if not header:
+        raise InputError("no row names an azimuth column, as in Hesai's and Livox's files")
+    names, rows = re.split(r"[,;\t]", header[0].lower()), text[header.end() :].replace('"', "")
+    if "," not in header[0]:  # as a spreadsheet saves it where the comma is the decimal mark
+        rows = rows.replace(",", ".")
+
+    def columns(*words: str) -> Array:
+        places = [next((k for k, name in enumerate(names) if word in name), -1) for word in words]
+        if -1 in places or not rows.strip():
+            raise InputError(f"it needs columns of {' and '.join(words)}, with a row for each ray")
+        values = np.loadtxt(re.sub("[,;]", " ", rows).splitlines(), usecols=places, ndmin=2)
+        if not np.isfinite(values).all():
+            raise InputError("its angles must be finite")
+        return values.T
+
+    if any("zenith" in name for name in names):
+        azimuth, zenith = np.radians(columns("azimuth", "zenith"))
+        return {"preset": "mid360", "pattern": "recorded", ANGLES: recorded(azimuth, np.pi / 2 - zenith)}
+    elevation, azimuth = columns("elevation", "azimuth")
+    keys = {"elevations_deg": elevation.tolist(), "azimuth_offsets_deg": (-azimuth).tolist()}
+    if len(elevation) in _HESAI:
+        return keys | {"preset": _HESAI[len(elevation)]}
+    logging.getLogger(__name__).warning(
+        "%s: no preset has %d channels, so they fire together, with a Pandar64's optics", path, len(elevation)
+    )
+    return keys | {"preset": "pandar64", "time_offsets_us": [0]}

@@ -1,0 +1,12 @@
+# Livox Mid-360. The pattern is an approximation: for the true one, load Livox's recording of it.
+format: 1
+pattern: rosette
+points_per_second: 200000
+lines: 4
+max_range: 100
+min_range: 0.1
+housing_radius: 0.07
+range_at_10: 40
+range_at_80: 70
+noise_floor: 0.015
+range_step: 0.001
