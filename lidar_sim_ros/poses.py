@@ -1,47 +1,80 @@
 """Rigid poses: 4x4 float64 matrices that take a body's coordinates to its parent's."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from lidar_sim_ros.arrays import Array, finite_array
 from lidar_sim_ros.errors import InputError
-
-
-def _pose(position: ArrayLike, rotation: Rotation) -> Array:
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = rotation.as_matrix(), finite_array("a position", position, 3)
-    return pose
+from lidar_sim_ros.kernels import kernel
 
 
 def pose_from_rpy(
     x: float = 0, y: float = 0, z: float = 0, roll: float = 0, pitch: float = 0, yaw: float = 0
 ) -> Array:
     """A pose from metres and radians, with roll, pitch and yaw about the fixed axes as in ROS and SDF."""
-    angles = finite_array("roll, pitch and yaw", [roll, pitch, yaw], 3)
-    return _pose([x, y, z], Rotation.from_euler("xyz", angles))
+    pose, angles = np.eye(4), finite_array("roll, pitch and yaw", [roll, pitch, yaw], 3)
+    pose[:3, :3], pose[:3, 3] = (
+        Rotation.from_euler("xyz", angles).as_matrix(),
+        finite_array("a position", [x, y, z], 3),
+    )
+    return pose
 
 
 def pose_from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
     """A pose from a position and a quaternion. As in rviz, a quaternion of zeros means no rotation."""
-    quaternion = finite_array("a quaternion", xyzw, 4)
-    return _pose(position, Rotation.from_quat(quaternion) if quaternion.any() else Rotation.identity())
+    return poses_from_rows(
+        np.concatenate([finite_array("a position", position, 3), finite_array("a quaternion", xyzw, 4)])
+    )
 
 
 def poses_from_rows(rows: Array) -> Array:
     """Any number of poses from rows of x, y, z and a quaternion of any length, unchecked."""
     poses = np.zeros((*rows.shape[:-1], 4, 4))
-    if poses.size:
-        poses[..., :3, :3] = (
-            Rotation.from_quat(rows.reshape(-1, 7)[:, 3:]).as_matrix().reshape(*poses.shape[:-2], 3, 3)
-        )
-    poses[..., :3, 3], poses[..., 3, 3] = rows[..., :3], 1
+    _to_matrices(np.ascontiguousarray(rows).reshape(-1, 7), poses.reshape(-1, 4, 4))
     return poses
 
 
 def quaternion_xyzw(pose: Array) -> Array:
     """Of one pose, or of each of n."""
-    return Rotation.from_matrix(np.array(pose[..., :3, :3])).as_quat()
+    quaternions = np.empty((*pose.shape[:-2], 4))
+    _to_quaternions(np.array(pose, float, order="C").reshape(-1, 4, 4), quaternions.reshape(-1, 4))
+    return quaternions
+
+
+# A sweep converts hundreds of poses one by one, and each call of scipy's takes 30 times as long as these.
+@kernel
+def _to_matrices(rows: Array, poses: Array) -> None:
+    for k in range(len(rows)):
+        q, w, pose = rows[k, 3:6], rows[k, 6], poses[k]
+        twice = 2 / max(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + w * w, 1e-300)
+        for a in range(3):
+            b, c = (a + 1) % 3, (a + 2) % 3
+            pose[a, a], pose[a, 3] = 1 - twice * (q[b] * q[b] + q[c] * q[c]), rows[k, a]
+            pose[a, b], pose[b, a] = twice * (q[a] * q[b] - q[c] * w), twice * (q[a] * q[b] + q[c] * w)
+        pose[3, 3] = 1
+
+
+@kernel
+def _to_quaternions(poses: Array, quaternions: Array) -> None:
+    for k in range(len(poses)):
+        m, q = poses[k], quaternions[k]
+        a = 0 if m[0, 0] >= max(m[1, 1], m[2, 2]) else 1 if m[1, 1] >= m[2, 2] else 2
+        b, c, trace = (a + 1) % 3, (a + 2) % 3, m[0, 0] + m[1, 1] + m[2, 2]
+        if trace >= m[a, a]:  # start from the largest component
+            q[0], q[1], q[2], q[3] = m[2, 1] - m[1, 2], m[0, 2] - m[2, 0], m[1, 0] - m[0, 1], 1 + trace
+        else:
+            q[a], q[b], q[c], q[3] = (
+                1 - trace + 2 * m[a, a],
+                m[b, a] + m[a, b],
+                m[c, a] + m[a, c],
+                m[c, b] - m[b, c],
+            )
+        length = math.sqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3])
+        for i in range(4):
+            q[i] /= length
 
 
 def checked_pose(value: ArrayLike, name: str = "a pose") -> Array:

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from lidar_sim_ros import InputError, Optics, Physics, Scene, Sensor, Simulator, pose_from_rpy
 from lidar_sim_ros.formats.points import POINT, pack_points
 from lidar_sim_ros.formats.scan_records import from_records, to_records
 from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.poses import poses_from_rows, quaternion_xyzw, velocities
 
 SENSOR, POSE = (
     Sensor.grid([5, -3, -9], 300, origins=[(0.02, 0, 0.01)], time_offsets_us=[20, 0, 9]),
@@ -56,6 +58,18 @@ def test_a_scan_of_few_rays_carries_its_pose_too():
 def test_a_foreign_cloud_is_not_taken_for_a_scan(scan):
     with pytest.raises(InputError, match=r"lacks.*true_range"):
         from_records(pack_points(scan)[None])
+
+
+def test_quaternions_agree_with_scipy():
+    rows = np.random.default_rng(0).normal(size=(500, 7))
+    poses, turns = poses_from_rows(rows), Rotation.from_quat(rows[:, 3:])
+    np.testing.assert_allclose(poses[:, :3], np.dstack([turns.as_matrix(), rows[:, :3]]), atol=1e-14)
+    assert (Rotation.from_quat(quaternion_xyzw(poses)) * turns.inv()).magnitude().max() < 1e-14
+    np.testing.assert_allclose(np.linalg.norm(quaternion_xyzw(poses), axis=1), 1)
+    start, spin = poses[:, :3, :3], Rotation.from_rotvec(0.4 * rows[:, :3])
+    ends = poses.copy()
+    ends[:, :3, :3] = spin.as_matrix() @ start
+    np.testing.assert_allclose(velocities(poses, ends, 2)[1], spin.as_rotvec() / 2, atol=1e-12)
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

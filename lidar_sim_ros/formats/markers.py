@@ -7,6 +7,7 @@ one array. Humble and later share this layout.
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -95,48 +96,44 @@ def read_markers(raw: bytes) -> list[Marker]:
         raise InputError(f"the MarkerArray is truncated or malformed: {error}") from error
 
 
-class _Writer:
-    def __init__(self) -> None:
-        self.parts: list[Any] = [_HEADER]
-        self.at = 0
+# A marker before and after its points, one letter a value; "s" is a string. It has no colours or texture.
+_BEFORE, _AFTER = "iis" + "siii" + 10 * "d" + "ffffiiBI", "Is" + "iissII" + "sss" + "IB"
 
-    def append(self, data: Any, alignment: int = 1) -> None:
-        padding = bytes(-self.at % alignment)
-        self.parts += [padding, data]
-        self.at += len(padding) + len(data)
 
-    def numbers(self, code: str, *values: float) -> None:
-        self.append(struct.pack(f"<{len(values)}{code}", *values), struct.calcsize(code))
-
-    def strings(self, *texts: str) -> None:
-        for text in texts:
-            self.numbers("I", len(encoded := text.encode() + b"\0"))
-            self.append(encoded)
-
-    def marker(self, marker: Marker) -> None:
-        self.numbers("i", *divmod(marker.stamp_ns, 10**9))
-        self.strings(marker.frame, marker.ns)
-        self.numbers("i", marker.id, marker.type, marker.action)
-        self.numbers("d", *marker.pose, *marker.scale)
-        self.numbers("f", *marker.colour)
-        self.numbers("i", *divmod(round(marker.lifetime * 1e9), 10**9))
-        self.numbers("B", marker.frame_locked)
-        self.numbers("I", len(marker.points))
-        if len(marker.points):
-            self.append(np.ascontiguousarray(marker.points, "<f8").data.cast("B"), 8)
-        self.numbers("I", 0)  # no colours
-        self.strings("")  # and no texture
-        self.numbers("i", 0, 0)
-        self.strings("", "")
-        self.numbers("I", 0, 0)
-        self.strings(marker.text, marker.mesh_resource, "")
-        self.numbers("I", 0)  # no embedded mesh
-        self.numbers("B", 0)
+@lru_cache(maxsize=4096)
+def _layout(codes: str, at: int, lengths: tuple[int, ...]) -> struct.Struct:
+    """With CDR's padding, for values that start `at` bytes past a multiple of eight."""
+    result, strings = "<", iter(lengths)
+    for code in codes:
+        size = struct.calcsize(code.replace("s", "I"))
+        padding = -(at + struct.calcsize(result)) % size
+        result += f"{padding}x" + (f"I{next(strings)}s" if code == "s" else code)
+    return struct.Struct(result)
 
 
 def write_markers(markers: Sequence[Marker]) -> bytes:
-    writer = _Writer()
-    writer.numbers("I", len(markers))
-    for marker in markers:
-        writer.marker(marker)
-    return b"".join(writer.parts)
+    parts: list[Any] = [_HEADER, struct.pack("<I", len(markers))]
+    at, empty = 4, (1, b"")
+
+    def append(data: Any) -> None:
+        nonlocal at
+        parts.append(data)
+        at += len(data)
+
+    for m in markers:
+        frame, ns, text, resource = (
+            (len(b := s.encode()) + 1, b) for s in (m.frame, m.ns, m.text, m.mesh_resource)
+        )
+        stamp, lifetime = divmod(m.stamp_ns, 10**9), divmod(round(m.lifetime * 1e9), 10**9)
+        looks = *m.pose, *m.scale, *m.colour, *lifetime, m.frame_locked, len(m.points)
+        append(
+            _layout(_BEFORE, at % 8, (frame[0], ns[0])).pack(
+                *stamp, *frame, *ns, m.id, m.type, m.action, *looks
+            )
+        )
+        if len(m.points):
+            append(bytes(-at % 8))
+            append(np.ascontiguousarray(m.points, "<f8").data.cast("B"))
+        after = _layout(_AFTER, at % 8, (1, 1, 1, text[0], resource[0], 1))
+        append(after.pack(0, *empty, 0, 0, *empty, *empty, 0, 0, *text, *resource, *empty, 0, 0))
+    return b"".join(parts)

@@ -77,7 +77,7 @@ def vector(xyz: Iterable[float]) -> Any:
 
 def pose_rows(poses: Array) -> list[list[float]]:
     """x, y, z and the quaternion of each of n poses."""
-    return np.c_[poses[:, :3, 3], quaternion_xyzw(poses)].tolist() if len(poses) else []
+    return np.hstack([poses[:, :3, 3], quaternion_xyzw(poses)]).tolist()
 
 
 def pose_message(row: Sequence[float]) -> Any:

@@ -5,14 +5,16 @@ mode are spread over the field `sweep` of the first records.
 """
 
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.kernels import inline, kernel
 from lidar_sim_ros.poses import checked_pose
 from lidar_sim_ros.scan import ECHO_TYPES, HIT_TYPES, Rays, ReturnMode, Scan, empty_echoes, empty_hits
+from lidar_sim_ros.simd.pointers import pointer_to
 
 _RAY = {f"{name}_{axis}": "<f4" for name in ("origin", "direction") for axis in "xyz"} | {
     "time": "<f4",
@@ -22,7 +24,7 @@ _HIT = {"true_range" if name == "range" else name: kind for name, kind in HIT_TY
 _ECHO = ECHO_TYPES._asdict()
 _SWEEP = np.dtype([("frame", "<u8"), ("pose", "<f8", (4, 4)), ("mode", "u1")])
 _MODES = get_args(ReturnMode)
-BLOCK = 4096  # rays that are copied together, so that their records stay in the cache
+BLOCK = 256  # rays that are copied together, so that their records stay in the cache
 
 
 def _layered(fields: dict, layers: int) -> dict:
@@ -49,6 +51,33 @@ def _columns(scan: Scan, ray_arrays: tuple[Array, ...]) -> dict[str, Array]:
     return columns | {"clear_probability": scan.clear_probability, "loss": scan.loss}
 
 
+def _copy(pairs: list[tuple[Array, Array]]) -> None:
+    """Fill the first of each pair from the second. All are as long, and a pair has one type."""
+    table = [(to.ctypes.data, to.strides[0], of.ctypes.data, of.strides[0], to.itemsize) for to, of in pairs]
+    assert all((to.dtype, len(to)) == (of.dtype, len(of)) for to, of in pairs)
+    _copy_blocks(np.array(table), len(pairs[0][0]))
+
+
+@inline
+def _copy_values(to: int, to_step: int, of: int, of_step: int, count: int, like: Any) -> None:
+    for i in range(count):
+        pointer_to(to + i * to_step, like)[0] = pointer_to(of + i * of_step, like)[0]
+
+
+@kernel
+def _copy_blocks(table: Array, count: int) -> None:
+    for start in range(0, count, BLOCK):
+        for k in range(len(table)):
+            to, to_step, of, of_step, size = table[k]
+            run = to + start * to_step, to_step, of + start * of_step, of_step, min(BLOCK, count - start)
+            if size == 4:
+                _copy_values(*run, np.uint32(0))
+            elif size == 2:
+                _copy_values(*run, np.uint16(0))
+            else:
+                _copy_values(*run, np.uint8(0))
+
+
 def to_records(scan: Scan) -> Array:
     """Beams x columns. x, y and z are the main return, for viewers; NaN where there is none."""
     rays, count = scan.rays, len(scan.rays)
@@ -56,10 +85,7 @@ def to_records(scan: Scan) -> Array:
     distance = np.where(np.isfinite(scan.echoes.range[0]), scan.echoes.range[0], np.float32("nan"))
     columns = _columns(scan, rays.arrays)
     columns |= {axis: rays.origin[:, k] + distance * rays.direction[:, k] for k, axis in enumerate("xyz")}
-    for start in range(0, count, BLOCK):
-        block = records[start : start + BLOCK]
-        for name, column in columns.items():
-            block[name] = column[start : start + BLOCK]
+    _copy([(records[name], column) for name, column in columns.items()])
     sweep = np.array([(scan.frame, scan.pose, _MODES.index(scan.return_mode))], _SWEEP).view(np.uint8)
     for k, name in enumerate(_sweep_fields(count)):
         part = sweep[k * count : (k + 1) * count]
@@ -99,10 +125,7 @@ def from_records(records: Array, known: Rays | None = None) -> Scan:
     scan = Scan(
         rays, empty_hits(hits, count), empty_echoes(echoes, count), *rest, _MODES[sweep["mode"] % len(_MODES)]
     )
-    columns = _columns(scan, arrays)
-    for start in range(0, count, BLOCK):
-        for name, column in columns.items():
-            column[start : start + BLOCK] = flat[name][start : start + BLOCK]
+    _copy([(column, flat[name]) for name, column in _columns(scan, arrays).items()])
     if scan.echoes.source.max() >= hits or not (scan.hits.range >= 0).all():
         raise InputError("the cloud's echoes or true ranges are damaged")
     if known and known.shape == rays.shape and all(map(np.array_equal, arrays, known.arrays)):

@@ -165,7 +165,7 @@ class RaycasterNode(StageNode):
         patient = self._lagging_polls <= LAGGING_POLLS
         locate = partial(self._poses.frame, frame, patient=patient)
         try:
-            end, start = locate(self._start + self.period_ns), locate(self._start)
+            start, end = locate(self._start), locate(self._start + self.period_ns)
         except TransformException as error:
             if patient and not self.has_warned(f"frame {frame}"):
                 raise Lagging from None

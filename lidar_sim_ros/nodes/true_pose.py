@@ -34,6 +34,7 @@ class TruePose:
     ) -> None:
         self._world, self._sensor, self._after_odometry = frames.world_frame, frames.sensor_frame, on_odometry
         self._tf, self._odometry, self._body = Buffer(), Buffer() if topic else None, ""
+        self._last: dict[str, tuple[int, Array]] = {}  # one sweep's end is the next one's start
         self._riders: dict[str, bool] = {}
         self._listener = TransformListener(self._tf, node)
         if topic:  # only a best-effort subscription hears any publisher
@@ -51,8 +52,11 @@ class TruePose:
         """A marker's frame. If its transforms have stopped, or lag too long, it stays where it was last."""
         if name in ("", self._world):
             return np.eye(4)
+        if (known := self._last.get(name)) and known[0] == nanoseconds:
+            return known[1]
         try:
-            return self._in_world(name, nanoseconds)
+            self._last[name] = nanoseconds, self._in_world(name, nanoseconds)
+            return self._last[name][1]
         except ExtrapolationException:
             if patient and 0 < nanoseconds - self._newest(name) < ALIVE_NS:
                 raise Lagging from None
@@ -66,6 +70,7 @@ class TruePose:
         return None
 
     def forget(self) -> None:
+        self._last.clear()
         for buffer in filter(None, (self._tf, self._odometry)):
             buffer.clear()
 

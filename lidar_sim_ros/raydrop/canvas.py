@@ -11,6 +11,7 @@ from lidar_sim_ros.raydrop.holes import nearest_in_row
 COLUMNS = 512
 ELEVATION_STEP = 2e-4  # radians; beams are told apart to this
 MERGED = 0.4  # beams closer than this share of the row pitch share a row
+SCATTERED = 512  # more elevations than this are not beams
 MAX_ROWS = 96  # the pitch grows until a wide view fits
 
 
@@ -71,6 +72,10 @@ def _rows(beams: Array, trained: Array) -> tuple[Array, Array]:
         len(beams) == len(trained) and np.abs(beams - trained).max() < 4 * usual
     ):  # the model's own kind of sensor
         return beams, np.arange(len(beams), dtype=float)
+    if len(beams) > SCATTERED:  # whole degrees, so that the next sweep gets the same rows
+        top, bottom = np.radians([np.ceil(np.degrees(beams[0])), np.floor(np.degrees(beams[-1]))])
+        even = np.linspace(top, bottom, min(MAX_ROWS, int((top - bottom) / usual) + 1))
+        return even, np.arange(len(even), dtype=float)
     for pitch in (usual * 1.1**k for k in itertools.count()):
         levels = [beams[0]]
         for beam in beams[1:].tolist():

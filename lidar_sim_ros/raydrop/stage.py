@@ -42,6 +42,9 @@ class RayDrop:
         self.model, self.tuned, self._vehicle = model, tuned, shadow == OF_MODEL
         self._mask = read_mask(Path(shadow).expanduser()) if shadow and not self._vehicle else None
         self._prepared: WeakKeyDictionary[Rays, _Prepared] = WeakKeyDictionary()
+        self._angles = lru_cache(4)(
+            lambda rows: model.angle_features(np.frombuffer(rows, np.float32), COLUMNS)
+        )
 
     @staticmethod
     def load(path: str | Path | None = None, *, shadow: str | Path = "", tuned: bool = False) -> RayDrop:
@@ -108,7 +111,7 @@ class RayDrop:
             if self._mask is not None:
                 hidden = blanked(self._mask, sensor.head.elevation if sensor.head else np.zeros(1), rays)
             angles, shares = (
-                model.angle_features(canvas.elevation, COLUMNS),
+                self._angles(canvas.elevation.tobytes()),
                 sharing(rays.direction, model.run_length),
             )
             self._prepared[rays] = _Prepared(canvas, angles, shares, np.flatnonzero(hidden))

@@ -43,9 +43,15 @@ def at(_: Any, data: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def floats_at(_: Any, address: Any) -> Any:
-    kind = types.CPointer(types.float32)
-    return kind(types.int64), lambda c, b, _, a: b.inttoptr(a[0], c.get_value_type(kind))
+def pointer_to(_: Any, address: Any, like: Any) -> Any:
+    """A pointer to values of the type of `like`."""
+    kind = types.CPointer(like)
+    return kind(types.int64, like), lambda c, b, _, a: b.inttoptr(a[0], c.get_value_type(kind))
+
+
+@inline
+def floats_at(address: int) -> Ptr:
+    return pointer_to(address, np.float32(0))
 
 
 @intrinsic
