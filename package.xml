@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>lidar_sim_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>A LiDAR simulator with physical weather and learned ray-drop that needs no GPU</description>
   <maintainer email="maintainers@lidar-sim-ros.invalid">The lidar_sim_ros maintainers</maintainer>
   <license>Apache-2.0</license>

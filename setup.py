@@ -7,7 +7,7 @@ NODES = ["simulator", "stages", "filters", "raycaster", "attenuation_noise", "ra
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="A LiDAR simulator for ROS 2 with physical weather and learned ray-drop that needs no GPU",
     license="Apache-2.0",
     python_requires=">=3.10",

@@ -27,7 +27,7 @@ PRESETS = {
         Architecture(latent=64, widths=(64, 48, 32, 16, 8), fourier=(64, 48, 32, 16, 8), detail=True),
         discriminator=(8, 16, 32, 48),
         patch=2,
-        steps=16_000,
+        steps=13_000,
         adversarial_batch=4,
         inversion_batch=8,
         learning_rate=0.015,
