@@ -19,8 +19,8 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.poses import pose_from_quaternion
 
 PICTURE = Path(__file__).parents[1] / "docs/images/drift.png"
-DRIVE = "--speed", "10", "--ramp", "2", "--frames", "512"
-VISIBILITIES = np.inf, 200, 50, 25, 15, 10
+DRIVE = "--frames", "626"  # 500 m at the default speed
+VISIBILITIES = np.inf, 200, 100, 50, 25
 
 
 class Drift(NamedTuple):

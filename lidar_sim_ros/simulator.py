@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster
 from lidar_sim_ros.raydrop.stage import RayDrop
@@ -32,6 +33,8 @@ class Simulator:
         seed: int = 0,
         threads: int = 0,
     ) -> None:
+        if not isinstance(weather, Weather | None):
+            raise InputError(f"weather must be a Weather, such as Weather.preset({weather!r})")
         self.raycaster = Raycaster(scene, sensor, optics=optics, threads=threads)
         self.weather, self.physics, self.seed = weather or Weather(), physics or Physics(), seed
         self.ray_drop = RayDrop.load() if ray_drop is True else ray_drop or None

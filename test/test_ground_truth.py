@@ -140,12 +140,14 @@ def test_each_edge_of_tf_can_be_left_to_others(cli):
     ):
         assert every - edges(f"--no-publish-{name}-tf") == {edge}
     assert edges("--world-frame", "odom") == every - {("map", "odom")}
+    assert edges("--odom-frame", "map", "--base-frame", "lidar") == {("map", "lidar"), ("lidar", "imu")}
+    np.testing.assert_allclose(tf_pose(read_bag("b"), "lidar", [1])[0], [(0, 0, 1.73)], atol=1e-6)
 
 
 def test_kiss_icp_follows_the_drive_from_our_bag(cli):
     pytest.importorskip("kiss_icp")
     from benchmarks.slam import drift
 
-    cli("run", "--speed", 12, "--ramp", 2, "--frames", 110, "-o", "b")
+    cli("run", "--speed", 12, "--frames", 101, "-o", "b")
     result = drift(Path("b"))
     assert (result.metres, result.final) == (pytest.approx(120, abs=2), pytest.approx(0, abs=0.01))

@@ -36,6 +36,8 @@ class GroundTruth:
     def __init__(
         self, scene: Scene, ride: Ride | None, frames: FrameSettings, edges: EdgeSettings, times: Timetable
     ) -> None:
+        if ride and frames.base_frame == frames.sensor_frame:
+            ride = Ride(ride.sensor, np.eye(4))
         self._scene, self._ride, self._frames, self._edges, self.times = scene, ride, frames, edges, times
 
     def static(self) -> Iterator[Message]:

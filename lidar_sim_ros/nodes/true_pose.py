@@ -87,15 +87,15 @@ class TruePose:
 
     def _rides_on_body(self, frame: str) -> bool:
         """Such a frame follows the odometry; the way to any other must not lead through an estimate."""
-        if frame not in self._riders:
-            tree, line = yaml.load(self._tf.all_frames_as_yaml(), yaml.BaseLoader) or {}, [frame.lstrip("/")]
-            while line[-1] in tree and len(line) <= len(tree):
-                line.append(tree[line[-1]]["parent"])
-            rides = (self._body or self._sensor).lstrip("/") in line
-            if not (rides or self._world in line):
-                return False  # its links may still arrive
-            self._riders[frame] = rides
-        return self._riders[frame]
+        frame, body = frame.lstrip("/"), (self._body or self._sensor).lstrip("/")
+        if frame not in self._riders and any(self._tf.can_transform(x, frame, Time()) for x in (self._world, body)):
+            tree = yaml.load(self._tf.all_frames_as_yaml(), yaml.BaseLoader) or {}
+            for line in ([name] for name in (frame, *tree)):  # all at once: reading the tree is slow
+                while line[-1] in tree and len(line) <= len(tree):
+                    line.append(tree[line[-1]]["parent"])
+                if body in line or self._world in line:  # else its links may still arrive
+                    self._riders[line[0]] = body in line
+        return self._riders.get(frame, False)
 
     def _on_odometry(self, message: Odometry) -> None:
         """A buffer of its own interpolates the poses, and keeps them apart from any estimate on TF."""

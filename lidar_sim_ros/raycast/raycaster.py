@@ -40,6 +40,8 @@ class Raycaster:
         ignore: Collection[str] = (),
         threads: int = 0,
     ) -> None:
+        if not (isinstance(scene, Scene) and isinstance(sensor, Sensor)):
+            raise InputError("give a Scene and then a Sensor, such as Scene.load(path) and Sensor.preset(name)")
         if threads < 0:
             raise InputError(f"threads must not be negative, but is {threads}")
         self.scene, self.sensor, self.threads = scene, sensor, threads
