@@ -59,7 +59,9 @@ def large_street(folder: Path, plan: Plan = STREETS["1M"]) -> Array:
     rng, parts = np.random.default_rng(0), []
     for names, gap, offset in ROWS:
         models = [Scene.load(folder / "gazebo_models" / name).triangles() for name in names]
-        for y in (52 * (road - plan.roads // 2) + side * offset for road in range(plan.roads) for side in (-1, 1)):
+        for y in (
+            52 * (road - plan.roads // 2) + side * offset for road in range(plan.roads) for side in (-1, 1)
+        ):
             for x in range(-plan.reach, plan.reach, gap):
                 choice = rng.integers(len(names))
                 yaw = rng.uniform(0, 6.28) if "tree" in names[choice] else rng.normal(0, 0.05)
@@ -68,7 +70,10 @@ def large_street(folder: Path, plan: Plan = STREETS["1M"]) -> Array:
     person = Scene.load(folder / "person/SKIN_man_blue_shirt.dae").triangles()
     for _ in range(plan.people):
         place = pose_from_rpy(
-            rng.uniform(-0.6 * plan.reach, 0.6 * plan.reach), rng.choice([-7.5, 7.5]), -person[..., 2].min(), yaw=rng.uniform(0, 6.28)
+            rng.uniform(-0.6 * plan.reach, 0.6 * plan.reach),
+            rng.choice([-7.5, 7.5]),
+            -person[..., 2].min(),
+            yaw=rng.uniform(0, 6.28),
         )
         parts.append(transform(place, person))
     mesh = np.concatenate(parts, dtype=np.float32)

@@ -9,6 +9,9 @@ from scipy.spatial.transform import Rotation
 from lidar_sim_ros.arrays import Array, finite_array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.kernels import kernel
+from lidar_sim_ros.simd.vectors import cross, dot
+
+_IDENTITY = np.eye(3)
 
 
 def pose_from_rpy(
@@ -80,13 +83,13 @@ def _to_quaternions(poses: Array, quaternions: Array) -> None:
 def checked_pose(value: ArrayLike, name: str = "a pose") -> Array:
     """A copy of `value`, refused unless it is a rigid 4x4 pose."""
     pose = finite_array(name, value, 4, 4)
-    turn = pose[:3, :3]
-    if np.abs(pose[3] - (0, 0, 0, 1)).max() > 1e-6:
+    turn, (a, b, c, last) = pose[:3, :3], pose.tolist()
+    if max(*map(abs, last[:3]), abs(last[3] - 1)) > 1e-6:
         raise InputError(f"{name} must have 0 0 0 1 as its last row: is it transposed?")
-    skew = turn.T @ turn - np.eye(3)
-    if np.abs(skew).max() > 5e-3 or np.linalg.det(turn) < 0:
+    skew = turn.T @ turn - _IDENTITY
+    if abs(skew).max() > 5e-3 or dot(a, cross(b, c)) < 0:
         raise InputError(f"{name} must be rigid, but this one scales, shears or mirrors")
-    pose[:3, :3] -= turn @ skew / 2  # a matrix typed with few digits would otherwise scale every range
+    turn -= turn @ skew / 2  # a matrix typed with few digits would otherwise scale every range
     return pose
 
 

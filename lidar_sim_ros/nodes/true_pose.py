@@ -88,7 +88,9 @@ class TruePose:
     def _rides_on_body(self, frame: str) -> bool:
         """Such a frame follows the odometry; the way to any other must not lead through an estimate."""
         frame, body = frame.lstrip("/"), (self._body or self._sensor).lstrip("/")
-        if frame not in self._riders and any(self._tf.can_transform(x, frame, Time()) for x in (self._world, body)):
+        if frame not in self._riders and any(
+            self._tf.can_transform(x, frame, Time()) for x in (self._world, body)
+        ):
             tree = yaml.load(self._tf.all_frames_as_yaml(), yaml.BaseLoader) or {}
             for line in ([name] for name in (frame, *tree)):  # all at once: reading the tree is slow
                 while line[-1] in tree and len(line) <= len(tree):

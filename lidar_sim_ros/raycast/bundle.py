@@ -13,8 +13,8 @@ class Bundle:
     def __init__(self, sensor: Sensor) -> None:
         self.rays, self._sectors = sensor.rays, sector_rays(sensor.head)
         self._all = np.arange(len(self.rays))
-        taken = self._sectors.beam if self._sectors else self._all[:0]
-        self._others = np.delete(self._all.reshape(self.rays.shape), taken, axis=0).ravel()
+        if self._sectors:
+            self._others = np.delete(self._all.reshape(self.rays.shape), self._sectors.beam, axis=0).ravel()
 
     def cast(self, world: World, motion: Motion, limits: Limits, out: Layer, threads: int) -> None:
         rest = self._all

@@ -7,16 +7,16 @@ from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array, finite_array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.kernels import kernel
+from lidar_sim_ros.kernels import in_parallel
 from lidar_sim_ros.labels import Label
 from lidar_sim_ros.poses import checked_pose
 from lidar_sim_ros.raycast.bundle import Bundle
+from lidar_sim_ros.raycast.findings import Outcome, Tables, finish
 from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raycast.patches import name_patches
 from lidar_sim_ros.raycast.ray_walk import Limits, cast_rays
 from lidar_sim_ros.raycast.world import Layer, Motion, World
-from lidar_sim_ros.scan import Echoes, Hits, Loss, Rays, Scan, empty_echoes, empty_hits
-from lidar_sim_ros.scene.materials import MATERIAL_BITS, MAX_MATERIALS, MIRROR_LIKE
+from lidar_sim_ros.scan import Rays, Scan, empty_echoes, empty_hits
+from lidar_sim_ros.scene.materials import MAX_MATERIALS, MIRROR_LIKE
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.sensor import Sensor
@@ -41,7 +41,9 @@ class Raycaster:
         threads: int = 0,
     ) -> None:
         if not (isinstance(scene, Scene) and isinstance(sensor, Sensor)):
-            raise InputError("give a Scene and then a Sensor, such as Scene.load(path) and Sensor.preset(name)")
+            raise InputError(
+                "give a Scene and then a Sensor, such as Scene.load(path) and Sensor.preset(name)"
+            )
         if threads < 0:
             raise InputError(f"threads must not be negative, but is {threads}")
         self.scene, self.sensor, self.threads = scene, sensor, threads
@@ -92,20 +94,21 @@ class Raycaster:
             self._cast_past_glass(rays, motion, layers, hits.share)
 
         step = max(1, int(2 * np.pi / abs(head.step) + 0.5) // PATCH_COLUMNS) if head else 1
-        name_patches(
-            world.instances, world.object_ids, *rays.arrays[:3], motion, layers[0], step, hits.patch[0]
+        tables = Tables(
+            world.instances.places, world.object_ids, world.labels, self.scene.material_table.labels
+        )
+        out = Outcome(
+            empty_echoes(1, len(rays)), np.empty(len(rays), np.float32), np.empty(len(rays), np.uint8)
+        )
+        nearest = np.float32(self.sensor.datasheet.min_range)
+        in_parallel(
+            lambda *share: finish(tables, *rays.arrays[:3], motion, step, nearest, *share, hits, out),
+            self.threads,
         )
         hits.patch[1:] = hits.patch[0]
-        _resolve_tags(hits, world.object_ids, world.labels, self.scene.material_table.labels)
         if self.optics.glass:
             hits.label[-1, hits.object[-1] >= 0] = Label.GHOST
-        echoes, seen, loss = (
-            empty_echoes(1, len(rays)),
-            np.empty(len(rays), np.float32),
-            np.empty(len(rays), np.uint8),
-        )
-        _report(hits, np.float32(self.sensor.datasheet.min_range), echoes, seen, loss)
-        return Scan(rays, hits, echoes, seen, loss, frame, pose)
+        return Scan(rays, hits, *out, frame, pose)
 
     def _cast_past_glass(self, rays: Rays, motion: Motion, layers: list[Layer], shares: Array) -> None:
         """Fill the last two layers: the first opaque surface behind a pane, and what the pane mirrors."""
@@ -150,39 +153,3 @@ def _motion(pose: Array, velocity: ArrayLike, angular_velocity: ArrayLike) -> Mo
     if np.abs(vectors).max() > MAX_COORDINATE:
         raise InputError(f"the sensor's position and velocities must be within {MAX_COORDINATE:g}")
     return Motion(tuple(map(tuple, pose[:3, :3].tolist())), *map(tuple, vectors.tolist()))  # type: ignore[arg-type]
-
-
-@kernel
-def _resolve_tags(hits: Hits, object_ids: Array, object_labels: Array, material_labels: Array) -> None:
-    for layer in range(len(hits.range)):
-        materials, labels, objects = hits.material[layer], hits.label[layer], hits.object[layer]
-        tag, material, label, item = 0, 0, 0, -1
-        for i in range(len(objects)):
-            if objects[i] != tag:  # neighbours mostly hit the same thing
-                tag = objects[i]
-                instance, material = tag >> MATERIAL_BITS, tag & (MAX_MATERIALS - 1)
-                label, item = (
-                    object_labels[instance] or material_labels[material] * (tag != 0),
-                    object_ids[instance],
-                )
-            materials[i], labels[i], objects[i] = material, label, item
-
-
-@kernel
-def _report(hits: Hits, min_range: np.float32, echoes: Echoes, seen: Array, loss: Array) -> None:
-    """Report each ray's first surface as a perfect sensor would a white one."""
-    ranges, cosines, reported, intensity = (
-        hits.range[0],
-        hits.cos_incidence[0],
-        echoes.range[0],
-        echoes.intensity[0],
-    )
-    echoes.source[:] = 0
-    for i in range(len(ranges)):
-        blocked = ranges[i] < min_range
-        reported[i] = np.float32(np.inf) if blocked else ranges[i]
-        intensity[i] = np.float32(0) if blocked else np.float32(100) * cosines[i]
-    for i in range(len(ranges)):
-        blocked, missed = ranges[i] < min_range, ranges[i] == np.float32(np.inf)
-        seen[i] = np.float32(not (blocked | missed))
-        loss[i] = blocked * Loss.TOO_CLOSE.value + missed * Loss.OPEN_SKY.value

@@ -36,7 +36,7 @@ def pattern_rays(angles: Angles, table: PatternTable, period: float, frame: int)
     number = frame * count + np.arange(count)
     return Rays(
         np.zeros((count, 3), np.float32),
-        unit_vectors(*angles(number)),
+        unit_vectors(*(angle.astype(np.float32) for angle in angles(number))),
         (np.arange(count) * (period / count)).astype(np.float32),
         (number % table.lines).astype(np.uint16),
         (1, count),

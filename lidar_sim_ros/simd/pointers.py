@@ -80,6 +80,18 @@ def store(_: Any, p: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def read4(_: Any, p: Any) -> Any:
+    """Four neighbouring values, in one load."""
+    kind = types.UniTuple(p.dtype, 4)
+
+    def emit(c: Any, b: Any, _: Any, a: Any) -> Any:
+        values = b.load(b.bitcast(a[0], ir.VectorType(c.get_value_type(p.dtype), 4).as_pointer()), align=4)
+        return c.make_tuple(b, kind, [b.extract_element(values, _I32(k)) for k in range(4)])
+
+    return kind(p), emit
+
+
+@intrinsic
 def prefetch(_: Any, p: Any) -> Any:
     def emit(c: Any, b: Any, _: Any, a: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])

@@ -83,9 +83,17 @@ def single(a: Vec3) -> Vec3:
 @inline
 def rotate(v: Vec3, spin: Vec3, seconds: float) -> Vec3:
     """Turn a float64 vector at an angular velocity (Rodrigues' formula)."""
-    speed = math.sqrt(dot(spin, spin))
-    if speed == 0:
+    turn = scale(spin, seconds)
+    square = dot(turn, turn)
+    if square == 0:
         return v
-    axis, angle = scale(spin, 1 / speed), speed * seconds
-    swing = cross(axis, v)
-    return add(add(v, scale(swing, math.sin(angle))), scale(cross(axis, swing), 1 - math.cos(angle)))
+    if square < 0.04:  # as in nearly any sweep; the series is then good to 1e-10
+        sine = 1 - square * (1 / 6 - square * (1 / 120 - square * (1 / 5040)))
+        versine = 1 / 2 - square * (1 / 24 - square * (1 / 720 - square * (1 / 40320)))
+    else:
+        sine, versine = (
+            math.sin(math.sqrt(square)) / math.sqrt(square),
+            (1 - math.cos(math.sqrt(square))) / square,
+        )
+    swing = cross(turn, v)
+    return add(add(v, scale(swing, sine)), scale(cross(turn, swing), versine))

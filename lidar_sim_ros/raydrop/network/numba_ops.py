@@ -6,11 +6,11 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import inline, kernel
 from lidar_sim_ros.raydrop.network.ops import LEAK, Ops
 from lidar_sim_ros.simd.lanes import N
-from lidar_sim_ros.simd.pointers import Ptr, at, load, store
+from lidar_sim_ros.simd.pointers import Ptr, at, load, read4, store
 from lidar_sim_ros.simd.vectors import Real, f32
 
 TILE = 8  # neighbouring pixels, whose sums stay in registers
-_NOTHING = np.empty((0, 0, 0), f32)
+_NOTHING, _NO_BIAS = np.empty((0, 0, 0), f32), np.empty(0, f32)
 
 
 def _conv(
@@ -23,34 +23,40 @@ def _conv(
     activate: bool = False,
 ) -> Array:
     size, (inputs, outputs) = 3 if weight.ndim == 4 else 1, weight.shape[-2:]
-    channels = -(-outputs // N) * N
-    taps, start = np.zeros((size, size, x.shape[3], channels), f32), np.zeros(channels, f32)
-    taps[:, :, :inputs, :outputs], start[:outputs] = weight, 0 if bias is None else bias
-    out = np.empty((x.shape[1] // stride, x.shape[2] // stride, channels), f32)
-    if len(x) != 1 or out.shape[1] % TILE or (plus is not None and plus.shape[1:] != out.shape):
+    out = np.empty((x.shape[1] // stride, x.shape[2] // stride, -(-outputs // N) * N), f32)
+    x = np.pad(x, [(0, 0)] * 3 + [(0, -x.shape[3] % 4)]) if x.shape[3] % 4 else x
+    fits = len(x) == 1 and inputs <= x.shape[3] and not out.shape[1] % TILE and not x.shape[2] % stride
+    if not fits or (plus is not None and plus.shape[1:] != out.shape):
         raise ValueError(f"cannot convolve an image of shape {x.shape} with stride {stride}")
-    image = np.ascontiguousarray(x[0], f32)
-    extra = _NOTHING if plus is None else np.ascontiguousarray(plus[0], f32)
-    if size == 3:
-        image = np.concatenate([image[:, -1:], image, image[:, :1]], axis=1)
-    _convolve(image, taps, start, stride, extra, f32(LEAK if activate else 1), out)
+    _convolve(
+        np.ascontiguousarray(x[0], f32),
+        np.ascontiguousarray(weight, f32).reshape(size, size, inputs, outputs),
+        _NO_BIAS if bias is None else np.ascontiguousarray(bias, f32),
+        stride,
+        _NOTHING if plus is None else np.ascontiguousarray(plus[0], f32),
+        f32(LEAK if activate else 1),
+        out,
+    )
     return out[None]
 
 
 @inline
-def _accumulate(sums: tuple, pixels: Ptr, step: int, taps: Ptr, channels: int, count: int) -> tuple:
-    """Add `count` products to eight channels of each of the tile's pixels."""
+def _accumulate(sums: tuple, pixels: Ptr, step: int, taps: Ptr, count: int) -> tuple:
+    """Add `count` products, a multiple of four, to eight channels of each of the tile's pixels."""
     a, b, c, d, e, f, g, h = sums
-    for i in range(count):
-        tap, x = load(at(taps, i * channels), 0), at(pixels, i)
-        a, b, c, d = a + tap * x[0], b + tap * x[step], c + tap * x[2 * step], d + tap * x[3 * step]
-        e, f, g, h = (
-            e + tap * x[4 * step],
-            f + tap * x[5 * step],
-            g + tap * x[6 * step],
-            h + tap * x[7 * step],
-        )
+    for i in range(0, count, 4):
+        x, w = at(pixels, i), (load(taps, i), load(taps, i + 1), load(taps, i + 2), load(taps, i + 3))
+        a, b = _four(a, w, x), _four(b, w, at(x, step))
+        c, d = _four(c, w, at(x, 2 * step)), _four(d, w, at(x, 3 * step))
+        e, f = _four(e, w, at(x, 4 * step)), _four(f, w, at(x, 5 * step))
+        g, h = _four(g, w, at(x, 6 * step)), _four(h, w, at(x, 7 * step))
     return a, b, c, d, e, f, g, h
+
+
+@inline
+def _four(total: Real, taps: tuple, pixel: Ptr) -> Real:
+    x = read4(pixel)
+    return total + taps[0] * x[0] + taps[1] * x[1] + taps[2] * x[2] + taps[3] * x[3]
 
 
 @inline
@@ -60,31 +66,68 @@ def _finish(total: Real, out: Ptr, plus: Ptr, has_plus: bool, place: int, leak: 
     store(at(out, place), 0, max(total, total * leak))
 
 
+@inline
+def _padded_taps(weight: Array, inputs: int, channels: int) -> Array:
+    """By groups of eight outputs, so that a group's taps lie together; zero for spare channels."""
+    size, _, used, outputs = weight.shape
+    taps = np.zeros((channels // N, size * size * inputs, N), f32)
+    for tap in range(size * size):
+        for i in range(used):
+            row = at(weight, (tap * used + i) * outputs)
+            for group in range(outputs // N):
+                store(at(taps, 0), (group * size * size + tap) * inputs + i, load(row, group))
+            for k in range(outputs // N * N, outputs):
+                taps[k // N, tap * inputs + i, k % N] = row[k]
+    return taps
+
+
+@inline
+def _copy_round_the_seam(row: Ptr, first: int, count: int, width: int, inputs: int, out: Ptr) -> None:
+    for k in range(count):
+        pixel = at(row, (first + k) % width * inputs)
+        for i in range(inputs):
+            out[k * inputs + i] = pixel[i]
+
+
 @kernel
 def _convolve(
-    image: Array, taps: Array, bias: Array, stride: int, plus: Array, leak: f32, out: Array
+    image: Array, weight: Array, bias: Array, stride: int, plus: Array, leak: f32, out: Array
 ) -> None:
-    (height, width, inputs), (rows, columns, channels), size = image.shape, out.shape, len(taps)
-    pixels, weights, result, extra, has_plus = (
-        at(image, 0),
-        at(taps, 0),
-        at(out, 0),
-        at(plus, 0),
-        plus.size > 0,
+    (height, width, inputs), (rows, columns, channels), size = image.shape, out.shape, len(weight)
+    taps, starts, span = (
+        _padded_taps(weight, inputs, channels),
+        np.zeros(channels, f32),
+        (TILE - 1) * stride + size,
     )
+    starts[: len(bias)], seam = bias, np.empty(size * span * inputs, f32)
+    result, extra, has_plus, length = at(out, 0), at(plus, 0), plus.size > 0, size * inputs
     for row in range(rows):
         top = row * stride - size // 2
+        first, last = max(0, -top), min(size, height - top)
         for column in range(0, columns, TILE):
+            left = column * stride - size // 2
+            source, pitch = at(image, (top * width + left) * inputs), width * inputs
+            if left < 0 or left + span > width:
+                source, pitch = at(seam, 0), span * inputs
+                for dy in range(first, last):
+                    _copy_round_the_seam(
+                        at(image, (top + dy) * width * inputs),
+                        left,
+                        span,
+                        width,
+                        inputs,
+                        at(source, dy * pitch),
+                    )
             for channel in range(0, channels, N):
-                b = load(at(bias, channel), 0)
+                b = load(at(starts, channel), 0)
                 sums = b, b, b, b, b, b, b, b
-                for dy in range(max(0, -top), min(size, height - top)):
-                    source = at(pixels, ((top + dy) * width + column * stride) * inputs)
-                    row_taps = at(weights, dy * size * inputs * channels + channel)
-                    sums = _accumulate(sums, source, stride * inputs, row_taps, channels, size * inputs)
+                for dy in range(first, last):
+                    row_taps = at(taps, (channel * size + dy * N) * length)
+                    sums = _accumulate(sums, at(source, dy * pitch), stride * inputs, row_taps, length)
                 place = (row * columns + column) * channels + channel
                 for k in range(TILE):
                     _finish(sums[k], result, extra, has_plus, place + k * channels, leak)
+    assert taps.size + starts.size + seam.size  # keeps them alive while their pointers are in use
 
 
 @inline
