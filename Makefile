@@ -4,7 +4,7 @@ BIN := .venv/bin
 DATA ?= $(LIDAR_SIM_DATA)
 RUN ?= runs/kitti
 
-.PHONY: demo ros test lint train benchmark
+.PHONY: demo ros test lint train benchmark gpu
 
 demo: .venv/installed
 	$(BIN)/lidar-sim run --frames 50 -o demo/drive --overwrite
@@ -29,7 +29,13 @@ train: .venv/developer
 		--licence "CC BY-NC-SA 3.0; trained on KITTI, by A. Geiger, P. Lenz, C. Stiller and R. Urtasun"
 
 benchmark: .venv/developer
-	$(BIN)/python -m benchmarks.speed $(DATA)
+	test/isolated $(BIN)/python -m benchmarks.speed $(DATA)
+
+# Checks a CUDA card against the CPU, then times it.
+gpu: .venv/developer
+	$(BIN)/python -m pip install --quiet -e ".[gpu]"
+	$(BIN)/python test/card_checks.py
+	$(BIN)/python -m benchmarks.gpu $(DATA)
 
 .venv/installed: setup.py
 	$(PYTHON) -m venv --system-site-packages .venv

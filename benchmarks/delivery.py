@@ -5,6 +5,7 @@ import os
 import signal
 import struct
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -33,7 +34,7 @@ def main() -> None:
         time.time(),
         ["ros2", "launch", "lidar_sim_ros", "sim.launch.py", *options.launch_arguments],
     )
-    launch = psutil.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL)
+    launch = psutil.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
     try:
         while launch.poll() is None and time.time() < (
             arrivals[0] + options.seconds if arrivals else started + START_SECONDS

@@ -1,6 +1,7 @@
-"""Mitsuba 3, with Embree inside: the fastest caster that Python can call, and an independent oracle."""
+"""Other casters. Mitsuba 3, with Embree inside, is the fastest that Python can call, and is our oracle."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import drjit as dr
@@ -52,3 +53,35 @@ class Mitsuba:
             return result
 
         return cast
+
+
+class Open3D:
+    def __init__(self, triangles: Array, threads: int) -> None:
+        import open3d
+
+        self.tensor, self.threads, self.scene = (
+            open3d.core.Tensor,
+            threads,
+            open3d.t.geometry.RaycastingScene(),
+        )
+        corners = triangles.astype(np.float32).reshape(-1, 3)
+        self.scene.add_triangles(corners, np.arange(len(corners), dtype=np.uint32).reshape(-1, 3))
+
+    def prepare(self, origins: Array, directions: Array, max_range: float) -> Callable[[], Any]:
+        rays = self.tensor(np.c_[origins, directions].astype(np.float32))
+        return lambda: self.scene.cast_rays(rays, nthreads=self.threads)
+
+
+class Embreex:
+    def __init__(self, triangles: Array, threads: int) -> None:
+        from embreex import mesh_construction, rtcore_scene
+
+        self.scene = rtcore_scene.EmbreeScene()
+        mesh_construction.TriangleMesh(self.scene, triangles.astype(np.float32))
+
+    def prepare(self, origins: Array, directions: Array, max_range: float) -> Callable[[], Any]:
+        rays = origins.astype(np.float32), directions.astype(np.float32)
+        return lambda: self.scene.run(*rays, query="DISTANCE")
+
+
+OTHERS = {kind.__name__: kind for kind in (Open3D, Embreex) if find_spec(kind.__name__.lower())}

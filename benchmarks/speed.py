@@ -1,114 +1,205 @@
-"""Times each stage beside Mitsuba's bare cast of the same rays: `python -m benchmarks.speed DATA`."""
+"""Times every stage and interface beside Mitsuba's bare cast: `python -m benchmarks.speed DATA`."""
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from benchmarks.peer import Mitsuba, world_rays
-from benchmarks.scenes import Case, cases
-from lidar_sim_ros import Augmenter, Physics, Raycaster, RayDrop, Sensor, Simulator, Weather
+from benchmarks.peer import OTHERS, Mitsuba
+from benchmarks.scenes import SCENES, Case, load_case, save
+from benchmarks.timing import MOTION, SENSORS, milliseconds, peer_jobs, table
+from lidar_sim_ros import (
+    Augmenter,
+    MotionPath,
+    Physics,
+    Raycaster,
+    RayDrop,
+    Scene,
+    SceneObject,
+    Simulator,
+    Weather,
+)
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.formats.points import pack_points
 from lidar_sim_ros.formats.stored_clouds import read_stored
 
-Jobs = Sequence[Callable[[], Any]]  # one for each pose
-STILL, AHEAD, TURN = np.zeros(3), np.array([30.0, 0, 0]), np.array([0.2, -0.1, 1])
-ROUNDS = 11
+FOG = Weather(visibility=200)
+Rows = Iterator[list[str]]
+one_core = partial(milliseconds, clock=time.process_time)
 
 
-def milliseconds(threads: int, *contenders: Jobs) -> list[float]:
-    """The median time a job. Contenders take turns, so that a noisy moment hits all alike."""
-    clock = time.process_time if threads == 1 else time.perf_counter
-
-    def timed(jobs: Jobs) -> float:
-        start = clock()
-        for job in jobs:
-            job()
-        return 1e3 * (clock() - start) / len(jobs)
-
-    return list(np.median([[timed(jobs) for jobs in contenders] for _ in range(ROUNDS)], axis=0))
-
-
-def peer_jobs(peer: Mitsuba, case: Case, sensor: Sensor, velocity: Any, spin: Any) -> Jobs:
-    return [
-        peer.prepare(*world_rays(sensor, pose, velocity, spin), sensor.datasheet.max_range)
-        for pose in case.poses
-    ]
-
-
-def cast_rows(name: str, case: Case, peer: Mitsuba, threads: int) -> None:
-    grid = Sensor.named("64x2048")
-    for label, sensor, velocity, spin in (
-        ("64x2048, still", grid, STILL, STILL),
-        ("64x2048, moving", grid, AHEAD, STILL),
-        ("64x2048, turning", grid, AHEAD, TURN),
-        ("vlp16, turning", Sensor.preset("vlp16"), AHEAD, TURN),
-        ("vls128, turning", Sensor.preset("vls128"), AHEAD, TURN),
-        ("64x2048 as loose rays", Sensor(grid.rays, grid.datasheet), AHEAD, TURN),
-    ):
-        cast = Raycaster(case.scene, sensor, threads=threads).cast
-        ours = [partial(cast, pose, velocity=velocity, angular_velocity=spin) for pose in case.poses]
-        theirs = peer_jobs(peer, case, sensor, velocity, spin)
-        mine = np.concatenate([job().hits.range[0] for job in ours])
-        reference = np.concatenate([job()[0].numpy() for job in theirs])
-        outside = reference > sensor.datasheet.housing_radius
-        agree = np.isclose(mine, reference, rtol=0, atol=1e-3)[outside].mean()
-        a, b = milliseconds(threads, ours, theirs)
-        print(f"| {name} | {label} | {a:.1f} | {b:.1f} | {b / a:.1f}x | {agree:.4%} |", flush=True)
+def cast_rows(data: Path, names: list[str]) -> Rows:
+    for name in names:
+        case = load_case(name, data / "scenes")
+        triangles, cells, agreeing = case.scene.triangles(), [], []
+        peer = Mitsuba(triangles, 1)
+        for sensor in (make() for make in SENSORS.values()):
+            cast = Raycaster(case.scene, sensor, threads=1).cast
+            ours, theirs = (
+                [partial(cast, pose, **MOTION) for pose in case.poses],
+                peer_jobs(peer, case, sensor),
+            )
+            mine = np.concatenate([job().hits.range[0] for job in ours])
+            reference = np.concatenate([job()[0].numpy() for job in theirs])
+            agreeing.append(
+                np.isclose(mine, reference, rtol=0, atol=1e-3)[reference > sensor.datasheet.housing_radius]
+            )
+            a, b = one_core(ours, theirs)
+            cells.append(f"{b / a:.1f}x, {a:.1f} ms")
+        yield [name, f"{len(triangles):,}", *cells, f"{np.concatenate(agreeing).mean():.3%}"]
 
 
-def stage_rows(case: Case, peer: Mitsuba, kitti: Any, threads: int) -> None:
-    sensor, fog, ray_drop = Sensor.named("64x2048"), Weather(visibility=200), RayDrop.load()
-    simulator = Simulator(case.scene, sensor, weather=fog, threads=threads)
-    casts = [partial(simulator.raycaster.cast, pose, velocity=AHEAD) for pose in case.poses]
-    physics = [partial(attenuate, job(), sensor.datasheet, fog, Physics(), threads=threads) for job in casts]
+def stage_rows(data: Path, case: Case) -> Rows:
+    sensor, ray_drop, triangles = SENSORS["64x2048"](), RayDrop.load(), case.scene.triangles()
+    casts = [partial(Raycaster(case.scene, sensor, threads=1).cast, pose, **MOTION) for pose in case.poses]
+    physics = {
+        name: [
+            partial(attenuate, job(), sensor.datasheet, Weather.preset(name), Physics(), threads=1)
+            for job in casts
+        ]
+        for name in ("fog", "rain", "snow")
+    }
+    drops = [partial(ray_drop.apply, job(), sensor) for job in physics["fog"]]
+    kitti = read_stored(data / "sensor-files/kitti/object_000008.bin").records
     stages = {
         "Cast": casts,
-        "Physics, in fog": physics,
-        **{
-            f"Physics, in {name}": [
-                partial(attenuate, job(), sensor.datasheet, Weather.preset(name), Physics(), threads=threads)
-                for job in casts
-            ]
-            for name in ("rain", "snow")
-        },
-        "Fog on a KITTI file's points": [partial(Augmenter(sensor, fog, threads=threads).augment, kitti)],
+        **{f"Physics, in {name}": jobs for name, jobs in physics.items()},
+        "Fog on a KITTI file's points": [partial(Augmenter(sensor, FOG, threads=1).augment, kitti)] * 4,
         "Live inversion alone": [partial(ray_drop.drop_probability, job().range, sensor) for job in casts],
-        "Ray-drop, with its draws": (drops := [partial(ray_drop.apply, job(), sensor) for job in physics]),
+        "Ray-drop, with its draws": drops,
         "Packing": [partial(pack_points, job()) for job in drops],
-        "Cast, fog, ray-drop and packing": [
-            partial(lambda pose: pack_points(simulator.scan(pose, velocity=AHEAD)), pose)
-            for pose in case.poses
-        ],
+        "Cast, fog and packing": whole(case, 1, ray_drop=False),
+        "Cast, fog, ray-drop and packing": whole(case, 1),
+        **{
+            f"{name}'s bare cast": peer_jobs(kind(triangles, 1), case, sensor)
+            for name, kind in OTHERS.items()
+        },
     }
-    bare, *times = milliseconds(threads, peer_jobs(peer, case, sensor, AHEAD, STILL), *stages.values())
-    for name, spent in zip(stages, times, strict=True):
-        print(f"| {name} | {spent:.1f} | {spent / bare:.2f} |")
+    bare, *times = one_core(peer_jobs(Mitsuba(triangles, 1), case, sensor), *stages.values())
+    for name, spent in zip(["Mitsuba's bare cast", *stages], [bare, *times], strict=True):
+        yield [name, f"{spent:.1f}", f"{spent / bare:.2f}", f"{bare / spent:.1f}x"]
+
+
+def whole(case: Case, threads: int, *, ray_drop: bool = True) -> list:
+    simulator = Simulator(case.scene, SENSORS["64x2048"](), weather=FOG, ray_drop=ray_drop, threads=threads)
+    return [partial(lambda pose: pack_points(simulator.scan(pose, **MOTION)), pose) for pose in case.poses]
+
+
+def scaling_rows(case: Case) -> Rows:
+    def casts(scene: Scene, threads: int, moving: bool = False) -> list:
+        cast = Raycaster(scene, SENSORS["64x2048"](), threads=threads).cast
+        return [
+            partial(lambda p: (moving and scene.set_time(1), cast(p, **MOTION)), pose) for pose in case.poses
+        ]
+
+    for name, jobs in (
+        ("Cast", partial(casts, case.scene)),
+        ("Cast, fog and packing", partial(whole, case, ray_drop=False)),
+        ("Cast, fog, ray-drop and packing", partial(whole, case)),
+    ):
+        one, two = milliseconds(jobs(1), jobs(2))
+        yield [f"{name}, on two cores against one", f"{one / two:.2f}x"]
+    car = next(item.mesh for item in Scene.street().members if item.name.startswith("car"))
+    lanes = np.resize([-2.8, 2.8, -50, 50], 100)
+    paths = {
+        f"car_{k}": MotionPath.through([(2.3 * k - 125, y, 0), (200, y, 0)], speed=10)
+        for k, y in enumerate(lanes)
+    }
+    parked, traffic = (
+        Scene(
+            [
+                *case.scene.members,
+                *(SceneObject(n, 1 + k, car, p(1)) for k, (n, p) in enumerate(paths.items())),
+            ]
+        )
+        for _ in range(2)
+    )
+    traffic.follow(paths)
+    still, moving = one_core(casts(parked, 1), casts(traffic, 1, moving=True))
+    yield ["Cast with 100 cars moving, against parked", f"{moving / still - 1:+.0%}"]
+
+
+def interface_rows(data: Path, names: list[str]) -> Rows:
+    """On all cores. The time a scan is the difference between a long and a short run."""
+    for name in names:
+        with tempfile.TemporaryDirectory() as folder:
+            case, out = load_case(name, data / "scenes"), Path(folder)
+            save(case.scene.triangles(), out / "scene.ply")
+            place = (
+                ()
+                if name == "built-in"
+                else ("--scene", out / "scene.ply", "--pose", *case.poses[0][:3, 3], 0, 0, 0)
+            )
+            run = "run", *place, "--sensor", "64x2048", "--visibility", 200, "--frames"
+            (first, _), (long, memory) = (
+                measured(*run, count, "-o", out / f"bag{count}") for count in (1, 151)
+            )
+            (short, _), (again, less) = (
+                measured("augment", out / f"bag{count}", "--visibility", 60, "-o", out / f"fog{count}")
+                for count in (1, 151)
+            )
+            yield [
+                name,
+                f"{first:.1f}",
+                f"{(long - first) / 0.15:.1f}",
+                f"{memory:.0f}",
+                f"{(again - short) / 0.15:.1f}",
+                f"{less:.0f}",
+            ]
+
+
+def measured(*words: object) -> tuple[float, float]:
+    """Seconds and peak megabytes of one `lidar-sim` command."""
+    code = "import atexit, sys; from lidar_sim_ros.cli.main import main; "
+    code += "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])); main()"
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", code, *map(str, words)], check=True, capture_output=True)
+    return time.perf_counter() - start, int(done.stdout.split()[-1]) / 1000
 
 
 def main() -> None:
+    parts = "casts", "stages", "scaling", "interfaces", "launch"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with scenes/ and sensor-files/")
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--scenes", nargs="+", choices=SCENES, default=SCENES)
     options = parser.parse_args()
-    print("| Scene | Rays | Ours, ms | Mitsuba, ms | Speed | Within 1 mm |\n" + "| --- " * 6 + "|")
-    for name, case in cases(options.data / "scenes").items():
-        triangles = case.scene.triangles()
-        peer = Mitsuba(triangles, options.threads)
-        cast_rows(name, case, peer, options.threads)
-    print(f"\n{name}, {len(triangles):,} triangles, 64x2048, moving:\n")
-    print("| Stage | ms | Share of Mitsuba's bare cast |\n| --- | --- | --- |")
-    stage_rows(
-        case,
-        peer,
-        read_stored(options.data / "sensor-files/kitti/object_000008.bin").records,
-        options.threads,
-    )
+    data, only = options.data, options.only
+    if "casts" in only:
+        table(
+            "Casts on one core",
+            ["Scene", "Triangles", *SENSORS, "Within 1 mm"],
+            cast_rows(data, options.scenes),
+        )
+    case = load_case("1M", data / "scenes")
+    if "stages" in only:
+        table("64x2048 on the 1M street, one core", ["Work", "ms", "Share", "Speed"], stage_rows(data, case))
+    if "scaling" in only:
+        table("Scaling there", ["Work", "Result"], scaling_rows(case))
+    if "interfaces" in only:
+        header = ["Scene", "To the first scan, s", "`run`, ms a scan", "MB", "`augment`, ms a scan", "MB"]
+        table(
+            "Bags of 64x2048 in fog", header, interface_rows(data, [n for n in options.scenes if n != "fine"])
+        )
+    if "launch" in only and find_spec("rclpy") and "lidar_sim_ros" in os.environ.get("AMENT_PREFIX_PATH", ""):
+        print("\nLaunched: 128x2048 at 20 Hz in fog, with a recorder\n", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            sensor = Path(folder, "fast.yaml")
+            sensor.write_text(
+                f"{{rate: 20, columns: 2048, elevations_deg: {np.linspace(2, -24.9, 128).tolist()}}}"
+            )
+            launch = f"sensor:={sensor}", "visibility:=200", "rviz:=false", f"record:={folder}/bag"
+            subprocess.run([sys.executable, "-m", "benchmarks.delivery", *launch], check=True)
+    elif "launch" in only:
+        print("\nThe launch is not timed: build the package, and source ROS 2 and install/setup.bash.")
 
 
 if __name__ == "__main__":

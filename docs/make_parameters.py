@@ -29,6 +29,7 @@ SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     ),
     "Time: `scene_publisher`; the last two changeable live": (options.ClockSettings, options.PaceSettings),
     "Sensor: every stage": (options.SensorSettings, options.MaterialSettings),
+    "Device: `raycaster`, whose scans the later stages follow": (options.DeviceSettings,),
     "Frames, pose and robot": (options.FrameSettings, options.PoseSourceSettings, options.RobotSettings),
     "Optics: `raycaster`, changeable live": (options.Optics,),
     "Weather and physics: `attenuation_noise`, changeable live": (options.Weather, options.Physics),

@@ -18,7 +18,7 @@ RECORDED = (
 )
 SETTINGS = (  # noqa: SIM905
     "config scene street_seed traffic pose trajectory speed ramp height mount robot_description materials "
-    "sensor field_of_view seed threads beam_rays glass weather visibility rain snow wetness "
+    "sensor field_of_view seed threads device beam_rays glass weather visibility rain snow wetness "
     "visibility_spread patchiness wind law rain_law snow_law return_mode clutter reflectances detection "
     "range_noise ray_drop model shadow point_type organized os_lidar laser_scan images packets udp_address "
     "world_frame odom_frame base_frame sensor_frame imu_frame odometry_topic scene_topic ignore_namespaces "

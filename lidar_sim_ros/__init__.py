@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from lidar_sim_ros.attenuation.physics import Physics
     from lidar_sim_ros.attenuation.weather import Weather
     from lidar_sim_ros.augmenter import Augmenter
+    from lidar_sim_ros.cards import choose_device
     from lidar_sim_ros.errors import InputError
     from lidar_sim_ros.labels import Label
     from lidar_sim_ros.poses import pose_from_rpy
@@ -40,6 +41,7 @@ __all__ = [
     "Sensor",
     "Simulator",
     "Weather",
+    "choose_device",
     "pose_from_rpy",
 ]
 
@@ -62,6 +64,7 @@ _MODULES = {
     "Sensor": "sensor.sensor",
     "Simulator": "simulator",
     "Weather": "attenuation.weather",
+    "choose_device": "cards",
     "pose_from_rpy": "poses",
 }
 

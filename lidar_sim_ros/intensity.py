@@ -34,6 +34,6 @@ def _scale_both_bands(values: Array, to_intensity: bool) -> None:
             bright = np.int32(bright | np.int32(block[i] > top))
         for i in range(len(block) if bright else 0):
             if block[i] > top and to_intensity:
-                block[i] = min(f32(101) + np.log(block[i] / factor) * RETRO_GAIN, f32(255))
+                block[i] = min(f32(101) + math.log(block[i] / factor) * RETRO_GAIN, f32(255))
             elif block[i] > top:
-                block[i] = np.exp(max(block[i] / factor - f32(101), f32(0.01)) / RETRO_GAIN)
+                block[i] = math.exp(max(block[i] / factor - f32(101), f32(0.01)) / RETRO_GAIN)

@@ -23,9 +23,13 @@ inline = register_jitable(error_model="numpy", fastmath={"contract"}, forceinlin
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that releases the GIL, and cache it on disk."""
-    # Numba names the cache after the function and watches only its file, not the helpers' files.
+    return numba.njit(error_model="numpy", nogil=True, cache=True)(keyed_by_sources(function))
+
+
+def keyed_by_sources(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba names the cache after the function and watches only its file, not the helpers' files."""
     function.__qualname__ += "_" + source_digest(function.__module__)
-    return numba.njit(error_model="numpy", nogil=True, cache=True)(function)
+    return function
 
 
 @cache

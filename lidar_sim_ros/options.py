@@ -20,7 +20,7 @@ from lidar_sim_ros.formats.udp import PacketSettings
 from lidar_sim_ros.frames import EdgeSettings, FrameSettings
 from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raydrop.options import RayDropSettings
+from lidar_sim_ros.raydrop.options import DeviceSettings, RayDropSettings
 from lidar_sim_ros.scene.body import Body
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.motion import Ride, drive, still, viewpoint
@@ -174,6 +174,7 @@ ALL_SETTINGS: tuple[type[Settings], ...] = (
     RobotSettings,
     MaterialSettings,
     SensorSettings,
+    DeviceSettings,
     Optics,
     Weather,
     Physics,

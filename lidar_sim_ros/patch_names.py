@@ -11,7 +11,11 @@ OFFSET = 0.37  # keeps walls and floors at round coordinates off the cells' face
 
 
 @inline
+def _cell(metres: float, per_metre: float) -> np.int64:
+    return np.int64(math.floor(metres * per_metre + OFFSET))
+
+
+@inline
 def patch_name(point: tuple, object_id: int) -> np.uint32:
-    x, y = math.floor(point[0] * ACROSS + OFFSET), math.floor(point[1] * ACROSS + OFFSET)
-    z = math.floor(point[2] * UP + OFFSET)
-    return np.uint32(x * 73856093 + y * 19349663 + z * 83492791 + object_id * 2654435761)
+    x, y, z = _cell(point[0], ACROSS), _cell(point[1], ACROSS), _cell(point[2], UP)
+    return np.uint32(x * 73856093 + y * 19349663 + z * 83492791 + np.int64(object_id) * 2654435761)

@@ -7,13 +7,14 @@ shares the arrays they left alone.
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.device import HOST, Device
 from lidar_sim_ros.labels import Label
 
 ReturnMode = Literal["strongest", "first", "last", "dual"]
@@ -53,6 +54,11 @@ class Rays:
         return self.origin, self.direction, self.time, self.ring
 
     @cached_property
+    def flat(self) -> tuple[Array, Array, Array]:
+        """Origins, directions and times. Each stays the same object, so a card keeps its copy."""
+        return self.origin.reshape(-1), self.direction.reshape(-1), self.time
+
+    @cached_property
     def firing_order(self) -> Array:
         """Ray indices by time, then by ring."""
         return np.lexsort((self.ring, self.time)).astype(np.int32)
@@ -86,12 +92,12 @@ HIT_TYPES = Hits(*map(np.dtype, ("<f4", "<f4", "<f4", "<u2", "<u2", "<i4", "<u4"
 ECHO_TYPES = Echoes(*map(np.dtype, ("<f4", "<f4", "i1")))  # type: ignore[arg-type]
 
 
-def empty_hits(layers: int, rays: int) -> Hits:
-    return Hits._make(np.empty((layers, rays), kind) for kind in HIT_TYPES)
+def empty_hits(layers: int, rays: int, device: Device = HOST) -> Hits:
+    return Hits._make(device.xp.empty((layers, rays), kind) for kind in HIT_TYPES)
 
 
-def empty_echoes(echoes: int, rays: int) -> Echoes:
-    return Echoes._make(np.empty((echoes, rays), kind) for kind in ECHO_TYPES)
+def empty_echoes(echoes: int, rays: int, device: Device = HOST) -> Echoes:
+    return Echoes._make(device.xp.empty((echoes, rays), kind) for kind in ECHO_TYPES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +110,7 @@ class Scan:
     frame: int = 0  # the sweep's number, which keys its random draws
     pose: Array = field(default_factory=lambda: np.eye(4))  # the sensor's, at the start of the sweep
     return_mode: ReturnMode = "strongest"
+    device: Device = HOST  # that holds all arrays but the rays and the pose
 
     @staticmethod
     def of_sky(rays: Rays) -> Scan:
@@ -114,6 +121,13 @@ class Scan:
         return Scan(
             rays, hits, echoes, np.zeros(len(rays), np.float32), np.full(len(rays), Loss.OPEN_SKY, np.uint8)
         )
+
+    def on_host(self) -> Scan:
+        if self.device is HOST:
+            return self
+        *rest, chance, loss = self.device.fetch([*self.hits, *self.echoes, self.clear_probability, self.loss])
+        hits, echoes = Hits._make(rest[: len(self.hits)]), Echoes._make(rest[len(self.hits) :])
+        return replace(self, hits=hits, echoes=echoes, clear_probability=chance, loss=loss, device=HOST)
 
     def grid(self, values: Array) -> Array:
         """View any array with one entry a ray as beams x columns, top beam first."""

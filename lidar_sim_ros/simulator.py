@@ -1,11 +1,15 @@
 """The three stages in a row."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from lidar_sim_ros.arrays import Array, finite_array
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.device import HOST, Device
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.points import pack_many
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster
 from lidar_sim_ros.raydrop.stage import RayDrop
@@ -18,7 +22,7 @@ class Simulator:
     """A sensor in a scene. `weather` and `physics` may be replaced between scans.
 
     `ray_drop` is True for the shipped model, False for none, or a `RayDrop`. `threads` of 0 means all
-    cores; it never changes a result.
+    cores; it never changes a result. `device` comes from `choose_device`.
     """
 
     def __init__(
@@ -32,10 +36,11 @@ class Simulator:
         ray_drop: RayDrop | bool = True,
         seed: int = 0,
         threads: int = 0,
+        device: Device = HOST,
     ) -> None:
         if not isinstance(weather, Weather | None):
             raise InputError(f"weather must be a Weather, such as Weather.preset({weather!r})")
-        self.raycaster = Raycaster(scene, sensor, optics=optics, threads=threads)
+        self.raycaster = Raycaster(scene, sensor, optics=optics, threads=threads, device=device)
         self.weather, self.physics, self.seed = weather or Weather(), physics or Physics(), seed
         self.ray_drop = RayDrop.load() if ray_drop is True else ray_drop or None
         self.next_frame = 0
@@ -52,6 +57,26 @@ class Simulator:
 
         The seed and the frame number fix every random draw. Frames count up unless one is given.
         """
+        return self._run(pose, velocity, angular_velocity, frame).on_host()
+
+    def clouds(
+        self,
+        poses: ArrayLike,
+        *,
+        velocities: ArrayLike = (0, 0, 0),
+        angular_velocities: ArrayLike = (0, 0, 0),
+    ) -> list[Array]:
+        """The next sweeps, from n poses, as PointCloud2 records. Give one velocity for all, or n."""
+        poses = finite_array("poses", poses, -1, 4, 4)
+        motions = (
+            finite_array("velocities", np.tile(v, (len(poses), 1)) if np.ndim(v) == 1 else v, len(poses), 3)
+            for v in (velocities, angular_velocities)
+        )
+        return pack_many(self._run(p, v, w, None) for p, v, w in zip(poses, *motions, strict=True))
+
+    def _run(
+        self, pose: ArrayLike, velocity: ArrayLike, angular_velocity: ArrayLike, frame: int | None
+    ) -> Scan:
         frame = self.next_frame if frame is None else frame
         caster, seed = self.raycaster, self.seed
         sheet, table = caster.sensor.datasheet, caster.scene.material_table

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.attenuation.fog import FLUCTUATION, JITTER, SHELLS, bearing_of, shell_of
+from lidar_sim_ros.attenuation.fog import SHELLS, bearing_of, shell_of
 from lidar_sim_ros.attenuation.link_budget import decay
 from lidar_sim_ros.attenuation.particles import Particles
 from lidar_sim_ros.attenuation.receiver import SEPARATION, Candidates, Receiver
 from lidar_sim_ros.attenuation.surfaces import (
-    COLUMNS,
     GLOSS,
     LEVEL,
     REFLECTANCE,
@@ -24,20 +23,29 @@ from lidar_sim_ros.attenuation.surfaces import (
     apparent_reflectance,
     water_film,
 )
+from lidar_sim_ros.attenuation.visibility import Trials
 from lidar_sim_ros.kernels import inline
 from lidar_sim_ros.randomness import quantile, random_bits, uniform
 from lidar_sim_ros.scan import FOG, Hits
-from lidar_sim_ros.simd.pointers import at
 
 f32 = np.float32
 FAR = f32(1e5)  # metres; stands in for infinity
 BACKSCATTER_SHELL = 3  # of the fog's density: about 3 m out
 
 
+class Quantiles(NamedTuple):
+    """Equally likely values. As arguments, they stay out of a card's small constant memory."""
+
+    normal: Array
+    jitter: Array
+    fluctuation: Array
+    trials: Trials
+
+
 class Air(NamedTuple):
     fog: f32  # extinction per metre at the mean visibility
     spread: f32
-    density: Array  # from `fog_density`; empty if the fog is even
+    density: Array  # from `fog_density`, flat; empty if the fog is even
     fog_range: f32
     fog_signal: f32  # 0 for no backscatter
     precipitation: f32  # extinction per metre
@@ -45,6 +53,7 @@ class Air(NamedTuple):
     water: f32
     down: tuple[f32, f32, f32]  # in the sensor's frame
     clutter_key: np.uint64
+    draws: Quantiles
 
 
 @inline
@@ -59,12 +68,12 @@ def extinction_along(
 ) -> None:
     """Each ray's mean extinction up to its first surface, and the fog's density where it backscatters.
 
-    `factors` scale each ray's visibility. `ints` is scratch.
+    `directions` is flat. `factors` scale each ray's visibility. `ints` is scratch.
     """
-    fog, precipitation, density, flat = air.fog, air.precipitation, air.density.ravel(), directions.ravel()
+    fog, precipitation, density = air.fog, air.precipitation, air.density
     if density.size:
         for i in range(len(ranges)):
-            ints[i] = bearing_of(flat[3 * i], flat[3 * i + 1]) * SHELLS << 8 | shell_of(ranges[i])
+            ints[i] = bearing_of(directions[3 * i], directions[3 * i + 1]) * SHELLS << 8 | shell_of(ranges[i])
         for i in range(len(ranges)):
             row, shell = np.uint32(ints[i] >> 8), np.uint32(ints[i] & 255)
             extinction[i], near_density[i] = density[row + shell], density[row + np.uint32(BACKSCATTER_SHELL)]
@@ -96,12 +105,12 @@ def add_surfaces(
             seen[i] = shares[i]
     else:
         for i in range(len(metres)):  # the outputs serve as scratch, so that the next loop has no look-up
-            row = at(table, materials[i] * COLUMNS)
+            m = materials[i]
             seen[i], ranges[i], clear[i], signal[i] = (
-                row[REFLECTANCE],
-                row[ROUGHNESS],
-                row[GLOSS],
-                row[WIDENING],
+                table[m, REFLECTANCE],
+                table[m, ROUGHNESS],
+                table[m, GLOSS],
+                table[m, WIDENING],
             )
         for i in range(len(metres)):
             seen[i] = shares[i] * apparent_reflectance(seen[i], ranges[i], clear[i], signal[i], cosines[i])
@@ -121,9 +130,9 @@ def add_surfaces(
     if air.water > 0:
         for i in range(len(metres)):
             level = (
-                directions[i, 0] * air.down[0]
-                + directions[i, 1] * air.down[1]
-                + directions[i, 2] * air.down[2]
+                directions[3 * i] * air.down[0]
+                + directions[3 * i + 1] * air.down[1]
+                + directions[3 * i + 2] * air.down[2]
             )
             if table[materials[i], WETS] > 0 and level > 0 and abs(cosines[i] - level) < LEVEL:
                 signal[i] *= f32(1) + air.water * (water_film(seen[i], cosines[i]) - f32(1))
@@ -157,7 +166,10 @@ def add_fog(
     ranges, signal = out.range[slot], out.signal[slot]
     out.source[slot] = FOG
     for i in range(len(surfaces)):
-        ranges[i], signal[i] = JITTER[quantile(bits[i], 2)], FLUCTUATION[quantile(bits[i], 2)]
+        ranges[i], signal[i] = (
+            air.draws.jitter[quantile(bits[i], 2)],
+            air.draws.fluctuation[quantile(bits[i], 2)],
+        )
     for i in range(len(surfaces)):
         r, strength = ranges[i] + air.fog_range, signal[i] * air.fog_signal * near_density[i]
         ranges[i], signal[i] = r, strength if _in_front(r, surfaces[i], receiver) else f32(0)

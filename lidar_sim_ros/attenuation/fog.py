@@ -50,7 +50,7 @@ def bearing_of(x: f32, y: f32) -> np.int32:
 
 @inline
 def shell_of(metres: f32) -> np.int32:
-    return np.int32(min(np.sqrt(max(f32(0), metres)) * f32(2), f32(SHELLS - 1)))
+    return np.int32(min(f32(math.sqrt(max(f32(0), metres))) * f32(2), f32(SHELLS - 1)))
 
 
 def _sample_points() -> Array:

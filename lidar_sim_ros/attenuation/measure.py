@@ -1,6 +1,6 @@
 """The stage's kernel: gather each ray's echoes, let them compete, and report the winners."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,12 +21,33 @@ from lidar_sim_ros.attenuation.receiver import (
 from lidar_sim_ros.attenuation.visibility import draw_factors
 from lidar_sim_ros.intensity import calibrate_intensities
 from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.randomness import NORMAL, QUANTILES, quantile, random_bits
+from lidar_sim_ros.randomness import QUANTILES, quantile, random_bits
 from lidar_sim_ros.scan import Echoes, Hits, Loss
 
 f32 = np.float32
 RUN = 4096  # rays whose working arrays stay in the cache; threads take runs in turn
 SECOND_ECHO = 1 << 16  # the number of its draw, beyond any trial for the visibility
+FLOATS, INTS = 5, 4  # rows of scratch
+
+
+class Job(NamedTuple):
+    hits: Hits
+    directions: Array  # flat
+    table: Array
+    air: Air
+    receiver: Receiver
+    echoes: Echoes  # the results
+    chances: Array
+    losses: Array  # comes in with the ideal scan's
+
+
+class Scratch(NamedTuple):
+    """Each array has a column for each ray of a run."""
+
+    echoes: Candidates
+    floats: Array
+    ints: Array
+    bits: Array
 
 
 @inline
@@ -42,11 +63,11 @@ def _clear_air(echoes: Candidates, layers: int, soft: bool, best: Array, chance:
 
 
 @inline
-def _draw(key: np.uint64, start: int, draw: int, bits: Array, normals: Array) -> None:
+def _draw(normal: Array, key: np.uint64, start: int, draw: int, bits: Array, normals: Array) -> None:
     """One hash a ray gives its threshold, its noise, the fog's echo and a first trial for its visibility."""
     for i in range(len(bits)):
         drawn = random_bits(key, start + i, draw)
-        bits[i], normals[i] = drawn, NORMAL[quantile(drawn, 1)]
+        bits[i], normals[i] = drawn, normal[quantile(drawn, 1)]
 
 
 @inline
@@ -116,22 +137,62 @@ def _explain(layers: int, first: Array, second: Array, thresholds: Array, clear:
         loss[i] = np.uint8(Loss.NONE.value) if surface else reason
 
 
-@kernel
-def measure(
-    hits: Hits,
-    all_directions: Array,
-    table: Array,
-    air: Air,
-    receiver: Receiver,
-    share: int,
-    shares: int,
-    out: Echoes,
-    all_chances: Array,
-    all_losses: Array,
-) -> None:
-    """`all_losses` comes in with the ideal scan's."""
+@inline
+def measure_run(job: Job, start: int, end: int, scratch: Scratch) -> None:
+    (
+        (hits, all_directions, table, air, receiver, out, all_chances, all_losses),
+        (echoes, floats, ints, all_bits),
+    ) = job, scratch
     layers, foggy, falling = len(hits.range), air.fog_signal > 0, air.particles.expected > 0
-    size = layers + foggy + falling, RUN
+    n, directions, surfaces = end - start, all_directions[3 * start : 3 * end], hits.range[0, start:end]
+    chance, loss, bits = all_chances[start:end], all_losses[start:end], all_bits[:n]
+    extinction, near_density, thresholds, normals, spare = (
+        floats[0, :n],
+        floats[1, :n],
+        floats[2, :n],
+        floats[3, :n],
+        floats[4, :n],
+    )
+    nothing, first, second, last = ints[0, :n], ints[1, :n], ints[2, :n], ints[3, :n]
+    nothing[:], second[:] = np.int32(-1), np.int32(-1)
+
+    _draw(air.draws.normal, receiver.key, start, 0, bits, normals)
+    if air.fog > 0 and air.spread > 0:
+        draw_factors(air.draws.trials, receiver.key, start, bits, air.spread, spare, last)
+    else:
+        spare[:] = 1
+    extinction_along(air, directions, surfaces, spare, extinction, near_density, last)
+    for layer in range(layers):
+        add_surfaces(hits, layer, start, directions, table, air, receiver, extinction, echoes)
+    merge_close(echoes, layers, n)
+    if foggy:
+        add_fog(air, receiver, bits, surfaces, near_density, layers, echoes)
+    if falling:
+        add_particles(air, receiver, start, surfaces, layers + foggy, echoes)
+
+    clear, mode = extinction, receiver.mode
+    _clear_air(echoes, layers, receiver.soft, clear, chance)
+    _thresholds(receiver, bits, chance, loss, thresholds)
+    choose(echoes, thresholds, STRONGEST if mode == DUAL else mode, nothing, spare, first)
+    _report(receiver, echoes, first, spare, normals, out, 0, start)
+    if mode == DUAL:
+        choose(echoes, thresholds, LAST, nothing, spare, last)
+        choose(echoes, thresholds, STRONGEST, first, spare, second)
+        for i in range(n):
+            second[i] = second[i] if last[i] == first[i] else last[i]
+        _draw(air.draws.normal, receiver.key, start, SECOND_ECHO, bits, normals)
+        _report(receiver, echoes, second, spare, normals, out, 1, start)
+    _explain(layers, first, second, thresholds, clear, loss)
+
+
+@inline
+def candidates(job: Job) -> int:
+    return len(job.hits.range) + int(job.air.fog_signal > 0) + int(job.air.particles.expected > 0)
+
+
+@kernel
+def measure(job: Job, share: int, shares: int) -> None:
+    size, count = (candidates(job), RUN), len(job.losses)
     echoes = Candidates(
         np.zeros(size, f32),
         np.zeros(size, f32),
@@ -139,45 +200,8 @@ def measure(
         np.zeros(size, f32),
         np.zeros(size, np.int8),
     )
-    floats, ints = np.empty((5, RUN), f32), np.full((4, RUN), -1, np.int32)
-    all_bits = np.empty(RUN, np.uint64)
-    for start in range(share * RUN, len(all_losses), shares * RUN):
-        end = min(start + RUN, len(all_losses))
-        n, directions, surfaces = end - start, all_directions[start:end], hits.range[0, start:end]
-        chance, loss, bits = all_chances[start:end], all_losses[start:end], all_bits[:n]
-        extinction, near_density, thresholds, normals, spare = (
-            floats[0, :n],
-            floats[1, :n],
-            floats[2, :n],
-            floats[3, :n],
-            floats[4, :n],
-        )
-        nothing, first, second, last = ints[0, :n], ints[1, :n], ints[2, :n], ints[3, :n]
-
-        _draw(receiver.key, start, 0, bits, normals)
-        if air.fog > 0 and air.spread > 0:
-            draw_factors(receiver.key, start, bits, air.spread, spare, last)
-        else:
-            spare[:] = 1
-        extinction_along(air, directions, surfaces, spare, extinction, near_density, last)
-        for layer in range(layers):
-            add_surfaces(hits, layer, start, directions, table, air, receiver, extinction, echoes)
-        merge_close(echoes, layers, n)
-        if foggy:
-            add_fog(air, receiver, bits, surfaces, near_density, layers, echoes)
-        if falling:
-            add_particles(air, receiver, start, surfaces, layers + foggy, echoes)
-
-        clear, mode = extinction, receiver.mode
-        _clear_air(echoes, layers, receiver.soft, clear, chance)
-        _thresholds(receiver, bits, chance, loss, thresholds)
-        choose(echoes, thresholds, STRONGEST if mode == DUAL else mode, nothing, spare, first)
-        _report(receiver, echoes, first, spare, normals, out, 0, start)
-        if mode == DUAL:
-            choose(echoes, thresholds, LAST, nothing, spare, last)
-            choose(echoes, thresholds, STRONGEST, first, spare, second)
-            for i in range(n):
-                second[i] = second[i] if last[i] == first[i] else last[i]
-            _draw(receiver.key, start, SECOND_ECHO, bits, normals)
-            _report(receiver, echoes, second, spare, normals, out, 1, start)
-        _explain(layers, first, second, thresholds, clear, loss)
+    scratch = Scratch(
+        echoes, np.empty((FLOATS, RUN), f32), np.empty((INTS, RUN), np.int32), np.empty(RUN, np.uint64)
+    )
+    for start in range(share * RUN, count, shares * RUN):
+        measure_run(job, start, min(start + RUN, count), scratch)

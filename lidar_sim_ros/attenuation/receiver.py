@@ -1,5 +1,6 @@
 """The one detection rule, the choice among echoes, and what the sensor measures of the chosen one."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +80,7 @@ def choose(
     echoes: Candidates, thresholds: Array, mode: int, besides: Array, merit: Array, chosen: Array
 ) -> None:
     """For each ray the best detected echo other than `besides`, or -1. `merit` is scratch."""
-    merit[:], chosen[:] = -np.inf, -1
+    merit[:], chosen[:] = f32(-np.inf), np.int32(-1)
     for k in range(len(echoes.range)):
         signal, sign, number = echoes.signal[k], f32(-1 if mode == FIRST else 1), np.int32(k)
         scores = signal if mode == STRONGEST else echoes.range[k]
@@ -93,8 +94,7 @@ def choose(
 def add_noise(receiver: Receiver, ranges: Array, signals: Array, normals: Array) -> None:
     step, low, high = receiver.step, receiver.min_range, receiver.max_range
     for i in range(len(ranges)):
-        noisy = ranges[i] + normals[i] * np.sqrt(
-            receiver.floor_variance + receiver.limit_variance / signals[i]
-        )
-        measured = min(max(np.rint(noisy * (f32(1) / step)) * step, low), high)
+        deviation = f32(math.sqrt(receiver.floor_variance + receiver.limit_variance / signals[i]))
+        steps = min((ranges[i] + normals[i] * deviation) * (f32(1) / step), f32(2e9))
+        measured = min(max(f32(np.int32(steps + f32(0.5))) * step, low), high)
         ranges[i] = measured if ranges[i] < f32(np.inf) else ranges[i]

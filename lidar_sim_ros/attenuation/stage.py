@@ -2,28 +2,31 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from lidar_sim_ros.attenuation.candidates import Air
-from lidar_sim_ros.attenuation.fog import fog_density, fog_echo
+from lidar_sim_ros.attenuation.candidates import Air, Quantiles
+from lidar_sim_ros.attenuation.fog import FLUCTUATION, JITTER, fog_density, fog_echo
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
-from lidar_sim_ros.attenuation.measure import measure
+from lidar_sim_ros.attenuation.measure import Job, measure
 from lidar_sim_ros.attenuation.particles import Beam, particles_in
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.receiver import DUAL, MODES, Receiver
 from lidar_sim_ros.attenuation.surfaces import LONG_WAVE_NM, MEASURED, surface_table
+from lidar_sim_ros.attenuation.visibility import TRIALS
 from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.device import Card
 from lidar_sim_ros.kernels import in_parallel
-from lidar_sim_ros.randomness import Stream, stream_key
+from lidar_sim_ros.randomness import NORMAL, Stream, stream_key
 from lidar_sim_ros.scan import Scan, empty_echoes
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.sensor.datasheet import Datasheet
 
 f32 = np.float32
 HDL64E_CONSTANT, HDL64E_GAIN = LinkBudget.calibrate(50, 120).constant, 0.01
-_CLEAR, _EVEN = Weather(), np.empty((0, 0), f32)
+_CLEAR, _EVEN = Weather(), np.empty(0, f32)
 Origin = Literal["raycaster", "ideal", "recorded"]
 
 
@@ -65,15 +68,26 @@ def attenuate(
         materials.check(scan.hits.material)
         table = surface_table(materials, physics.reflectances, datasheet.wavelength_nm)
     air = _air(scan, datasheet, link, weather, physics.clutter, seed)
-    echoes = empty_echoes(1 + (receiver.mode == DUAL), len(scan.rays))
-    chance, loss = np.empty(len(scan.rays), f32), scan.loss.copy()
-    in_parallel(
-        lambda *share: measure(
-            scan.hits, scan.rays.direction, table, air, receiver, *share, echoes, chance, loss
-        ),
-        threads,
+    device, count = scan.device, len(scan.rays)
+    results = (
+        empty_echoes(1 + (receiver.mode == DUAL), count, device),
+        device.xp.empty(count, f32),
+        scan.loss.copy(),
     )
-    return replace(scan, echoes=echoes, clear_probability=chance, loss=loss, return_mode=physics.return_mode)
+    job = Job(scan.hits, scan.rays.flat[1], table, air, receiver, *results)
+    if isinstance(device, Card):
+        from lidar_sim_ros.attenuation.card_measure import measure_ray  # needs numba-cuda
+
+        device.launch(measure_ray, count, job)
+    else:
+        in_parallel(partial(measure, job), threads)
+    return replace(
+        scan,
+        echoes=job.echoes,
+        clear_probability=job.chances,
+        loss=job.losses,
+        return_mode=physics.return_mode,
+    )
 
 
 def _air(
@@ -97,7 +111,7 @@ def _air(
     return Air(
         f32(fog),
         f32(weather.visibility_spread),
-        fog_density(scan.pose, seconds, weather.wind, weather.patchiness, seed) if patchy else _EVEN,
+        fog_density(scan.pose, seconds, weather.wind, weather.patchiness, seed).ravel() if patchy else _EVEN,
         f32(fog_range),
         f32(gain * link.constant * fog_signal),
         f32(precipitation),
@@ -105,4 +119,5 @@ def _air(
         f32(weather.ground_water),
         (x, y, z),
         stream_key(seed, scan.frame, Stream.CLUTTER),
+        Quantiles(NORMAL, JITTER, FLUCTUATION, TRIALS),
     )

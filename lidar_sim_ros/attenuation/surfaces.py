@@ -12,7 +12,7 @@ from lidar_sim_ros.scene.materials import Material, MaterialTable
 
 f32 = np.float32
 # The columns of a surface table. Brightness is full down to a cosine of 1 / WIDENING.
-REFLECTANCE, ROUGHNESS, GLOSS, WIDENING, WETS, COLUMNS = range(6)
+REFLECTANCE, ROUGHNESS, GLOSS, WIDENING, WETS = range(5)
 RETRO_WIDENING = 1 / math.cos(math.radians(40))
 WATER_INDEX = f32(1.33)
 LEVEL = f32(0.15)  # a surface is level if its cosine is this close to that of level ground
@@ -47,7 +47,7 @@ def apparent_reflectance(reflectance: f32, roughness: f32, gloss: f32, widening:
 @inline
 def water_film(reflectance: f32, cosine: f32) -> f32:
     """The share of a surface's echo that a film of water leaves, in the polarisation that enters best."""
-    inner = np.sqrt(f32(1) - (f32(1) - cosine * cosine) / (WATER_INDEX * WATER_INDEX))
+    inner = f32(math.sqrt(f32(1) - (f32(1) - cosine * cosine) / (WATER_INDEX * WATER_INDEX)))
     amplitude = (WATER_INDEX * cosine - inner) / (WATER_INDEX * cosine + inner)
     fresnel = amplitude * amplitude
     return (f32(1) - fresnel) * (f32(1) - fresnel) / (f32(1) - min(reflectance, f32(0.99)) * fresnel)

@@ -12,6 +12,7 @@ import typer
 
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.cards import choose_device
 from lidar_sim_ros.cli.shared import Config, Overwrite, given, progress_bar, with_settings
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.output import SUFFIXES, Output, UdpOutput
@@ -31,7 +32,7 @@ from lidar_sim_ros.options import (
 from lidar_sim_ros.poses import velocities
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster
-from lidar_sim_ros.raydrop.options import RayDropSettings
+from lidar_sim_ros.raydrop.options import DeviceSettings, RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.scan import Scan
 from lidar_sim_ros.scene.body import Body
@@ -47,6 +48,7 @@ UDP = "udp://"
     RobotSettings,
     MaterialSettings,
     SensorSettings,
+    DeviceSettings,
     Optics,
     Weather,
     Physics,
@@ -127,9 +129,10 @@ def run(
 
 
 def _stages(job: Run, values: dict[str, Any], ideal: bool) -> Callable[..., Scan]:
-    options = SensorSettings.pick(values)
+    options, device = SensorSettings.pick(values), choose_device(DeviceSettings.pick(values).device)
     if ideal:
-        return Raycaster(job.scene, job.sensor, threads=options.threads).cast
+        caster = Raycaster(job.scene, job.sensor, threads=options.threads, device=device)
+        return lambda *pose, **motion: caster.cast(*pose, **motion).on_host()
     return Simulator(
         job.scene,
         job.sensor,
@@ -139,6 +142,7 @@ def _stages(job: Run, values: dict[str, Any], ideal: bool) -> Callable[..., Scan
         ray_drop=RayDrop.from_settings(RayDropSettings.pick(values)) or False,
         seed=options.seed,
         threads=options.threads,
+        device=device,
     ).scan
 
 

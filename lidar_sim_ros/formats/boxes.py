@@ -29,7 +29,7 @@ class Box(NamedTuple):
 
 def boxes_in(scan: Scan, scene: Scene) -> list[Box]:
     """Each follows its object's own axes. `scene` must be as it was for the scan."""
-    hit, places = scan.hits.object.ravel(), scene.places
+    (hit,), places = scan.device.fetch([scan.hits.object.ravel()]), scene.places
     seen = {*hit[:1].tolist(), *np.unique(hit[1:][hit[1:] != hit[:-1]]).tolist()}
     moving = np.c_[places.velocity, places.spin].any(axis=1).tolist()
     found = {

@@ -8,7 +8,7 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats import vendor_points as vendor
 from lidar_sim_ros.formats.cloud_messages import as_bytes
-from lidar_sim_ros.formats.points import POINT, Listing, Order, list_points
+from lidar_sim_ros.formats.points import POINT, Listing, Order, list_points, pack_points
 from lidar_sim_ros.scan import Scan
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.settings import Settings, setting
@@ -51,6 +51,9 @@ class OutputSettings(Settings):
         kind, (beams, columns) = self.point_type, scan.rays.shape
         if kind in ("ouster_ring8", "livox") and beams > 256:
             raise InputError(f"point_type {kind} numbers at most 256 beams, not {beams}")
+        if kind == "xyzirt" and not self.is_organized:
+            return pack_points(scan)
+        scan = scan.on_host()
         if self.is_organized:
             order: Order = "firings" if kind == "velodyne" and beams > 1 else "beams"
             listing = list_points(scan, order, len(scan.echoes.range), head)

@@ -1,11 +1,13 @@
 """A scan's echoes as points, in the order of a cloud and laid out as the Velodyne driver's are."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.device import HOST
 from lidar_sim_ros.kernels import kernel
 from lidar_sim_ros.scan import Rays, Scan
 from lidar_sim_ros.sensor.head import Head
@@ -24,7 +26,32 @@ class Listing(NamedTuple):
 
 def pack_points(scan: Scan) -> Array:
     """The returns alone, in firing order."""
-    return list_points(scan).points
+    return pack_many([scan])[0]
+
+
+def pack_many(scans: Iterable[Scan]) -> list[Array]:
+    """From a card, all their points come back in one copy, and nothing else does."""
+    device, clouds = HOST, []
+    for scan in scans:
+        device = scan.device
+        clouds.append(list_points(scan).points if device is HOST else _packed_there(scan))
+    return [cloud.view(POINT).reshape(-1) for cloud in device.fetch(clouds)]
+
+
+def _packed_there(scan: Scan) -> Array:
+    """As 16-bit words, since a card cannot write POINT's unaligned floats."""
+    xp, (ranges, intensities, _) = scan.device.xp, scan.echoes
+    arranged = [*map(scan.device.constant, _arranged(scan.rays, len(ranges), "time", None))]
+    kept = xp.flatnonzero(ranges.take(arranged[0]) < np.inf)
+    index, origin, direction, time, ring = (array[kept] for array in arranged)
+    columns = origin + ranges.take(index)[:, None] * direction, intensities.take(index), ring, time
+    return xp.concatenate(
+        [
+            x.view(np.uint16).reshape(len(kept), x.itemsize * k // 2)
+            for x, k in zip(columns, (3, 1, 1, 1), strict=True)
+        ],
+        axis=1,
+    )
 
 
 def list_points(scan: Scan, order: Order = "time", misses: int = 0, head: Head | None = None) -> Listing:

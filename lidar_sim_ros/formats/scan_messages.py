@@ -48,6 +48,7 @@ class ScanMessages:
             self._told_turn, turn = True, (0, 0, head.height if head else 0, 0, 0, 1, 0)
             yield TF_STATIC.message(stamp_ns, transforms=[edge(header(stamp_ns, frame), cloud_frame, turn)])
 
+        scan = scan.on_host() if self.extra_topics else scan
         records = layout.pack(scan, head, stamp_ns)
         clouds = (
             np.split(records, len(scan.echoes.range)) if layout.is_ouster and records.ndim == 2 else [records]

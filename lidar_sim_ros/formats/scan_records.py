@@ -80,7 +80,7 @@ def _copy_blocks(table: Array, count: int) -> None:
 
 def to_records(scan: Scan) -> Array:
     """Beams x columns. x, y and z are the main return, for viewers; NaN where there is none."""
-    rays, count = scan.rays, len(scan.rays)
+    scan, rays, count = scan.on_host(), scan.rays, len(scan.rays)
     records = np.zeros(count, _layout(count, len(scan.hits.range), len(scan.echoes.range)))
     distance = np.where(np.isfinite(scan.echoes.range[0]), scan.echoes.range[0], np.float32("nan"))
     columns = _columns(scan, rays.arrays)

@@ -61,7 +61,7 @@ class RayDropNode(FilterNode):
         self.send(self._messages.of(scan, self.settings(OutputSettings), stamp, header.frame_id))
         if self._udp:
             encoder, sender = self._udp
-            for packets in encoder.encode(scan, stamp):
+            for packets in encoder.encode(scan.on_host(), stamp):
                 sender.send(packets)
 
 

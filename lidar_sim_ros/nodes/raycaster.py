@@ -8,6 +8,7 @@ from std_msgs.msg import Header, String
 from tf2_ros import TransformException
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.cards import choose_device
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.boxes import BOX_MARKERS, BOXES, box_messages, boxes_in
 from lidar_sim_ros.formats.ground_truth import ODOMETRY
@@ -23,6 +24,7 @@ from lidar_sim_ros.options import PoseSourceSettings, RobotSettings
 from lidar_sim_ros.poses import velocities
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster, compile_kernels
+from lidar_sim_ros.raydrop.options import DeviceSettings
 
 PATIENCE_NS = 2 * 10**9  # a sweep that is this late, for want of a pose or of CPU time, is skipped
 POLLS = 5  # a sweep
@@ -35,14 +37,17 @@ class RaycasterNode(StageNode):
         super().__init__(
             "raycaster",
             "points_ideal",
-            fixed=[FrameSettings, PoseSourceSettings, RobotSettings],
+            fixed=[FrameSettings, PoseSourceSettings, RobotSettings, DeviceSettings],
             live=[Optics],
         )
         self._frames, self._source = self.settings(FrameSettings), self.settings(PoseSourceSettings)
         self._markers = MarkerScene(
             [ns.strip() for ns in self._source.ignore_namespaces.split(",") if ns.strip()], self.materials
         )
-        self._raycaster = Raycaster(self._markers.scene, self.sensor, threads=self.options.threads)
+        device = choose_device(self.settings(DeviceSettings).device)  # the later stages follow the scan
+        self._raycaster = Raycaster(
+            self._markers.scene, self.sensor, threads=self.options.threads, device=device
+        )
         self._robot = self.settings(RobotSettings)
         self._body = self._robot.load(self.materials, self._frames)
         self._has_scene, self._idle_polls, self._lagging_polls, self._last_time = False, 0, 0, 0

@@ -7,20 +7,28 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import inline, kernel
 from lidar_sim_ros.patch_names import patch_name
-from lidar_sim_ros.raycast.world import PLACE, Motion, point_in
+from lidar_sim_ros.raycast.world import Motion, point_in
 from lidar_sim_ros.scan import Echoes, Hits, Loss
 from lidar_sim_ros.scene.materials import MATERIAL_BITS, MAX_MATERIALS
-from lidar_sim_ros.simd.pointers import Ptr, at, read3
+from lidar_sim_ros.simd.pointers import read3
 from lidar_sim_ros.simd.vectors import Vec3, add, apply, cross, f32, scale
 
 RUN = 4096  # rays that stay in the cache from step to step; threads take runs in turn
 
 
-class Tables(NamedTuple):
+class Findings(NamedTuple):
+    """What it takes to make sense of the walks' tags. All arrays are flat."""
+
     places: Array
     object_ids: Array  # of each instance
     object_labels: Array
     material_labels: Array
+    origins: Array
+    directions: Array
+    times: Array
+    motion: Motion
+    step: int  # neighbouring rays that share a patch's name, which saves most of that work
+    min_range: f32
 
 
 class Outcome(NamedTuple):
@@ -30,7 +38,7 @@ class Outcome(NamedTuple):
 
 
 @inline
-def world_point(motion: Motion, arm: Vec3, seconds: float) -> Vec3:
+def _world_point(motion: Motion, arm: Vec3, seconds: float) -> Vec3:
     """A point of the sensor's frame in the world. Second order is far finer than a patch."""
     arm = apply(motion.rotation, arm)
     swing = scale(cross(motion.spin, arm), seconds)
@@ -39,45 +47,43 @@ def world_point(motion: Motion, arm: Vec3, seconds: float) -> Vec3:
 
 
 @inline
-def _name_patches(
-    tables: Tables, rays: tuple[Ptr, Ptr, Ptr], motion: Motion, hits: Hits, step: int, first: int, last: int
-) -> None:
-    """Every `step` neighbouring rays share the name of the first that hits, which saves most of the work."""
-    (origins, directions, times), places, ids = rays, at(tables.places, 0), at(tables.object_ids, 0)
-    ranges, tags, names = at(hits.range, 0), at(hits.object, 0), at(hits.patch, 0)
-    for start in range(first, last, step):
-        i, end, name = start, min(start + step, last), np.uint32(0)
+def _name_patches(found: Findings, hits: Hits, first: int, last: int) -> None:
+    ranges, tags, names = hits.range[0, first:last], hits.object[0, first:last], hits.patch[0, first:last]
+    places, origins, directions = found.places, found.origins, found.directions
+    for start in range(0, len(tags), found.step):
+        i, end, name = start, min(start + found.step, len(tags)), np.uint32(0)
         while i < end and tags[i] == 0:
             i += 1
         if i < end:
-            instance, seconds = tags[i] >> MATERIAL_BITS, np.float64(times[i])
-            arm = add(read3(origins, 3 * i, 1), scale(read3(directions, 3 * i, 1), ranges[i]))
-            local = point_in(at(places, PLACE * instance), world_point(motion, arm, seconds), seconds)
-            name = patch_name(local, ids[instance])
+            instance, ray = tags[i] >> MATERIAL_BITS, first + i
+            arm = add(read3(origins, 3 * ray, 1), scale(read3(directions, 3 * ray, 1), ranges[i]))
+            seconds = np.float64(found.times[ray])
+            local = point_in(places, instance, _world_point(found.motion, arm, seconds), seconds)
+            name = patch_name(local, found.object_ids[instance])
         for k in range(start, end):
-            names[k] = name
+            names[np.uint32(k)] = name
 
 
 @inline
-def resolve_tag(tag: int, tables: Tables) -> tuple[int, int, int]:
+def _resolve_tag(tag: np.int32, found: Findings) -> tuple:
     """Material, class and object."""
     instance, material = tag >> MATERIAL_BITS, tag & (MAX_MATERIALS - 1)
-    label = tables.object_labels[instance] or tables.material_labels[material] * (tag != 0)
-    return material, label, tables.object_ids[instance]
+    label = found.object_labels[instance] or found.material_labels[material] * (tag != 0)
+    return material, label, found.object_ids[instance]
 
 
 @inline
-def _resolve_tags(tables: Tables, materials: Array, labels: Array, objects: Array) -> None:
-    tag, (material, label, item) = 0, resolve_tag(0, tables)
+def _resolve_tags(found: Findings, materials: Array, labels: Array, objects: Array) -> None:
+    tag, (material, label, item) = np.int32(0), _resolve_tag(np.int32(0), found)
     for i in range(len(objects)):
         if objects[i] != tag:  # neighbours mostly hit the same thing
             tag = objects[i]
-            material, label, item = resolve_tag(tag, tables)
+            material, label, item = _resolve_tag(tag, found)
         materials[i], labels[i], objects[i] = material, label, item
 
 
 @inline
-def report(hits: Hits, min_range: f32, out: Outcome, first: int, last: int) -> None:
+def _report(hits: Hits, min_range: f32, out: Outcome, first: int, last: int) -> None:
     """Each ray's first surface, as a perfect sensor would report a white one."""
     ranges, cosines = hits.range[0, first:last], hits.cos_incidence[0, first:last]
     reported, intensity = out.echoes.range[0, first:last], out.echoes.intensity[0, first:last]
@@ -95,27 +101,19 @@ def report(hits: Hits, min_range: f32, out: Outcome, first: int, last: int) -> N
         loss[i], source[i] = np.uint8(Loss.TOO_CLOSE.value) if ranges[i] < min_range else reason, 0
 
 
+@inline
+def finish_run(found: Findings, first: int, last: int, hits: Hits, out: Outcome) -> None:
+    """`hits.object` comes in with the walks' tags. `first` is a multiple of the step."""
+    _name_patches(found, hits, first, last)
+    for k in range(len(hits.range)):
+        _resolve_tags(
+            found, hits.material[k, first:last], hits.label[k, first:last], hits.object[k, first:last]
+        )
+    _report(hits, found.min_range, out, first, last)
+
+
 @kernel
-def finish(
-    tables: Tables,
-    origins: Array,
-    directions: Array,
-    times: Array,
-    motion: Motion,
-    step: int,
-    min_range: f32,
-    share: int,
-    shares: int,
-    hits: Hits,
-    out: Outcome,
-) -> None:
-    """`hits.object` comes in with the walks' tags."""
-    rays, run = (at(origins, 0), at(directions, 0), at(times, 0)), RUN // step * step + step
-    for first in range(share * run, len(times), shares * run):
-        last = min(first + run, len(times))
-        _name_patches(tables, rays, motion, hits, step, first, last)
-        for k in range(len(hits.range)):
-            _resolve_tags(
-                tables, hits.material[k, first:last], hits.label[k, first:last], hits.object[k, first:last]
-            )
-        report(hits, min_range, out, first, last)
+def finish(found: Findings, share: int, shares: int, hits: Hits, out: Outcome) -> None:
+    run, count = (RUN // found.step + 1) * found.step, len(found.times)
+    for first in range(share * run, count, shares * run):
+        finish_run(found, first, min(first + run, count), hits, out)

@@ -1,7 +1,6 @@
 """The general walk: any rays, one at a time, against eight boxes or triangles at once."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,16 +8,12 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import in_parallel, inline, kernel
 from lidar_sim_ros.raycast.bvh import CENTRE, HALF, LINK, NODE
 from lidar_sim_ros.raycast.mesh_trees import LEAF, MATERIAL
-from lidar_sim_ros.raycast.triangle import IN_PLANE, set_up
+from lidar_sim_ros.raycast.single_ray import Limits, Ray, enter, meet, through_box, tracer
 from lidar_sim_ros.raycast.world import (
-    PLACE,
-    SPIN,
     Instances,
     Layer,
     Motion,
     World,
-    direction_in,
-    point_in,
 )
 from lidar_sim_ros.scan import Rays
 from lidar_sim_ros.scene.materials import MATERIAL_BITS
@@ -29,41 +24,14 @@ from lidar_sim_ros.simd.vectors import (
     ZERO,
     Real,
     Vec3,
-    abs3,
-    add,
-    apply,
     dot,
     f32,
-    least,
-    most,
-    rotate,
     scale,
-    single,
-    sub,
-    times,
 )
 
 CHUNK = 256  # rays; threads take chunks in turn
 NEAR, NEXT, INSTANCE, ENTRY = range(4)  # an entry of the stack
 RANGES, NORMALS, WORK_ROWS = 0, 1, 4  # the rows before the stack
-CLEARANCE = f32(1e-3)  # metres that a mirrored ray travels before it can hit
-
-
-class Limits(NamedTuple):
-    near: np.float32
-    far: np.float32
-    unseen: Array  # for each material, whether rays pass through it
-    mirror: bool  # report what the first surface mirrors, at the whole length of the path
-
-
-class Ray(NamedTuple):
-    """In the coordinates of one instance."""
-
-    origin: Vec3
-    direction: Vec3
-    per_metre: Vec3  # 1 / direction
-    nodes: Ptr
-    leaves: Ptr
 
 
 def cast_rays(
@@ -81,33 +49,11 @@ def cast_rays(
 
 
 @inline
-def _inverse(x: np.float32) -> np.float32:
-    return ONE / (x if abs(x) > f32(1e-18) else f32(1e-18))
-
-
-@inline
-def _enter(addresses: Ptr, places: Ptr, instance: int, origin: Vec3, direction: Vec3, seconds: float) -> Ray:
-    place = at(places, PLACE * instance)
-    x, y, z = single(direction_in(place, direction, seconds))
-    nodes, leaves = floats_at(addresses[2 * instance]), floats_at(addresses[2 * instance + 1])
-    return Ray(
-        single(point_in(place, origin, seconds)),
-        (x, y, z),
-        (_inverse(x), _inverse(y), _inverse(z)),
-        nodes,
-        leaves,
-    )
-
-
-@inline
-def _push_children(ray: Ray, link: int, instance: int, reach: Real, work: Ptr, size: int) -> int:
+def _push_children(ray: Ray, node: Ptr, instance: int, reach: Real, work: Ptr, size: int) -> int:
     """Stack the children that the ray enters within `reach`, the nearest on top; return the new size."""
-    node, stack, base = at(ray.nodes, link * NODE), at(work, WORK_ROWS * N), size
-    half, margin = load3(node, HALF), f32(1e-4) + f32(5e-7) * reach
-    middle = times(sub(load3(node, CENTRE), ray.origin), ray.per_metre)
-    span = times(add(half, (margin, margin, margin)), abs3(ray.per_metre))
-    enters = max(most(sub(middle, span)), ZERO)
-    todo = bits(min(least(add(middle, span)), reach) >= enters) & bits(half[0] >= ZERO)
+    stack, base, half = at(work, WORK_ROWS * N), size, load3(node, HALF)
+    enters, leaves = through_box(ray, load3(node, CENTRE), half, reach)
+    todo = bits(leaves >= enters) & bits(half[0] >= ZERO)
     store(work, 0, enters)
     while todo:
         lane, slot = first_lane(todo), at(stack, ENTRY * size)
@@ -130,39 +76,22 @@ def _push_children(ray: Ray, link: int, instance: int, reach: Real, work: Ptr, s
 @inline
 def _test_leaf(ray: Ray, leaf: Ptr, near: Real, reach: Real, work: Ptr) -> int:
     """Return which triangles are hit; store their ranges and unit normals."""
-    a, b, c = (
-        sub(load3(leaf, 0), ray.origin),
-        sub(load3(leaf, 3), ray.origin),
-        sub(load3(leaf, 6), ray.origin),
-    )
-    edges, slack, normal, offset = set_up(a, b, c)
-    sides = apply(edges, ray.direction)
-    hit = bits(where(offset > ZERO, least(add(slack, sides)), least(sub(slack, sides))) >= ZERO)
-    facing, size = dot(normal, ray.direction), dot(normal, normal)
-    hit &= bits(offset * offset > size * (IN_PLANE * IN_PLANE))
+    front, back, solid, offset, normal = meet(ray, load3(leaf, 0), load3(leaf, 3), load3(leaf, 6))
+    hit = bits(where(offset > ZERO, front, back) >= ZERO) & bits(solid > ZERO)
     if hit:
-        distance = offset / facing
+        distance = offset / dot(normal, ray.direction)
         store(work, RANGES, distance)
-        store3(work, NORMALS, scale(normal, ONE / root(size)))
+        store3(work, NORMALS, scale(normal, ONE / root(dot(normal, normal))))
         hit &= bits(distance >= near) & bits(reach > distance)
     return hit
 
 
 @kernel
 def _walk(
-    addresses: Ptr,
-    places: Ptr,
-    origin: Vec3,
-    direction: Vec3,
-    seconds: float,
-    near: Real,
-    far: Real,
-    unseen: Ptr,
-    work: Ptr,
+    memory: tuple, places: Ptr, origin: Vec3, direction: Vec3, seconds: float, near: Real, far: Real
 ) -> tuple:
-    """Range, tag, and unit normal in its instance's axes, of the nearest hit."""
-    reach, normal, tag, instance = far, (ZERO, ZERO, ZERO), 0, 0
-    ray = _enter(addresses, places, instance, origin, direction, seconds)
+    (addresses, unseen, work), reach, normal, tag, instance = memory, far, (ZERO, ZERO, ZERO), 0, 0
+    ray = enter(places, instance, origin, direction, seconds)
     stack, size = at(work, WORK_ROWS * N), 1
     stack[NEAR], as_ints(stack)[NEXT], as_ints(stack)[INSTANCE] = ZERO, 0, 0
     while size:
@@ -174,11 +103,13 @@ def _walk(
         if owner == 0 and link < 0:
             link, owner = 0, ~link
         if owner != instance:
-            instance, ray = owner, _enter(addresses, places, owner, origin, direction, seconds)
+            instance, ray = owner, enter(places, owner, origin, direction, seconds)
         if link >= 0:
-            size = _push_children(ray, link, instance, reach, work, size)
+            size = _push_children(
+                ray, at(floats_at(addresses[2 * instance]), link * NODE), instance, reach, work, size
+            )
             continue
-        leaf = at(ray.leaves, ~link * LEAF)
+        leaf = at(floats_at(addresses[2 * instance + 1]), ~link * LEAF)
         hit = _test_leaf(ray, leaf, near, reach, work)
         while hit:
             lane = first_lane(hit)
@@ -193,11 +124,7 @@ def _walk(
     return (reach if tag else f32(math.inf)), tag, normal
 
 
-@inline
-def _in_world(places: Ptr, tag: int, normal: Vec3, seconds: float) -> Vec3:
-    place = at(places, PLACE * (tag >> MATERIAL_BITS))
-    at_start = apply((read3(place, 0, 1), read3(place, 3, 1), read3(place, 6, 1)), normal)
-    return rotate(at_start, read3(place, SPIN, 1), seconds)
+_trace = tracer(_walk)
 
 
 @kernel
@@ -214,31 +141,21 @@ def _cast_chunks(
     scratch: Array,
     out: Layer,
 ) -> None:
-    addresses, places, work = at(instances.addresses, 0), at(instances.places, 0), at(scratch, 0)
-    near, far, unseen = limits.near, limits.far, at(limits.unseen, 0)
+    places, memory = (
+        at(instances.places, 0),
+        (at(instances.addresses, 0), at(limits.unseen, 0), at(scratch, 0)),
+    )
     for start in range(share * CHUNK, len(chosen), shares * CHUNK):
-        for k in range(start, min(start + CHUNK, len(chosen))):
-            i = chosen[k]
-            seconds = np.float64(firing_times[i])
-            direction = rotate(
-                apply(motion.rotation, read3(at(directions, 3 * i), 0, 1)), motion.spin, seconds
+        for i in chosen[start : start + CHUNK]:
+            lever, aim = read3(at(origins, 0), 3 * i, 1), read3(at(directions, 0), 3 * i, 1)
+            out.range[i], out.cos_incidence[i], out.tag[i] = _trace(
+                memory,
+                places,
+                motion,
+                lever,
+                aim,
+                np.float64(firing_times[i]),
+                limits.near,
+                limits.far,
+                limits.mirror,
             )
-            lever = apply(motion.rotation, read3(at(origins, 3 * i), 0, 1))
-            if dot(lever, lever) > 0:
-                lever = rotate(lever, motion.spin, seconds)
-            origin = add(add(motion.position, scale(motion.velocity, seconds)), lever)
-            metres, tag, normal = _walk(
-                addresses, places, origin, direction, seconds, near, far, unseen, work
-            )
-            if limits.mirror and tag:
-                facing, origin = (
-                    _in_world(places, tag, normal, seconds),
-                    add(origin, scale(direction, metres)),
-                )
-                direction = sub(direction, scale(facing, 2 * dot(facing, direction)))
-                more, tag, normal = _walk(
-                    addresses, places, origin, direction, seconds, CLEARANCE, far - metres, unseen, work
-                )
-                metres += more
-            cosine = min(abs(dot(_in_world(places, tag, normal, seconds), direction)), 1)
-            out.range[i], out.cos_incidence[i], out.tag[i] = metres, cosine, tag

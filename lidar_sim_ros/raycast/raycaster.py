@@ -1,25 +1,29 @@
 """The first stage: where each beam meets the scene."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array, finite_array
+from lidar_sim_ros.device import HOST, Card, Device
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.kernels import in_parallel
 from lidar_sim_ros.labels import Label
 from lidar_sim_ros.poses import checked_pose
-from lidar_sim_ros.raycast.bundle import Bundle
-from lidar_sim_ros.raycast.findings import Outcome, Tables, finish
+from lidar_sim_ros.raycast.findings import Findings, Outcome
+from lidar_sim_ros.raycast.host_walks import HostWalks
 from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raycast.ray_walk import Limits, cast_rays
+from lidar_sim_ros.raycast.single_ray import Limits
 from lidar_sim_ros.raycast.world import Layer, Motion, World
 from lidar_sim_ros.scan import Rays, Scan, empty_echoes, empty_hits
 from lidar_sim_ros.scene.materials import MAX_MATERIALS, MIRROR_LIKE
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.sensor import Sensor
+
+if TYPE_CHECKING:
+    from lidar_sim_ros.raycast.card_walk import CardWalk
 
 PATCH_COLUMNS = 300  # at least this many rays of a turn have their patch worked out
 
@@ -28,7 +32,7 @@ class Raycaster:
     """Casts a sensor's rays into a scene.
 
     `ignore` names objects that rays pass through, such as the sensor's own housing. `threads` of 0 means
-    all cores.
+    all cores. With a card as `device`, the scans stay on it.
     """
 
     def __init__(
@@ -39,6 +43,7 @@ class Raycaster:
         optics: Optics | None = None,
         ignore: Collection[str] = (),
         threads: int = 0,
+        device: Device = HOST,
     ) -> None:
         if not (isinstance(scene, Scene) and isinstance(sensor, Sensor)):
             raise InputError(
@@ -47,6 +52,7 @@ class Raycaster:
         if threads < 0:
             raise InputError(f"threads must not be negative, but is {threads}")
         self.scene, self.sensor, self.threads = scene, sensor, threads
+        self.device, self._walks = device, _walks_for(device, threads)
         self._ignore = frozenset([ignore] if isinstance(ignore, str) else ignore)
         self._world, self._structure, self._revision = World(scene, self._ignore), scene.structure, -1
         self.optics = optics or Optics()
@@ -60,11 +66,11 @@ class Raycaster:
     @optics.setter
     def optics(self, optics: Optics) -> None:
         self._optics = optics
-        self._bundles = self._aim(self.sensor)
+        self._beam = self._aim(self.sensor)
 
-    def _aim(self, sensor: Sensor) -> list[tuple[Bundle, float]]:
+    def _aim(self, sensor: Sensor) -> list[tuple[Sensor, float]]:
         beam = self.optics.beam(sensor.datasheet.divergence_mrad)
-        return [(Bundle(sensor.aimed(left, up)), share) for left, up, share in beam]
+        return [(sensor.aimed(left, up), share) for left, up, share in beam]
 
     def cast(
         self,
@@ -82,37 +88,32 @@ class Raycaster:
         pose = checked_pose(pose, "the sensor's pose")
         motion, head = _motion(pose, velocity, angular_velocity), self.sensor.head
         if self.sensor.pattern:
-            self._bundles = self._aim(self.sensor.at(frame))
-        world, rays = self._placed(), self._bundles[0][0].rays
-        hits = empty_hits(len(self._bundles) + 2 * self.optics.glass, len(rays))
+            self._beam = self._aim(self.sensor.at(frame))
+        world, rays = self._placed(), self._beam[0][0].rays
+        hits = empty_hits(len(self._beam) + 2 * self.optics.glass, len(rays), self.device)
         # The walks leave their tags where the object ids will go.
         layers = [Layer(*arrays) for arrays in zip(hits.range, hits.cos_incidence, hits.object, strict=True)]
-        for (bundle, share), layer, shares in zip(self._bundles, layers, hits.share, strict=False):
-            bundle.cast(world, motion, self._limits, layer, self.threads)
+        for (aimed, share), layer, shares in zip(self._beam, layers, hits.share, strict=False):
+            self._walks.cast(world, aimed, motion, self._limits, layer)
             shares[:] = share
         if self.optics.glass:
             self._cast_past_glass(rays, motion, layers, hits.share)
 
         step = max(1, int(2 * np.pi / abs(head.step) + 0.5) // PATCH_COLUMNS) if head else 1
-        tables = Tables(
-            world.instances.places, world.object_ids, world.labels, self.scene.material_table.labels
-        )
+        tables = world.instances.places, world.object_ids, world.labels, self.scene.material_table.labels
+        xp, count, nearest = self.device.xp, len(rays), np.float32(self.sensor.datasheet.min_range)
         out = Outcome(
-            empty_echoes(1, len(rays)), np.empty(len(rays), np.float32), np.empty(len(rays), np.uint8)
+            empty_echoes(1, count, self.device), xp.empty(count, np.float32), xp.empty(count, np.uint8)
         )
-        nearest = np.float32(self.sensor.datasheet.min_range)
-        in_parallel(
-            lambda *share: finish(tables, *rays.arrays[:3], motion, step, nearest, *share, hits, out),
-            self.threads,
-        )
+        self._walks.finish(Findings(*tables, *rays.flat, motion, step, nearest), hits, out)
         hits.patch[1:] = hits.patch[0]
         if self.optics.glass:
-            hits.label[-1, hits.object[-1] >= 0] = Label.GHOST
-        return Scan(rays, hits, *out, frame, pose)
+            hits.label[-1][hits.object[-1] >= 0] = Label.GHOST.value
+        return Scan(rays, hits, *out, frame, pose, device=self.device)
 
     def _cast_past_glass(self, rays: Rays, motion: Motion, layers: list[Layer], shares: Array) -> None:
         """Fill the last two layers: the first opaque surface behind a pane, and what the pane mirrors."""
-        table, beam = self.scene.material_table, len(self._bundles)
+        table, beam = self.scene.material_table, len(self._beam)
         through, gloss = table.column("transmittance"), table.column("specular")
         mirrored = (1 - through) * gloss * (gloss >= MIRROR_LIKE)
         materials = [layer.tag & (MAX_MATERIALS - 1) for layer in layers[:beam]]
@@ -120,12 +121,13 @@ class Raycaster:
             (through, self._limits._replace(unseen=(through > 0).astype(np.uint8))),
             (mirrored, self._limits._replace(mirror=True)),
         )
-        for (passed, limits), layer, share in zip(ways, layers[beam:], shares[beam:], strict=True):
+        for (shares_passed, limits), layer, share in zip(ways, layers[beam:], shares[beam:], strict=True):
+            passed = self.device.constant(shares_passed)
             layer.range[:], layer.cos_incidence[:], layer.tag[:], share[:] = np.inf, 0, 0, 0
-            chosen = np.flatnonzero((passed > 0).take(materials[0]) & (layers[0].tag != 0))
+            chosen = self.device.xp.flatnonzero((passed > 0).take(materials[0]) & (layers[0].tag != 0))
             # The light passes twice: out and back.
             share[chosen] = sum(shares[k, chosen] * passed[materials[k][chosen]] ** 2 for k in range(beam))
-            cast_rays(self._world, rays, chosen, motion, limits, layer, self.threads)
+            self._walks.cast_chosen(self._world, rays, chosen, motion, limits, layer)
 
     def _placed(self) -> World:
         scene = self.scene
@@ -135,6 +137,14 @@ class Raycaster:
             self._world.place(scene.places, self.sensor.datasheet.period)
             self._revision = scene.revision
         return self._world
+
+
+def _walks_for(device: Device, threads: int) -> "HostWalks | CardWalk":
+    if not isinstance(device, Card):
+        return HostWalks(threads)
+    from lidar_sim_ros.raycast.card_walk import CardWalk  # needs numba-cuda
+
+    return CardWalk(device)
 
 
 def compile_kernels() -> None:

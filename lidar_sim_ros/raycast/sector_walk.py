@@ -143,15 +143,15 @@ def _frame(rays: SectorRays, start: int, motion: Motion) -> Frame:
 
 @inline
 def _view(grid: Grid, addresses: Ptr, places: Ptr, instance: int, frame: Frame) -> View:
-    place, (x, y, z), t = at(places, PLACE * instance), frame.axes, frame.seconds
-    velocity = single(apply(frame.axes, sub(frame.velocity, read3(place, VELOCITY, 1))))
+    (x, y, z), t = frame.axes, frame.seconds
+    velocity = single(apply(frame.axes, sub(frame.velocity, read3(places, PLACE * instance + VELOCITY, 1))))
     return View(
         (
-            single(direction_in(place, x, t)),
-            single(direction_in(place, y, t)),
-            single(direction_in(place, z, t)),
+            single(direction_in(places, instance, x, t)),
+            single(direction_in(places, instance, y, t)),
+            single(direction_in(places, instance, z, t)),
         ),
-        single(point_in(place, frame.eye, t)),
+        single(point_in(places, instance, frame.eye, t)),
         velocity,
         SHIFTED if grid.shifted else MOVING if dot(velocity, velocity) > 0 else STILL,
         add(scale(abs3(velocity), grid.longest), max3(abs3(grid.lever[0]), abs3(grid.lever[1]))),

@@ -29,7 +29,7 @@ POSITION, VELOCITY, SPIN, PLACE = 9, 12, 15, 18  # a place is a rotation's three
 
 class Instances(NamedTuple):
     addresses: Array  # n x 2 int64: nodes and leaves
-    places: Array  # n x PLACE float64, in the world
+    places: Array  # n times PLACE float64, in the world
 
 
 class Motion(NamedTuple):
@@ -61,7 +61,7 @@ class World:
         ]
         if len(parts) > MAX_INSTANCES:
             raise InputError(f"the scene has {len(parts):,} objects; the limit is {MAX_INSTANCES:,}")
-        self._parts = parts  # they own the memory behind the addresses
+        self._parts, self.trees = parts, [tree for _, _, tree in parts]  # they own the addresses' memory
         self._rows = np.array([row for row, _, _ in parts], np.int64)
         self._shapes = np.array([(tree.origin, *tree.bounds) for _, _, tree in parts]).reshape(-1, 9)
         self._addresses = np.array([(0, 0), *(tree.addresses for _, _, tree in parts)], np.int64)
@@ -74,13 +74,13 @@ class World:
         places, boxes = np.zeros((1 + count, PLACE)), np.empty((count, N), np.float32)
         if (far := _place(objects, self._rows, self._shapes, period, places, boxes)) >= 0:
             raise InputError(f"{self._parts[far][1].name!r} lies too far from the origin")
-        top = self._top = build_tree(boxes, 1)
+        top = self.top = build_tree(boxes, 1)
         links = top.nodes.view(np.int32)[:, N * LINK :]
         leaves = links < 0
         links[leaves] = ~(1 + top.order[top.spans[~links[leaves], 0]])
         self._addresses[0, 0] = top.nodes.ctypes.data
         self.instances, self.stack_size = (
-            Instances(self._addresses, places),
+            Instances(self._addresses, places.ravel()),
             stack_size(top.depth + self._depth),
         )
 
@@ -129,13 +129,22 @@ def _central(values: Array) -> float:
 
 
 @inline
-def direction_in(place: Ptr, direction: Vec3, seconds: float) -> Vec3:
+def direction_in(places: Ptr, instance: int, direction: Vec3, seconds: float) -> Vec3:
     """A direction of the world in an instance's axes, some time into the sweep."""
-    unturned = rotate(direction, read3(place, SPIN, 1), -seconds)
-    return apply((read3(place, 0, 3), read3(place, 1, 3), read3(place, 2, 3)), unturned)
+    k = PLACE * instance
+    unturned = rotate(direction, read3(places, k + SPIN, 1), -seconds)
+    return apply((read3(places, k, 3), read3(places, k + 1, 3), read3(places, k + 2, 3)), unturned)
 
 
 @inline
-def point_in(place: Ptr, point: Vec3, seconds: float) -> Vec3:
-    position = add(read3(place, POSITION, 1), scale(read3(place, VELOCITY, 1), seconds))
-    return direction_in(place, sub(point, position), seconds)
+def direction_out(places: Ptr, instance: int, direction: Vec3, seconds: float) -> Vec3:
+    k = PLACE * instance
+    at_start = apply((read3(places, k, 1), read3(places, k + 3, 1), read3(places, k + 6, 1)), direction)
+    return rotate(at_start, read3(places, k + SPIN, 1), seconds)
+
+
+@inline
+def point_in(places: Ptr, instance: int, point: Vec3, seconds: float) -> Vec3:
+    k = PLACE * instance
+    position = add(read3(places, k + POSITION, 1), scale(read3(places, k + VELOCITY, 1), seconds))
+    return direction_in(places, instance, sub(point, position), seconds)

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.device import Device
 from lidar_sim_ros.kernels import kernel
-from lidar_sim_ros.raydrop.holes import nearest_in_row
 
 COLUMNS = 512
 ELEVATION_STEP = 2e-4  # radians; beams are told apart to this
@@ -40,6 +40,7 @@ class Canvas:
         position = np.pad(position, (0, -len(position) % stride), "edge")
         self.elevation = np.interp(position, np.arange(len(levels)), levels).astype(np.float32)
         self._above, self._blend = position.astype(np.int64), (position % 1).astype(np.float32)[:, None]
+        self._below = np.minimum(self._above + 1, len(levels) - 1)
 
         level = np.searchsorted(-(levels[1:] + levels[:-1]) / 2, -elevation)
         place, self._source = column_position(direction), np.full((len(levels), COLUMNS), -1)
@@ -49,20 +50,23 @@ class Canvas:
         off_level = (elevation - levels[level]) * (COLUMNS / (2 * np.pi))
         _nearest_rays(level, place, np.where(aimed, off_level, np.inf), self._source)
 
-    def gather(self, ranges: Array) -> Array:
-        """From one range a ray, an image of the rows that are real beams; 0 where no ray falls."""
-        return np.where(self._source < 0, np.float32(0), ranges.take(self._source))
+    def gather(self, ranges: Array, device: Device) -> Array:
+        """From one range a ray, an image of 1 / range in the rows that are real beams; 0 where none falls."""
+        source = device.constant(self._source)
+        metres = ranges.take(source)
+        return 1 / device.xp.where((source >= 0) & (metres > 0), metres, np.float32(np.inf))
 
-    def spread(self, image: Array) -> Array:
+    def spread(self, image: Array, device: Device) -> Array:
         """Interpolate a gathered image to all rows."""
-        above, below = image[self._above], image.take(self._above + 1, axis=0, mode="clip")
-        return above + self._blend * (below - above)
+        above, below = (image[device.constant(rows)] for rows in (self._above, self._below))
+        return above + device.constant(self._blend) * (below - above)
 
-    def filled(self, inverse: Array) -> Array:
-        """A gathered image of 1 / range, without holes and with all rows."""
+    def filled(self, rows_filled: Array, device: Device) -> Array:
+        """A gathered image whose rows have been filled, with all rows."""
         # Empty rows at the top are sky, but lower down they are blocked, and take the row above.
-        rows = np.maximum.accumulate(np.arange(len(inverse)) * inverse.any(axis=1))
-        return self.spread(nearest_in_row(inverse)[rows])
+        row = device.xp.arange(len(rows_filled))
+        last_full = ((row * (rows_filled[:, 0] > 0)) * (row <= row[:, None])).max(axis=1)
+        return self.spread(rows_filled[last_full], device)
 
 
 def _rows(beams: Array, trained: Array) -> tuple[Array, Array]:

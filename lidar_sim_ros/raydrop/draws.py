@@ -4,12 +4,14 @@ Each ray's number is uniform, so its drop is a Bernoulli draw from the map. But 
 independent: they come in runs along a beam, and they stay on the same spot of a surface from scan to scan.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.kernels import inline, kernel
 from lidar_sim_ros.randomness import random_bits, uniform
-from lidar_sim_ros.scan import Echoes, Hits, Loss
+from lidar_sim_ros.scan import Echoes, Loss
 
 f32 = np.float32
 PERSISTENT = f32(0.9)  # the share of runs that take their number from the surface and not from the frame
@@ -22,9 +24,14 @@ def sharing(direction: Array, run_length: float) -> Array:
 
 
 @inline
+def _shares(bits: np.uint64, chance: f32) -> np.bool_:
+    return uniform(bits << np.uint64(40)) < chance
+
+
+@inline
 def _run_bits(key: np.uint64, ray: int, shares: f32, before: np.uint64) -> np.uint64:
     bits = random_bits(key, ray, 0)
-    return before if uniform(bits << np.uint64(40)) < shares else bits
+    return before if _shares(bits, shares) else bits
 
 
 @kernel
@@ -36,29 +43,30 @@ def runs_of_uniforms(key: np.uint64, shares: Array) -> Array:
     return draws
 
 
-@kernel
-def mask_scan(
-    drop: Array,
-    hits: Hits,
-    odds: Array,
-    clear_probability: Array,
-    shares: Array,
-    frame_key: np.uint64,
-    surface_key: np.uint64,
-    echoes: Echoes,
-    loss: Array,
-) -> None:
-    """Drop surfaces from `echoes` and `loss`, in place. Clutter stays, unless the ray is blanked.
+class Masking(NamedTuple):
+    """Geometry cannot tell a black car from a white one, so each material's `odds` tilt the map."""
 
-    Geometry cannot tell a black car from a white one, so each material's `odds` tilt the map.
-    """
-    materials, patches, (ranges, intensities, sources), bits = (
-        hits.material[0],
-        hits.patch[0],
-        echoes,
-        np.uint64(0),
-    )
-    for ray in range(len(loss)):
+    drop: Array
+    materials: Array
+    patches: Array
+    odds: Array
+    clear_probability: Array
+    shares: Array
+    frame_key: np.uint64
+    surface_key: np.uint64
+    echoes: Echoes  # these two are changed
+    loss: Array
+
+
+@inline
+def mask_run(job: Masking, first: int, last: int) -> None:
+    """Drop the surfaces of some rays. Clutter stays, unless the ray is blanked."""
+    drop, materials, patches, odds, clear_probability, shares, frame_key, surface_key, echoes, loss = job
+    (ranges, intensities, sources), start = echoes, first
+    while _shares(random_bits(frame_key, start, 0), shares[start]):  # ray 0 never does
+        start -= 1
+    bits = random_bits(frame_key, start, 0)
+    for ray in range(first, last):
         bits = _run_bits(frame_key, ray, shares[ray], bits)
         of_surface = random_bits(surface_key, patches[ray], 0)
         draw = uniform(of_surface if uniform(bits << np.uint64(24)) < PERSISTENT else bits)
@@ -70,3 +78,8 @@ def mask_scan(
             for echo in range(len(ranges)):
                 if sources[echo, ray] >= 0 or blanked:
                     ranges[echo, ray], intensities[echo, ray], sources[echo, ray] = np.inf, 0, 0
+
+
+@kernel
+def mask_scan(job: Masking) -> None:
+    mask_run(job, 0, len(job.loss))

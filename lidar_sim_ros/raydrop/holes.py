@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import kernel
+from lidar_sim_ros.kernels import inline, kernel
 
 Fill = Callable[[Array], Array]
 
@@ -16,22 +16,27 @@ def to_inverse(metres: Array) -> Array:
     return np.divide(1, metres, out=np.zeros(metres.shape, np.float32), where=metres > 0)
 
 
+@inline
+def fill_row(row: Array, linear: bool, filled: Array) -> None:
+    """A row is a ring. One with no return stays empty."""
+    left = len(row) - 1
+    while left >= 0 and row[left] == 0:
+        left -= 1
+    left -= len(row)  # the last return, counted from the end
+    for right in range(len(row)):
+        if row[right] > 0:
+            for hole in range(left + 1, right):
+                share = (hole - left) / (right - left)
+                share = share if linear else 1.0 * (share > 0.5)
+                filled[hole] = (1 - share) * row[left] + share * row[right]
+            left = right
+
+
 @kernel
 def _fill_rows(image: Array, linear: bool) -> Array:
-    """Rows are rings. One with no return stays empty."""
-    filled, width = image.copy(), image.shape[1]
-    for row in range(len(image)):
-        left = width - 1
-        while left >= 0 and image[row, left] == 0:
-            left -= 1
-        left -= width  # the last return, counted from the end
-        for right in range(width):
-            if image[row, right] > 0:
-                for hole in range(left + 1, right):
-                    share = (hole - left) / (right - left)
-                    share = share if linear else np.rint(share)
-                    filled[row, hole] = (1 - share) * image[row, left] + share * image[row, right]
-                left = right
+    filled = image.copy()
+    for k in range(len(image)):
+        fill_row(image[k], linear, filled[k])
     return filled
 
 

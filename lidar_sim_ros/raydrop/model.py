@@ -36,9 +36,7 @@ class Domain:
 
     def to_metres(self, inverse: Array) -> Array:
         """The encoder's input, from a filled image of 1 / range."""
-        return np.clip(
-            1 / np.maximum(inverse, np.float32(1e-6)), np.float32(CLOSEST), np.float32(self.farthest)
-        )
+        return 1 / inverse.clip(np.float32(1 / self.farthest), np.float32(1 / CLOSEST))
 
 
 @dataclass(frozen=True, eq=False)

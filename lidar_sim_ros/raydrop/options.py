@@ -27,9 +27,7 @@ class RayDropSettings(Settings):
 
 
 class DeviceSettings(Settings):
-    device: Literal["auto", "cpu", "cuda"] = setting(
-        "auto", "Where torch runs; auto takes a GPU if there is one."
-    )
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where it runs; auto takes a GPU if one works.")
 
 
 class TuningSettings(DeviceSettings):

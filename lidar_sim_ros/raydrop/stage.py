@@ -5,18 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.device import HOST, Card, Device
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.randomness import Stream, stream_key
 from lidar_sim_ros.raydrop.canvas import COLUMNS, Canvas
-from lidar_sim_ros.raydrop.draws import mask_scan, runs_of_uniforms, sharing
-from lidar_sim_ros.raydrop.holes import to_inverse
+from lidar_sim_ros.raydrop.draws import Masking, mask_scan, runs_of_uniforms, sharing
+from lidar_sim_ros.raydrop.holes import nearest_in_row
 from lidar_sim_ros.raydrop.model import OWN_REACH, SHIPPED, Model
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.shadow import OF_MODEL, blanked, read_mask
@@ -24,6 +25,9 @@ from lidar_sim_ros.scan import Echoes, Rays, Scan
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.sensor.sensor import Sensor
+
+if TYPE_CHECKING:
+    from lidar_sim_ros.raydrop.card_drop import CardDrop
 
 NEAR = 0.25  # of the farthest range in the model's data: distance explains no drop within this
 
@@ -42,6 +46,7 @@ class RayDrop:
         self.model, self.tuned, self._vehicle = model, tuned, shadow == OF_MODEL
         self._mask = read_mask(Path(shadow).expanduser()) if shadow and not self._vehicle else None
         self._prepared: WeakKeyDictionary[Rays, _Prepared] = WeakKeyDictionary()
+        self._cards: dict[Device, CardDrop] = {}
         self._angles = lru_cache(4)(
             lambda rows: model.angle_features(np.frombuffer(rows, np.float32), COLUMNS)
         )
@@ -82,24 +87,31 @@ class RayDrop:
         """Drop rays from a scan that the physical stage has seen."""
         if not len(scan.rays):
             return scan
-        drop, shares = (
-            self._map(scan.hits.range[0], scan.rays, sensor),
-            self._prepare(scan.rays, sensor).shares,
-        )
-        keys = stream_key(seed, scan.frame, Stream.RAY_DROP), stream_key(seed, 0, Stream.SURFACE)
-        echoes, loss = Echoes._make(map(np.copy, scan.echoes)), scan.loss.copy()
-        materials.check(scan.hits.material[0])
-        mask_scan(
-            drop,
-            scan.hits,
+        hits, card = scan.hits, self._on_card(scan.device)
+        materials.check(hits.material[0])
+        job = Masking(
+            self._map(hits.range[0], scan.rays, sensor, scan.device),
+            hits.material[0],
+            hits.patch[0],
             materials.column("drop_odds"),
             scan.clear_probability,
-            shares,
-            *keys,
-            echoes,
-            loss,
+            self._prepare(scan.rays, sensor).shares,
+            stream_key(seed, scan.frame, Stream.RAY_DROP),
+            stream_key(seed, 0, Stream.SURFACE),
+            Echoes._make(array.copy() for array in scan.echoes),
+            scan.loss.copy(),
         )
-        return replace(scan, echoes=echoes, loss=loss)
+        (card.mask_scan if card else mask_scan)(job)
+        return replace(scan, echoes=job.echoes, loss=job.loss)
+
+    def _on_card(self, device: Device) -> CardDrop | None:
+        if not isinstance(device, Card):
+            return None
+        if device not in self._cards:
+            from lidar_sim_ros.raydrop.card_drop import CardDrop  # needs torch and numba-cuda
+
+            self._cards[device] = CardDrop(device, self.model)
+        return self._cards[device]
 
     def _prepare(self, rays: Rays, sensor: Sensor) -> _Prepared:
         if rays not in self._prepared:
@@ -117,26 +129,26 @@ class RayDrop:
             self._prepared[rays] = _Prepared(canvas, angles, shares, np.flatnonzero(hidden))
         return self._prepared[rays]
 
-    def _map(self, ranges: Array, rays: Rays, sensor: Sensor) -> Array:
-        canvas, angles, _, hidden = self._prepare(rays, sensor)
-        inverse = to_inverse(canvas.gather(ranges))
-        filled = canvas.filled(inverse)
+    def _map(self, ranges: Array, rays: Rays, sensor: Sensor, device: Device = HOST) -> Array:
+        (canvas, angles, _, hidden), card = self._prepare(rays, sensor), self._on_card(device)
+        inverse = canvas.gather(ranges, device)
+        filled = canvas.filled((card.nearest_in_row if card else nearest_in_row)(inverse), device)
         if self.tuned:
             from lidar_sim_ros.raydrop.learning.tuning import pivotal_tuning  # needs torch
 
-            known = canvas.spread((inverse > 0).astype(np.float32)) == 1
-            image = pivotal_tuning(self.model, filled * known, canvas.elevation).drop_probability
+            (known,) = device.fetch([filled * (canvas.spread((inverse > 0).astype(np.float32), device) == 1)])
+            image = device.constant(pivotal_tuning(self.model, known, canvas.elevation).drop_probability)
         else:
-            image = self.model.drop_map(filled, canvas.elevation, angles)
-        drop = self._for_reach(image, filled, sensor.datasheet.reach[1]).take(canvas.pixel)
-        drop[hidden] = 1
+            image = (card or self.model).drop_map(filled, canvas.elevation, angles)
+        drop = self._for_reach(image, filled, sensor.datasheet.reach[1]).take(device.constant(canvas.pixel))
+        drop[device.constant(hidden)] = 1
         return drop
 
     def _for_reach(self, drop: Array, inverse: Array, reach: float) -> Array:
         """Far drops mostly mark the limit of the model's sensor, which a stronger one must not inherit."""
         farthest = self.model.domain.farthest
         least = (OWN_REACH * farthest / reach) ** 4
-        return drop if least >= 1 else drop * np.clip((NEAR * farthest * inverse) ** 2, least, 1)
+        return drop if least >= 1 else drop * ((NEAR * farthest * inverse) ** 2).clip(least, 1)
 
 
 def _rays_for(shape: tuple[int, ...], sensor: Sensor) -> Rays:

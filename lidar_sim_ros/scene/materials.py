@@ -62,6 +62,7 @@ class MaterialTable:
         if len(materials) > MAX_MATERIALS:
             raise InputError(f"there are {len(materials)} materials; the limit is {MAX_MATERIALS}")
         self._materials, self.names = dict(materials), list(materials)
+        self._columns: dict[str, Array] = {}
         self._phrases = {
             "_".join(words_of(word)): self.names.index(name)
             for name in (*self.names, *last_word)
@@ -94,7 +95,9 @@ class MaterialTable:
 
     def column(self, key: str) -> Array:
         """One property of every material, as float32."""
-        return np.array([getattr(material, key) for material in self], np.float32)
+        if key not in self._columns:
+            self._columns[key] = np.array([getattr(material, key) for material in self], np.float32)
+        return self._columns[key]
 
     @cached_property
     def labels(self) -> Array:
