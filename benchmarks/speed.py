@@ -158,11 +158,11 @@ def interface_rows(data: Path, names: list[str]) -> Rows:
 
 def measured(*words: object) -> tuple[float, float]:
     """Seconds and peak megabytes of one `lidar-sim` command."""
-    code = "import atexit, sys; from lidar_sim_ros.cli.main import main; "
-    code += "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])); main()"
+    code = "import atexit; from lidar_sim_ros.cli.main import main; "
+    code += "atexit.register(lambda: print(open('/proc/self/status').read())); main()"
     start = time.perf_counter()
     done = subprocess.run([sys.executable, "-c", code, *map(str, words)], check=True, capture_output=True)
-    return time.perf_counter() - start, int(done.stdout.split()[-1]) / 1000
+    return time.perf_counter() - start, int(done.stdout.split(b"VmHWM:")[1].split()[0]) / 1000
 
 
 def main() -> None:

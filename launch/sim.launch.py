@@ -17,12 +17,13 @@ RECORDED = (
     *("imu", "ground_truth/odom", "ground_truth/boxes", "ground_truth/box_markers"),
 )
 SETTINGS = (  # noqa: SIM905
-    "config scene street_seed traffic pose trajectory speed ramp height mount robot_description materials "
-    "sensor field_of_view seed threads device beam_rays glass weather visibility rain snow wetness "
-    "visibility_spread patchiness wind law rain_law snow_law return_mode clutter reflectances detection "
-    "range_noise ray_drop model shadow point_type organized os_lidar laser_scan images packets udp_address "
-    "world_frame odom_frame base_frame sensor_frame imu_frame odometry_topic scene_topic ignore_namespaces "
-    "publish_tf publish_map_tf publish_odom_tf publish_mount_tf own_clock real_time_factor paused"
+    "config scene street_seed left_out traffic pose trajectory speed ramp height mount robot_description "
+    "materials sensor field_of_view seed threads device beam_rays glass weather visibility rain snow "
+    "wetness visibility_spread patchiness wind law rain_law snow_law return_mode clutter reflectances "
+    "detection range_noise ray_drop model shadow point_type organized os_lidar laser_scan images packets "
+    "udp_address world_frame odom_frame base_frame sensor_frame imu_frame odometry_topic scene_topic "
+    "ignore_namespaces publish_tf tracked publish_map_tf publish_odom_tf publish_mount_tf own_clock "
+    "real_time_factor paused"
 ).split()
 
 

@@ -4,6 +4,8 @@ import difflib
 import sys
 from collections.abc import Iterable
 
+MOST_LISTED = 80
+
 
 class InputError(ValueError):
     """A bad file, name or value. The message is one line that names the cause."""
@@ -14,7 +16,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     names = list(known)
     close = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f"did you mean {close[0]!r}? " if close else ""
-    return InputError(f"unknown {kind} {name!r}: {hint}choose from {', '.join(names)}")
+    listed = ", ".join(names[:MOST_LISTED]) + ", ..." * (len(names) > MOST_LISTED)
+    return InputError(f"unknown {kind} {name!r}: {hint}choose from {listed}")
 
 
 def missing_package(error: ModuleNotFoundError) -> str:

@@ -58,11 +58,20 @@ Pose = Annotated[
 ]
 
 
+def named_objects(text: str, scene: Scene) -> list[str]:
+    names = list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+    for name in names:
+        if name not in scene.objects:
+            raise unknown("object", name, scene.objects)
+    return names
+
+
 class SceneSettings(Settings):
     scene: str = setting(
         STREET, "A scene YAML, a mesh file, an SDF world or model, or the built-in `street`."
     )
     street_seed: int = setting(0, "Chooses the built-in street's buildings, cars and people.", ge=0)
+    left_out: str = setting("", "Comma-separated objects to remove, such as your robot's copy in its world.")
     traffic: bool = setting(True, "Move the objects that have paths; false leaves them where they start.")
     pose: Pose | None = setting(
         None, "Start the sensor at rest at x y z roll pitch yaw, in metres and radians, instead of on a path."
@@ -88,6 +97,8 @@ class SceneSettings(Settings):
             if self.scene == STREET
             else Scene.load(self.scene, materials=materials)
         )
+        for name in named_objects(self.left_out, scene):
+            scene.remove(name)
         if not self.traffic:
             scene.follow(dict.fromkeys(scene.paths))
         mount = pose_from_rpy(*self.mount) if self.mount else mount
@@ -156,6 +167,7 @@ class PublisherSettings(Settings):
     publish_tf: bool = setting(
         True, "Move the sensor, and publish its TF, odometry and IMU; false when your robot does."
     )
+    tracked: str = setting("", "Comma-separated objects that follow the TF frames of their own names.")
 
 
 class ClockSettings(Settings):

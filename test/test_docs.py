@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from lidar_sim_ros import Scene, Sensor
 from lidar_sim_ros.options import ALL_SETTINGS, ForeignSettings
 
 ROOT = Path(__file__).parents[1]
@@ -33,6 +34,28 @@ def test_the_launch_files_pass_the_settings_on():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["python", "gpu", "scenes"])
+def test_the_last_python_of_a_page_runs(name):
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)[-1], names)
+    assert {"scan", "clouds", "scene"} & set(names)
+
+
+def test_the_yaml_examples_load(tmp_path):
+    (tmp_path / "pallet.stl").write_text("solid\nvertex 0 0 0\nvertex 900 0 0\nvertex 0 900 0\nendsolid")
+    (tmp_path / "avia.csv").write_text("Time,Azimuth,Zenith\n1,0,90")
+    loaded = []
+    for page, load in (("sensors", Sensor.load), ("scenes", Scene.load)):
+        for text in re.findall(r"```yaml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL):
+            if "materials:" not in text:
+                (tmp_path / "a.yaml").write_text(text)
+                loaded.append(load(tmp_path / "a.yaml"))
+    assert ([len(sensor.rays) for sensor in loaded[:3]], "van" in loaded[3].paths) == (
+        [8192, 14464, 24000],
+        True,
+    )
 
 
 def test_the_readmes_python_runs():

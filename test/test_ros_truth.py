@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from robots import URDF
 from ros_harness import Observer, launched, read_points, seconds, xyz
-from test_ros_nodes import BARE, LATCHED, edge, wall_marker
+from test_ros_nodes import BARE, LATCHED, edge, face_is_at, wall_marker
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticArray
@@ -174,3 +174,20 @@ def test_launched_packets_go_to_the_loopback_and_decode_to_the_published_cloud(o
     decoder = vd.StreamDecoder(config())
     decoded = [decoder.decode(1 + k / 754, payload) for k, (_, payload) in enumerate(packets)]
     assert_same_points([scan for scan in (*decoded, decoder.finish()) if scan], clouds[:3])
+
+
+def test_an_outside_publisher_moves_an_object_of_the_scene_file(observer, tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "objects: [{name: rover, shape: box}, {name: cart, shape: box, scale: 2}]"
+    )
+    node, clouds, x = observer.node, observer.collect(), [5.0]
+    tf = TransformBroadcaster(node)
+    node.create_timer(
+        0.03, lambda: tf.sendTransform(edge("map", "cart", x[0], node.get_clock().now().nanoseconds))
+    )
+    exact = "sensor:=16x256", "ray_drop:=none", "range_noise:=false", "pose:=0 0 0 0 0 0"
+    with launched(*exact, f"scene:={tmp_path}/s.yaml", "tracked:=cart", "left_out:=rover"):
+        observer.until(face_is_at(clouds, 4), 60)
+        x[0] = 9.0
+        observer.until(face_is_at(clouds, 8), 20)
+    assert np.ptp(xyz(clouds[-1])[:, 1]) == pytest.approx(2, abs=0.4)

@@ -47,6 +47,7 @@ def write_las(path: Path, sweep: Sweep, run: Run) -> None:
     scan, header = sweep.scan, laspy.LasHeader(point_format=6, version="1.4")
     (points, echo), (_, label, instance) = list_points(scan), scan.truth()
     extras = {"ring": points["ring"], "label": label.take(echo), "instance": instance.take(echo)}
+    header.global_encoding.wkt = True  # as LAS demands of this point format
     header.scales, header.offsets = np.full(3, LAS_STEP), np.zeros(3)
     header.add_extra_dims([laspy.ExtraBytesParams(name, values.dtype) for name, values in extras.items()])
     cloud = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(points), header=header))

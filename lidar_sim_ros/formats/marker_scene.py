@@ -40,16 +40,19 @@ def object_frame(name: str, prefix: str) -> str:
     return f"{prefix}objects/{name}"
 
 
-def scene_markers(scene: Scene, world_frame: str, prefix: str = "") -> Iterator[Marker]:
+def scene_markers(
+    scene: Scene, world_frame: str, prefix: str = "", tracked: Collection[str] = ()
+) -> Iterator[Marker]:
     """A triangle list for each material of each object: ns is the material, id and text the object's.
 
-    An object that has a path sits in a frame of its own.
+    An object that has a path sits in a frame of its own, and a tracked one in the frame of its name.
     """
     table = scene.material_table
     for item in scene.objects.values():
         frame, pose = world_frame, (*item.pose[:3, 3], *quaternion_xyzw(item.pose))
-        if item.name in scene.paths:
-            frame, pose = object_frame(item.name, prefix), (0, 0, 0, 0, 0, 0, 1)
+        if item.name in tracked or item.name in scene.paths:
+            frame = item.name if item.name in tracked else object_frame(item.name, prefix)
+            pose = 0, 0, 0, 0, 0, 0, 1
         label = Label(item.label or 0)
         text = (
             item.name if label == match_label(item.name) else f"{item.name}{CLASS_MARK}{label.name.lower()}"
@@ -65,7 +68,7 @@ def scene_markers(scene: Scene, world_frame: str, prefix: str = "") -> Iterator[
                 colour=colour,
                 points=points,
                 text=text,
-                frame_locked=item.name in scene.paths,
+                frame_locked=frame != world_frame,
             )
 
 

@@ -26,6 +26,7 @@ from lidar_sim_ros.options import (
     RobotSettings,
     SceneSettings,
     SensorSettings,
+    named_objects,
 )
 from lidar_sim_ros.scene.steering import Steering
 from lidar_sim_ros.settings import Settings
@@ -56,7 +57,9 @@ class ScenePublisherNode(SettingsNode):
             "",
             ODOMETRY.name,
         )
-        self._unsent = list(scene_markers(self._scene, frames.world_frame, frames.prefix))
+        tracked = named_objects(self.settings(PublisherSettings).tracked, self._scene)
+        self._scene.follow(dict.fromkeys(tracked))
+        self._unsent = list(scene_markers(self._scene, frames.world_frame, frames.prefix, tracked))
         self._markers = self.create_publisher(MarkerArray, source.scene_topic, LATCHED)
         self.advertise(TF, *[TF_STATIC, ODOMETRY, IMU] * self._drives)
         self._raycaster: RaycasterNode | None = None

@@ -66,9 +66,11 @@ def mask_run(job: Masking, first: int, last: int) -> None:
     while _shares(random_bits(frame_key, start, 0), shares[start]):  # ray 0 never does
         start -= 1
     bits = random_bits(frame_key, start, 0)
+    patch, of_surface = patches[first], random_bits(surface_key, patches[first], 0)
     for ray in range(first, last):
         bits = _run_bits(frame_key, ray, shares[ray], bits)
-        of_surface = random_bits(surface_key, patches[ray], 0)
+        if patches[ray] != patch:  # neighbours mostly share theirs, and hashing is most of the cost
+            patch, of_surface = patches[ray], random_bits(surface_key, patches[ray], 0)
         draw = uniform(of_surface if uniform(bits << np.uint64(24)) < PERSISTENT else bits)
         keep, blanked = f32(1) - drop[ray], drop[ray] == 1
         tilted = keep + drop[ray] * odds[materials[ray]]

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
-from scipy.special import expit
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
@@ -56,8 +55,8 @@ class Model:
     def drop_map(self, inverse: Array, elevation: Array, angles: list[Array]) -> Array:
         """Invert one filled image of 1 / range in one pass; return each pixel's chance of being dropped."""
         maps = invert(NUMBA, self.weights, self.domain.to_metres(inverse)[None], elevation[None], angles)
-        slope, offset = map(np.float32, self.calibration)
-        return expit(offset - slope * maps.keep_logit[0])
+        slope, offset = self.calibration
+        return (1 + np.tanh(offset / 2 - slope / 2 * maps.keep_logit[0])) / 2  # a quicker sigmoid
 
     def save(self, path: Path) -> None:
         domain = self.domain
