@@ -41,6 +41,7 @@ setup(
     extras_require={
         ":python_version<'3.11'": ["trimesh<5"],  # 5 fails to import beside Humble's numpy
         "gpu": ["cupy-cuda12x>=13", "numba-cuda[cu12]>=0.30", "torch>=2.4"],
+        "ray": ["ray>=2.20"],
         "train": ["torch>=2.4"],
     },
     entry_points={

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scenes import load_case
-from benchmarks.timing import MOTION, SENSORS, SPIN, VELOCITY, milliseconds, table
+from benchmarks.tables import table
+from benchmarks.timing import MOTION, SENSORS, SPIN, VELOCITY, milliseconds
 from lidar_sim_ros import Simulator, Weather, choose_device
 
 SWEEPS = 32  # in one call

@@ -15,7 +15,8 @@ import numpy as np
 
 from benchmarks.peer import OTHERS, Mitsuba
 from benchmarks.scenes import SCENES, Case, load_case, save
-from benchmarks.timing import MOTION, SENSORS, milliseconds, peer_jobs, table
+from benchmarks.tables import table
+from benchmarks.timing import MOTION, SENSORS, milliseconds, peer_jobs
 from lidar_sim_ros import (
     Augmenter,
     MotionPath,

@@ -1,7 +1,7 @@
-"""What the benchmarks share: the sensors, the motion, the clock and the tables."""
+"""What the benchmarks share: the sensors, the motion and the clock."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,9 +41,3 @@ def milliseconds(*contenders: Jobs, clock: Callable[[], float] = time.perf_count
 def peer_jobs(peer: Any, case: Case, sensor: Sensor) -> Jobs:
     rays = (world_rays(sensor, pose, VELOCITY, SPIN) for pose in case.poses)
     return [peer.prepare(*both, sensor.datasheet.max_range) for both in rays]
-
-
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n" + "| --- " * len(header) + "|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)

@@ -22,7 +22,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 def missing_package(error: ModuleNotFoundError) -> str:
     """Say which Python lacks what: under ROS it is often not the one that the user installed into."""
-    target = '".[train]"' if error.name == "torch" else "."
+    target = {"torch": '".[train]"', "ray": '".[ray]"'}.get(error.name or "", ".")
     return (
         f"{sys.executable} cannot import {error.name}: in the lidar_sim_ros folder, "
         f"run `{sys.executable} -m pip install {target}`"

@@ -12,6 +12,7 @@ class Label(enum.IntEnum):
     MOTORCYCLE = 15
     TRUCK = 18
     PERSON = 30
+    BICYCLIST = 31
     ROAD = 40
     SIDEWALK = 48
     OTHER_GROUND = 49

@@ -20,11 +20,12 @@ from lidar_sim_ros.formats.udp import PacketSettings
 from lidar_sim_ros.frames import EdgeSettings, FrameSettings
 from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raydrop.options import DeviceSettings, RayDropSettings
+from lidar_sim_ros.raydrop.options import MODEL, DeviceSettings, RayDropSettings
 from lidar_sim_ros.scene.body import Body
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.motion import Ride, drive, still, viewpoint
 from lidar_sim_ros.scene.path_files import read_tum
+from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.scene.scene import STREET, Scene
 from lidar_sim_ros.sensor.sensor import Sensor
 from lidar_sim_ros.settings import Settings, read_yaml, setting
@@ -92,26 +93,35 @@ class SceneSettings(Settings):
 
     def load(self, materials: MaterialTable, mount: Array | None = None) -> tuple[Scene, Ride]:
         """The scene, and the sensor's way through it. `mount` is the robot's own, if it has one."""
-        scene = (
-            Scene.street(self.street_seed, materials=materials)
-            if self.scene == STREET
-            else Scene.load(self.scene, materials=materials)
-        )
+        scene = self.load_scene(materials)
+        return scene, self.ride(scene, mount)
+
+    def load_scene(self, materials: MaterialTable) -> Scene:
+        if self.scene == STREET:
+            return self.edited(Scene.street(self.street_seed, materials=materials))
+        return self.edited(Scene.load(self.scene, materials=materials))
+
+    def edited(self, scene: Scene) -> Scene:
         for name in named_objects(self.left_out, scene):
             scene.remove(name)
         if not self.traffic:
             scene.follow(dict.fromkeys(scene.paths))
-        mount = pose_from_rpy(*self.mount) if self.mount else mount
-        path = read_tum(Path(self.trajectory).expanduser()) if self.trajectory else scene.sensor_path
+        return scene
+
+    def path(self, scene: Scene) -> MotionPath | None:
+        return read_tum(Path(self.trajectory).expanduser()) if self.trajectory else scene.sensor_path
+
+    def ride(self, scene: Scene, mount: Array | None = None) -> Ride:
+        mount, path = pose_from_rpy(*self.mount) if self.mount else mount, self.path(scene)
         if self.pose:  # the base stays level, so that cmd_vel does not drive it into the ground
             tilt = pose_from_rpy(0, 0, 0, *self.pose[3:5])
-            return scene, Ride.of_sensor(still(pose_from_rpy(*self.pose)), tilt if mount is None else mount)
+            return Ride.of_sensor(still(pose_from_rpy(*self.pose)), tilt if mount is None else mount)
         if not path and scene.route is not None:
             above = pose_from_rpy(z=self.height) if mount is None else mount
-            return scene, Ride(drive(scene.route, self.speed, self.ramp), above)
+            return Ride(drive(scene.route, self.speed, self.ramp), above)
         if not path:
             _log.info("the sensor stands at %.2f %.2f %.2f; set `pose` to move it", *viewpoint(scene)[:3, 3])
-        return scene, Ride.of_sensor(path or still(viewpoint(scene)), np.eye(4) if mount is None else mount)
+        return Ride.of_sensor(path or still(viewpoint(scene)), np.eye(4) if mount is None else mount)
 
 
 class SensorSettings(Settings):
@@ -202,27 +212,13 @@ ALL_SETTINGS: tuple[type[Settings], ...] = (
     ClockSettings,
     PaceSettings,
 )
-_FILES = "scene", "trajectory", "robot_description", "sensor", "model", "shadow", "materials"
+FILES = "scene", "trajectory", "robot_description", "sensor", "model", "shadow", "materials"
 CONFIG_HELP = f"A YAML file of settings, or a preset: {', '.join(PRESETS)}. Settings given one by one win."
 
 
 def with_config(name: str, given: dict[str, Any]) -> dict[str, Any]:
-    """The settings that were given one by one, over those of a config. A given preset wins as a whole."""
-    beaten = AMOUNTS if "weather" in given else ()
-    return {key: value for key, value in _read_config(name).items() if key not in beaten} | given
-
-
-def refuse_unused(given: dict[str, Any], kinds: Iterable[type[Settings]], reason: str) -> None:
-    if unused := [name for kind in kinds for name in kind.model_fields if name in given]:
-        raise InputError(f"{', '.join(unused)} would have no effect: {reason}")
-
-
-def _read_config(name: str) -> dict[str, Any]:
-    """The settings in a preset or a file, checked. An empty name gives none."""
-    if not name or name in PRESETS:
-        return dict(PRESETS.get(name, {}))
-    path = Path(name).expanduser()
-    values, known = read_yaml(path), [key for kind in ALL_SETTINGS for key in kind.model_fields]
+    """The settings that were given one by one, over those of a config, which is checked."""
+    values, known = read_config(name), [key for kind in ALL_SETTINGS for key in kind.model_fields]
     try:
         for key in values:
             if key not in known:
@@ -230,8 +226,28 @@ def _read_config(name: str) -> dict[str, Any]:
         for kind in ALL_SETTINGS:
             kind.pick(values)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    for key in _FILES:  # files beside the config are found from anywhere
-        if values.get(key) and os.path.isfile(beside := path.parent / str(values[key])):  # noqa: PTH113 (XML is too long a name)
-            values[key] = str(beside)
-    return values
+        raise InputError(f"{name}: {error}") from None
+    return over(values | {key: beside(name, str(values[key])) for key in values.keys() & FILES}, given)
+
+
+def read_config(name: str) -> dict[str, Any]:
+    """What a preset or a file holds. An empty name gives nothing."""
+    return dict(PRESETS.get(name, {})) if not name or name in PRESETS else read_yaml(Path(name).expanduser())
+
+
+def beside(config: str, text: str) -> str:
+    """Files beside the config are found from anywhere."""
+    path = Path(config).expanduser().parent / text
+    found = os.path.isfile(path) or os.path.isfile(path / MODEL)  # noqa: PTH113 (XML is too long a name)
+    return str(path) if text and found else text
+
+
+def over(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A given weather preset wins as a whole."""
+    beaten = AMOUNTS if "weather" in given else ()
+    return {key: value for key, value in stored.items() if key not in beaten} | given
+
+
+def refuse_unused(given: dict[str, Any], kinds: Iterable[type[Settings]], reason: str) -> None:
+    if unused := [name for kind in kinds for name in kind.model_fields if name in given]:
+        raise InputError(f"{', '.join(unused)} would have no effect: {reason}")

@@ -19,6 +19,7 @@ from lidar_sim_ros.labels import Label
 
 ReturnMode = Literal["strongest", "first", "last", "dual"]
 FOG, RAIN, SNOW = -1, -2, -3  # what `Echoes.source` holds for clutter
+_CLUTTER_LABELS = np.array([Label.SNOW, Label.RAIN, Label.FOG], np.uint16)  # indexed by those
 
 
 class Loss(enum.IntEnum):
@@ -162,11 +163,11 @@ class Scan:
         echo, they are those of the ray's first surface.
         """
         source = self.echoes.source
-        layer = np.maximum(source, 0)
         metres, label, item = (
-            np.take_along_axis(x, layer, 0) for x in (self.hits.range, self.hits.label, self.hits.object)
+            np.take_along_axis(x, np.maximum(source, 0), 0) if len(x) > 1 else x.repeat(len(source), 0)
+            for x in (self.hits.range, self.hits.label, self.hits.object)
         )
-        for kind, clutter in ((FOG, Label.FOG), (RAIN, Label.RAIN), (SNOW, Label.SNOW)):
-            label[source == kind] = clutter
-        item[source < 0] = -1
+        clutter = np.flatnonzero(source < 0)
+        label.put(clutter, _CLUTTER_LABELS.take(source.take(clutter)))
+        item.put(clutter, -1)
         return metres, label, item

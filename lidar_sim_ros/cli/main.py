@@ -9,6 +9,7 @@ import typer
 from lidar_sim_ros.cli import raydrop
 from lidar_sim_ros.cli.augment import augment
 from lidar_sim_ros.cli.calibration import calibration
+from lidar_sim_ros.cli.dataset import dataset
 from lidar_sim_ros.cli.run import run
 from lidar_sim_ros.errors import InputError, missing_package
 
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(augment)
+app.command()(dataset)
 app.command()(calibration)
 app.add_typer(raydrop.app, name="raydrop")
 

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from lidar_sim_ros.cli.shared import Topic, data_argument, given, progress_bar, with_settings
-from lidar_sim_ros.raydrop.model import MODEL
-from lidar_sim_ros.raydrop.options import TrainingSettings
+from lidar_sim_ros.raydrop.options import MODEL, TrainingSettings
 
 
 @with_settings(TrainingSettings)

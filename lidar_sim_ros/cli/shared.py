@@ -21,12 +21,19 @@ ModelFile = Annotated[Path | None, typer.Option(help="A model file; the shipped 
 Topic = Annotated[str, typer.Option(help="The PointCloud2 topic, if a bag has several.", show_default=False)]
 
 
-def with_settings(*kinds: type[Settings]) -> Callable[[Command], Command]:
+def with_settings(
+    *kinds: type[Settings], defaults: dict[str, str] | None = None
+) -> Callable[[Command], Command]:
     """Give a command one option for each setting. Its **values get None for those not given."""
 
     def decorate(command: Command) -> Command:
         own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-        made = [_option(name, field) for kind in kinds for name, field in kind.model_fields.items()]
+        fields = {
+            name: field for kind in kinds for name, field in kind.model_fields.items() if name != "format"
+        }
+        made = [
+            _option(name, field, (defaults or {}).get(name, field.default)) for name, field in fields.items()
+        ]
         command.__signature__ = inspect.Signature([*own, *made])  # type: ignore[attr-defined]
         command.__annotations__ = {p.name: p.annotation for p in (*own, *made)}
         return command
@@ -38,7 +45,7 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _option(name: str, field: FieldInfo) -> inspect.Parameter:
+def _option(name: str, field: FieldInfo, default: Any) -> inspect.Parameter:
     # Values pass as text, so that the settings class words every refusal.
     kind: Any = bool if field.annotation in (bool, bool | None) else str
     metavar = {float: "NUMBER", int: "INTEGER"}.get(field.annotation)  # type: ignore[arg-type]
@@ -48,8 +55,8 @@ def _option(name: str, field: FieldInfo) -> inspect.Parameter:
         kind, metavar = tuple[str, str, str, str, str, str], "X Y Z ROLL PITCH YAW"
     elif name == "field_of_view":
         kind, metavar = tuple[str, str], "FROM TO"
-    default = "" if field.default in (None, "") else f"  [default: {field.default}]"
-    option = typer.Option(help=f"{field.description}{default}", metavar=metavar, show_default=False)
+    note = "" if default in (None, "") else f"  [default: {default}]"
+    option = typer.Option(help=f"{field.description}{note}", metavar=metavar, show_default=False)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
     )

@@ -16,7 +16,7 @@ from lidar_sim_ros.scene.scene import Scene
 
 BOXES = Topic("ground_truth/boxes", "vision_msgs/msg/Detection3DArray")
 BOX_MARKERS = Topic("ground_truth/box_markers", MARKERS_TYPE)
-THINGS = {Label.CAR, Label.BICYCLE, Label.BUS, Label.MOTORCYCLE, Label.TRUCK, Label.PERSON}
+THINGS = {Label.CAR, Label.BICYCLE, Label.BUS, Label.MOTORCYCLE, Label.TRUCK, Label.PERSON, Label.BICYCLIST}
 THINNEST = 0.01  # metres
 _PERSON_COLOUR, _OTHER_COLOUR = (1, 0.45, 0.2, 0.3), (0.3, 1, 0.5, 0.25)
 
@@ -27,9 +27,12 @@ class Box(NamedTuple):
     size: list[float]
 
 
-def boxes_in(scan: Scan, scene: Scene) -> list[Box]:
-    """Each follows its object's own axes. `scene` must be as it was for the scan."""
-    (hit,), places = scan.device.fetch([scan.hits.object.ravel()]), scene.places
+def boxes_in(scan: Scan, scene: Scene, hit: Array | None = None) -> list[Box]:
+    """Each follows its object's own axes. `scene` must be as it was for the scan.
+
+    `hit` has the ids of the objects that count; unset, of all that a ray meets.
+    """
+    hit, places = scan.device.fetch([scan.hits.object.ravel()])[0] if hit is None else hit, scene.places
     seen = {*hit[:1].tolist(), *np.unique(hit[1:][hit[1:] != hit[:-1]]).tolist()}
     moving = np.c_[places.velocity, places.spin].any(axis=1).tolist()
     found = {

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.recfunctions import repack_fields
 
+from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.points import list_points
 from lidar_sim_ros.formats.stored_clouds import is_nuscenes
@@ -65,12 +66,14 @@ def write_las(path: Path, sweep: Sweep, run: Run) -> None:
 
 
 def write_kitti(path: Path, sweep: Sweep, run: Run) -> None:
+    path.write_bytes(kitti_points(sweep.scan, nuscenes=is_nuscenes(path)).data)
+
+
+def kitti_points(scan: Scan, *, nuscenes: bool = False) -> Array:
     """float32 x, y, z and reflectance from 0 to 1, beam by beam from the top; or nuScenes' five columns."""
-    scan = sweep.scan
-    returned = np.isfinite(scan.echoes.range)
-    intensity, ring = scan.echoes.intensity[returned], scan.rays.ring[np.nonzero(returned)[1]]
-    rest = (intensity, ring) if is_nuscenes(path) else (np.minimum(intensity / 100, 1),)
-    np.column_stack([scan.points(), *rest]).astype("<f4").tofile(path)
+    points = list_points(scan, "beams").points
+    rest = (points["intensity"], points["ring"]) if nuscenes else (np.minimum(points["intensity"] / 100, 1),)
+    return np.stack([*(points[axis] for axis in "xyz"), *rest], axis=1).astype("<f4", copy=False)
 
 
 def write_npz(path: Path, sweeps: Iterable[Sweep], run: Run) -> None:
@@ -90,7 +93,7 @@ def write_npz(path: Path, sweeps: Iterable[Sweep], run: Run) -> None:
         if run.sensor.pattern:
             if stacks and scan.range.shape != stacks["range"][0].shape:
                 raise InputError("the sweeps of a cropped pattern differ in size: write a bag or cloud files")
-            images |= _rays(scan)
+            images |= ray_arrays(scan)
         if len(scan.echoes.range) > 1:
             images |= {
                 "range_2": scan.grid(scan.echoes.range[1]),
@@ -99,10 +102,10 @@ def write_npz(path: Path, sweeps: Iterable[Sweep], run: Run) -> None:
         for name, value in (images | {"pose": pose, "stamp": start_ns / 1e9}).items():
             stacks.setdefault(name, []).append(value)
     with path.open("wb") as file:  # given a name, numpy would append .npz to .NPZ
-        np.savez(file, format=1, **(_rays(scan) | stacks))  # type: ignore[arg-type]
+        np.savez(file, format=1, **(ray_arrays(scan) | stacks))  # type: ignore[arg-type]
 
 
-def _rays(scan: Scan) -> dict:
+def ray_arrays(scan: Scan) -> dict:
     return {
         "directions": scan.directions,
         "origins": scan.grid(scan.rays.origin),

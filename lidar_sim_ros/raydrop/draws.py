@@ -59,6 +59,24 @@ class Masking(NamedTuple):
 
 
 @inline
+def _chance(drop: f32, odds: f32, clear_probability: f32) -> tuple[f32, f32]:
+    """Of keeping a detected surface, as a fraction. The map's loss in clear air is not taken twice."""
+    keep = f32(1) - drop
+    return keep, clear_probability * (keep + drop * odds)
+
+
+@kernel
+def keep_chances(job: Masking, before: Echoes) -> Array:
+    drop, odds, materials, clear_probability = job.drop, job.odds, job.materials, job.clear_probability
+    chances, ranges, sources = np.empty(len(drop), f32), before.range[0], before.source[0]
+    for ray in range(len(drop)):
+        keep, out_of = _chance(drop[ray], odds[materials[ray]], clear_probability[ray])
+        chance = keep / max(keep, out_of) if sources[ray] >= 0 else f32(1)
+        chances[ray] = chance if (ranges[ray] < np.inf) & (keep > 0) else f32(0)
+    return chances
+
+
+@inline
 def mask_run(job: Masking, first: int, last: int) -> None:
     """Drop the surfaces of some rays. Clutter stays, unless the ray is blanked."""
     drop, materials, patches, odds, clear_probability, shares, frame_key, surface_key, echoes, loss = job
@@ -72,10 +90,9 @@ def mask_run(job: Masking, first: int, last: int) -> None:
         if patches[ray] != patch:  # neighbours mostly share theirs, and hashing is most of the cost
             patch, of_surface = patches[ray], random_bits(surface_key, patches[ray], 0)
         draw = uniform(of_surface if uniform(bits << np.uint64(24)) < PERSISTENT else bits)
-        keep, blanked = f32(1) - drop[ray], drop[ray] == 1
-        tilted = keep + drop[ray] * odds[materials[ray]]
-        # The map already holds the loss in clear air, so only the rest of it is taken here.
-        if (f32(1) - draw) * clear_probability[ray] * tilted > keep or blanked:
+        keep, out_of = _chance(drop[ray], odds[materials[ray]], clear_probability[ray])
+        blanked = drop[ray] == 1
+        if (f32(1) - draw) * out_of > keep or blanked:
             loss[ray] = Loss.RAY_DROP.value if loss[ray] == Loss.NONE.value else loss[ray]
             for echo in range(len(ranges)):
                 if sources[echo, ray] >= 0 or blanked:

@@ -16,9 +16,9 @@ from lidar_sim_ros.raydrop.network.architecture import Architecture, initial_wei
 from lidar_sim_ros.raydrop.network.encoder import invert
 from lidar_sim_ros.raydrop.network.generator import angle_features
 from lidar_sim_ros.raydrop.network.numba_ops import NUMBA
+from lidar_sim_ros.raydrop.options import MODEL
 
 FORMAT = "lidar_sim_ros.raydrop/1"
-MODEL = "model.safetensors"  # in a training run's folder
 SHIPPED = Path(__file__).parent / "weights" / "kitti.safetensors"
 OWN_REACH = 1.5  # a sensor's datasheet range over the farthest in its data, as for KITTI's HDL-64E
 CLOSEST = 0.2  # metres: the encoder sees nothing nearer

@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from lidar_sim_ros.settings import Settings, setting
 
+MODEL = "model.safetensors"  # in a training run's folder
 RANDOM_POINTNET = "random-pointnet"
 
 

@@ -16,7 +16,7 @@ from lidar_sim_ros.device import HOST, Card, Device
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.randomness import Stream, stream_key
 from lidar_sim_ros.raydrop.canvas import COLUMNS, Canvas
-from lidar_sim_ros.raydrop.draws import Masking, mask_scan, runs_of_uniforms, sharing
+from lidar_sim_ros.raydrop.draws import Masking, keep_chances, mask_scan, runs_of_uniforms, sharing
 from lidar_sim_ros.raydrop.holes import nearest_in_row
 from lidar_sim_ros.raydrop.model import OWN_REACH, SHIPPED, Model
 from lidar_sim_ros.raydrop.options import RayDropSettings
@@ -85,8 +85,18 @@ class RayDrop:
         self, scan: Scan, sensor: Sensor, *, materials: MaterialTable = MATERIALS, seed: int = 0
     ) -> Scan:
         """Drop rays from a scan that the physical stage has seen."""
-        if not len(scan.rays):
-            return scan
+        return self._masked(scan, sensor, materials, seed)[0] if len(scan.rays) else scan
+
+    def apply_with_map(
+        self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int
+    ) -> tuple[Scan, Array]:
+        """On the host, also each ray's chance that its main echo is kept; 0 where it had none."""
+        masked, job = self._masked(scan, sensor, materials, seed)
+        return masked, keep_chances(job, scan.echoes)
+
+    def _masked(
+        self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int
+    ) -> tuple[Scan, Masking]:
         hits, card = scan.hits, self._on_card(scan.device)
         materials.check(hits.material[0])
         job = Masking(
@@ -102,7 +112,7 @@ class RayDrop:
             scan.loss.copy(),
         )
         (card.mask_scan if card else mask_scan)(job)
-        return replace(scan, echoes=job.echoes, loss=job.loss)
+        return replace(scan, echoes=job.echoes, loss=job.loss), job
 
     def _on_card(self, device: Device) -> CardDrop | None:
         if not isinstance(device, Card):

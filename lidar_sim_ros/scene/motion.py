@@ -40,12 +40,21 @@ def drive(route: Array, speed: float, ramp: float = 0) -> Trajectory:
     return replace(laps, ramp=ramp) if speed else still(laps(0))
 
 
+def extent(scene: Scene) -> Array:
+    """The lowest and the highest corner of all that it holds; zeros if it is empty."""
+    corners = [transform(item.pose, item.mesh.corners()) for item in scene.objects.values() if len(item.mesh)]
+    return (
+        np.array([np.min(corners, axis=(0, 1)), np.max(corners, axis=(0, 1))])
+        if corners
+        else np.zeros((2, 3))
+    )
+
+
 def viewpoint(scene: Scene) -> Array:
     """A pose from which a scene can be seen: above its origin, or else its middle, or beside it if small."""
-    corners = [transform(item.pose, item.mesh.corners()) for item in scene.objects.values() if len(item.mesh)]
-    if not corners:
+    low, high = extent(scene)
+    if (low == high).all():
         return pose_from_rpy(z=STANDING_HEIGHT)
-    low, high = np.min(corners, axis=(0, 1)), np.max(corners, axis=(0, 1))
     x, y, z = (low + high) / 2
     if (high - low)[:2].min() < ROOM:
         return pose_from_rpy(low[0] - max(1.5, (high - low)[1:].max()), y, z)

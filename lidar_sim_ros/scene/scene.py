@@ -160,6 +160,12 @@ class Scene:
             start, end = self.poses_at([seconds, seconds + period])
             self.move_all(self._paths, Places.between(start, end, period))
 
+    def halt(self) -> None:
+        """Keep every object where it is during the next sweep."""
+        rows = np.flatnonzero(np.c_[self.places.velocity, self.places.spin].any(axis=1))
+        names, still = list(self._objects), np.zeros((len(rows), 3))
+        self.move_all([names[row] for row in rows], Places(self.places.pose[rows], still, still))
+
     def _restructure(self) -> None:
         _ = self.objects  # takes in what only `_places` knows
         self._places, self.revision, self.structure = None, self.revision + 1, self.structure + 1

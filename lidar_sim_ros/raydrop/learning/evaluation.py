@@ -63,7 +63,7 @@ class Evaluation:
         predictors: dict[str, Predictor] = {
             "Global frequency": lambda inverse: np.full(inverse.shape, overall),
             "Per-pixel frequency": lambda _: each,
-            "CARLA's rule": _carla,
+            "CARLA's rule": carla_rule,
         }
         if steps := self.settings.unet_steps:
             held = self.model.notes.get("hold_out", "")
@@ -213,7 +213,7 @@ class Evaluation:
         return np.stack([set_scores.farthest_points(cloud.astype(np.float32), 2048) for cloud in clouds])
 
 
-def _carla(inverse: Array) -> Array:
+def carla_rule(inverse: Array) -> Array:
     """Its defaults: 45% dropped blindly, and more where exp(-0.004 range) is under 0.8."""
     intensity = np.exp(-0.004 / np.maximum(inverse, 1e-4))
     return 1 - 0.55 * np.where(intensity > 0.8, 1, 0.6 + 0.5 * intensity)

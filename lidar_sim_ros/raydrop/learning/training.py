@@ -27,8 +27,8 @@ from lidar_sim_ros.raydrop.learning.mask_scores import (
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
 from lidar_sim_ros.raydrop.learning.samples import draw_samples
 from lidar_sim_ros.raydrop.learning.team import Team
-from lidar_sim_ros.raydrop.model import MODEL, Model
-from lidar_sim_ros.raydrop.options import TrainingSettings
+from lidar_sim_ros.raydrop.model import Model
+from lidar_sim_ros.raydrop.options import MODEL, TrainingSettings
 
 CHECKPOINT, LOG, SAMPLES = "checkpoint.pt", "log.jsonl", "samples.png"
 MOST_HELD_OUT = 100  # scans that are scored at a checkpoint

@@ -7,7 +7,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.street.kit import Sketch, fan, points
+from lidar_sim_ros.scene.street.kit import Random, Sketch, fan, pick, points
 from lidar_sim_ros.scene.surfaces import loft_quads, quads, revolve
 
 _PAINTS = ("car_paint", "car_paint_black", "car_paint_white", "aluminium")
@@ -101,3 +101,36 @@ def _body(sketch: Sketch, shape: _Shape, axles: Array) -> None:
     sketch.add(quads(panels[:, :9][~glass[:, :9]]), "car_paint")
     sketch.add(quads(panels[:, 9]), "rubber")
     sketch.add(np.concatenate([fan(rings[0, ::-1]), fan(rings[-1])]), "car_paint")
+
+
+def random_car(rng: Random) -> Mesh:
+    """One of the shapes with its own waist, windows, size and paint."""
+    shape = pick(rng, _SHAPES)
+    back, roof_back, roof_front, front = shape.cabin
+    cabin = back, roof_back + rng.uniform(0, 0.25), roof_front + rng.uniform(-0.2, 0.2), front
+    shape = shape._replace(
+        belt=shape.belt * rng.uniform(0.93, 1.08), cabin=cabin, wheel=shape.wheel * rng.uniform(0.9, 1.05)
+    )
+    sketch = _car(shape)
+    for y in (-0.4, 0.4):  # seats, for beams that pass the glass
+        x = roof_front - 0.75 - shape.length / 2
+        sketch.box((x, y - 0.22, 0.6), (x + 0.18, y + 0.22, shape.belt + 0.25), "rubber")
+    taller = rng.uniform(0.92, 1.08 if shape.rear_window else 1.25)
+    size = rng.uniform(0.88, 1.08), rng.uniform(0.9, 1.03), taller
+    return sketch.mesh(car_paint=pick(rng, _PAINTS)).scaled(size)
+
+
+def bus(rng: Random) -> Mesh:
+    length = rng.uniform(9, 12.5)
+    cabin, pillars = (0.04, 0.12, length - 0.35, length - 0.1), tuple(np.arange(0.6, length - 1.2, 1.5))
+    return _car(_Shape(length, 2.5, rng.uniform(2.9, 3.4), 1.4, cabin, pillars, 0.5)).mesh(
+        car_paint=pick(rng, _PAINTS)
+    )
+
+
+def lorry(rng: Random) -> Mesh:
+    length = rng.uniform(6.5, 11)
+    cabin = length - 2.1, length - 2, length - 0.45, length - 0.1
+    sketch = _car(_Shape(length, 2.4, 2.7, 1.45, cabin, (length - 1.5,), 0.48, rear_window=False))
+    sketch.box((-length / 2, -1.26, 1.1), (length / 2 - 2.2, 1.26, rng.uniform(2.8, 3.9)), "aluminium")
+    return sketch.mesh(car_paint=pick(rng, _PAINTS))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.street.kit import Random, Sketch, fan, points
-from lidar_sim_ros.scene.surfaces import revolve
+from lidar_sim_ros.scene.street.kit import Random, Sketch, fan, pick, points
+from lidar_sim_ros.scene.surfaces import box_triangles, revolve
 
 
 def lamp() -> Mesh:
@@ -68,3 +68,50 @@ def fence(rng: Random, length: float) -> Mesh:
     bar = revolve([(half, 0.05), (half, height)], 3) * ((1, 0.4, 1) if material == "wood" else (0.5, 0.5, 1))
     sketch.add(bar + points(np.arange(0.12, length, 0.17), 0, 0)[:, None, None], material)
     return sketch.mesh()
+
+
+def post(rng: Random) -> Mesh:
+    """A bollard, a marker post or a mast."""
+    radius, height = rng.uniform(0.04, 0.16), pick(rng, (0.9, 1.05, 1.3, 3, 8)) * rng.uniform(0.85, 1.15)
+    return Mesh(revolve([(radius, -0.1), (0.85 * radius, height), (0, height)], 7), "metal")
+
+
+def clutter(rng: Random) -> Mesh:
+    """A cabinet, wheelie bin, skip, hoarding, pillar or heap: things that are neither cars nor people."""
+    sketch, kind = Sketch(), rng.integers(6)
+    sizes = (
+        (0.4, 1.1, 1.3),
+        (0.65, 0.6, 1.1),
+        (1.6, 2.6, 1.5),
+        (0.1, 1.3, 1.2),
+        (1.0, 1.0, 2.4),
+        (3.2, 2.4, 1.1),
+    )
+    x, y, height = sizes[kind] * rng.uniform(0.6, 1.4, 3) * (0.5, 0.5, 1)
+    if kind == 3:
+        foot, legs = rng.uniform(0.2, 1.2), np.array([-y, y - 0.06])
+        sketch.box((-x, -y, foot), (x, y, foot + height), "aluminium")
+        sketch.box(points(-0.03, legs, 0), points(0.03, legs + 0.06, foot), "metal")
+    elif kind == 4:
+        sketch.add(revolve([(x, 0), (x, height), (0, height + 0.1)], 10), "wall")
+    elif kind == 5:
+        sketch.add(revolve([(1, -0.1), (0.6, 0.6), (0.2, 0.95), (0, 1)], 7) * (x, y, height), "soil")
+    else:
+        sketch.box((-x, -y, 0), (x, y, height), pick(rng, ("metal", "plastic", "concrete")))
+    return sketch.mesh()
+
+
+def guard_rail(length: float) -> Mesh:
+    """Along +x from the origin."""
+    sketch, posts = Sketch(), np.arange(0, length, 2.0)
+    sketch.box((0, -0.06, 0.44), (length, 0.06, 0.75), "aluminium")
+    sketch.box(points(posts, -0.04, -0.2), points(posts + 0.08, 0.04, 0.6), "metal")
+    return sketch.mesh()
+
+
+def wall(rng: Random, length: float) -> Mesh:
+    """Along +x from the origin."""
+    height = pick(rng, (0.6, 1.0, 1.5, 2.0, 3.5)) * rng.uniform(0.85, 1.15)
+    return Mesh(
+        box_triangles((0, -0.15, -0.5), (length, 0.15, height)), pick(rng, ("concrete", "brick", "wood"))
+    )

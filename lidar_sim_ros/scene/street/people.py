@@ -35,3 +35,44 @@ def pedestrian(rng: Random) -> Mesh:
         sketch.box((-0.27, -0.14, 1.02), (-0.09, 0.14, 1.4), "clothing_dark")
     girth = rng.uniform(0.95, 1.15)
     return sketch.mesh().scaled(rng.uniform(0.9, 1.07) * np.array([girth, girth, 1]))
+
+
+def bicycle(rng: Random) -> Mesh:
+    return _bicycle().mesh().scaled(rng.uniform(0.92, 1.05))
+
+
+def cyclist(rng: Random) -> Mesh:
+    """A bicycle and its rider, who leans and pedals."""
+    sketch, coat, lean = _bicycle(), pick(rng, ("clothing", "clothing_dark")), rng.uniform(0.1, 0.7)
+    hip, up = np.array([-0.22, 0, 0.98]), np.array([np.sin(lean), 0, np.cos(lean)])
+    sketch.tube(hip - 0.05 * up, hip + 0.55 * up, (0.16, 0.19), coat, 8)
+    sketch.tube(hip + 0.55 * up, hip + 0.6 * up, (0.19, 0.04), coat, 8)
+    sketch.add(revolve([*_FACE, *_HAIR[1:]], 8) + hip + 0.58 * up - (0, 0, 1.48), "skin")
+    crank = rng.uniform(0, 2 * np.pi)
+    for side in (1, -1):
+        rise = 0.17 * side * np.sin(crank)
+        knee, foot = (0.12, side * 0.14, 0.74 + rise), (0.17 * side * np.cos(crank), side * 0.13, 0.32 + rise)
+        sketch.tube(hip + np.array([0, side * 0.1, 0]), knee, (0.09, 0.06), "clothing_dark")
+        sketch.tube(knee, foot, (0.06, 0.045), "clothing_dark")
+        sketch.tube(hip + 0.5 * up + (0, side * 0.2, 0), (0.42, side * 0.27, 1.05), (0.055, 0.035), coat, 5)
+    return sketch.mesh().scaled(rng.uniform(0.93, 1.06))
+
+
+def _bicycle() -> Sketch:
+    sketch = Sketch()
+    wheel = revolve([(0.3, -0.02), (0.35, -0.02), (0.35, 0.02), (0.3, 0.02), (0.3, -0.02)], 12)[
+        ..., [1, 2, 0]
+    ]
+    rear, crank, saddle, stem, front = (
+        (-0.52, 0, 0.35),
+        (0, 0, 0.3),
+        (-0.22, 0, 0.92),
+        (0.4, 0, 1.03),
+        (0.55, 0, 0.35),
+    )
+    for hub in (rear, front):
+        sketch.add(wheel + hub, "rubber")
+    for start, end in ((rear, crank), (rear, saddle), (crank, saddle), (crank, stem), (stem, front)):
+        sketch.tube(start, end, 0.022, "metal", 4)
+    sketch.tube((0.4, -0.3, 1.03), (0.4, 0.3, 1.03), 0.018, "metal", 4)
+    return sketch

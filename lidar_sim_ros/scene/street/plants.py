@@ -75,3 +75,27 @@ def _leaves(rng: Random, centres: Array, outward: Array, size: float) -> Array:
     across = np.cross(normals, along)
     corners = np.stack([1.2 * along, 0.7 * across - 0.6 * along, -0.7 * across - 0.6 * along], axis=1)
     return centres[:, None] + corners * rng.uniform(0.7 * size, 1.25 * size, (count, 1, 1))
+
+
+def thicket(rng: Random, size: Array) -> Mesh:
+    """An unclipped shrub of about this size: lumps of leaves round a dense heart."""
+    sketch, half, lumps = Sketch(), size / 2, int(rng.integers(3, 8))
+    sketch.add(revolve([(0.4, 0), (0.6, 0.6), (0.45, 1.2), (0, 1.5)], 6) * half, "foliage")
+    count = int(np.clip(45 * (size[0] + size[1]) * size[2], 100, 700))
+    centres, outward = 0.45 * _directions(rng, lumps), _directions(rng, count)
+    places = centres[rng.integers(lumps, size=count)] + outward * rng.uniform(0.3, 0.62, (count, 1))
+    sketch.add(
+        _leaves(rng, (places + np.array([0, 0, 0.85])) * half, outward, 0.1 + 0.05 * half[2]), "foliage"
+    )
+    return sketch.mesh()
+
+
+def tall_grass(rng: Random) -> Mesh:
+    """Tufts over a patch some metres across."""
+    count, height = 160, rng.uniform(0.15, 0.8)
+    foot, across = (
+        rng.normal((0, 0, -0.05), (1.6, 0.7, 0), (count, 3)),
+        _directions(rng, count) * (0.12, 0.12, 0),
+    )
+    tips = foot + rng.normal((0, 0, 0.8 * height), (0.1, 0.1, 0.2 * height), (count, 3))
+    return Mesh(np.stack([foot - across, foot + across, tips], axis=1), "grass")

@@ -1,0 +1,82 @@
+"""A small SqueezeSegV2 (Wu et al., ICRA 2019): fire modules, context aggregation, and the focal loss."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from experiments.sim2real.scans import CLASSES, IGNORE
+
+FEATURES = 8
+CLASS_WEIGHTS = 0.33, 1.0, 3.5, 2.0  # the first three are Nakashima et al.'s
+
+
+def features(metres: Tensor, directions: Tensor) -> Tensor:
+    """Range, height, side and mask; and the steps to the neighbours, which a short run would not find."""
+    known = metres > 0
+    steps = []
+    for shift, axis in ((1, 2), (-1, 2), (1, 1), (-1, 1)):
+        other = metres.roll(shift, axis)
+        step = (other - metres) * (known & (other > 0))
+        steps.append(step / (step.abs() + 0.4))
+    height, side = metres * directions[..., 2], (metres * directions[..., 1]).abs()
+    own = torch.log(metres.clamp(min=1)) - 2.5, (height + 1).clamp(-2, 2), side.clamp(max=30) / 10, 1
+    return torch.stack([*(x * known for x in own), *steps], 3).permute(0, 3, 1, 2)
+
+
+def _layer(inputs: int, outputs: int, size: int, stride: int | tuple[int, int] = 1) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Fire(nn.Module):
+    """Squeezes the channels, and expands them again at two kernel sizes."""
+
+    def __init__(self, inputs: int, squeezed: int, outputs: int) -> None:
+        super().__init__()
+        self.squeeze = _layer(inputs, squeezed, 1)
+        self.expand = nn.ModuleList(_layer(squeezed, outputs // 2, size) for size in (1, 3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        squeezed = self.squeeze(x)
+        y = torch.cat([layer(squeezed) for layer in self.expand], 1)
+        return y + x if y.shape == x.shape else y
+
+
+class ContextAggregation(nn.Module):
+    """Weights each feature by its neighbourhood, which makes it less sensitive to a missing point."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.gate = nn.Sequential(
+            nn.MaxPool2d(4), nn.Conv2d(channels, 8, 1), nn.ReLU(), nn.Conv2d(8, channels, 1), nn.Sigmoid()
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * F.interpolate(self.gate(x), scale_factor=4)
+
+
+class Segmenter(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.half_size = nn.Sequential(_layer(FEATURES, 24, 3, 2), ContextAggregation(24))
+        self.quarter = nn.Sequential(_layer(24, 48, 3, 2), Fire(48, 16, 48))
+        self.eighth = nn.Sequential(
+            _layer(48, 64, 3, 2), Fire(64, 24, 64), Fire(64, 24, 64), _layer(64, 48, 1)
+        )
+        self.up_quarter = nn.Sequential(Fire(48, 16, 48), _layer(48, 24, 1))
+        self.up_half = nn.Sequential(_layer(24, 24, 3), nn.Conv2d(24, 4 * len(CLASSES), 1))
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, x: Tensor) -> Tensor:
+        half = self.half_size(x)
+        quarter = self.quarter(half)
+        y = self.up_quarter(quarter + F.interpolate(self.eighth(quarter), scale_factor=2))
+        return F.pixel_shuffle(self.up_half(half + F.interpolate(y, scale_factor=2)), 2)
+
+
+def focal_loss(logits: Tensor, label: Tensor) -> Tensor:
+    known = label != IGNORE
+    label = (label * known).long()
+    log_chance = logits.log_softmax(1).gather(1, label[:, None])[:, 0]
+    weight = torch.tensor(CLASS_WEIGHTS, device=label.device)[label] * known
+    return -(weight * (1 - log_chance.exp()) ** 2 * log_chance).sum() / known.sum().clamp(min=1)

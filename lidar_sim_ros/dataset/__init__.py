@@ -1,0 +1,1 @@
+"""Labelled data sets: many scans, many workers."""
