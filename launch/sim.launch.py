@@ -1,14 +1,17 @@
 """The whole simulator: a scene, the three stages, and if wanted rviz2 and a recorder."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from ament_index_python.packages import get_packages_with_prefixes
-from launch import Action, LaunchDescription
+from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import ExecuteProcess
+from launch.logging import get_logger
 
-from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, Launch, describe, stop_all
+from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, PACKAGE, Launch, describe, stop_all
 
 STAGES = "raycaster", "attenuation_noise", "ray_drop"
 FRAMES = {"sensor_frame": "lidar", "base_frame": "base_link", "odom_frame": "odom", "imu_frame": "imu"}
@@ -91,6 +94,24 @@ def _recorder(launch: Launch) -> ExecuteProcess:
         *["--use-sim-time"] * launch.simulated_time,
         *topics,
     ]
+
+    def after_exit(event: Any, context: LaunchContext) -> list[Action]:
+        if not folder.is_dir():
+            return stop_all(event, context)
+        if not context.is_shutdown:
+            get_logger(PACKAGE).error(
+                f"RECORDING HAS STOPPED, and the simulator runs on. If the disk is full, "
+                f"make room and run `ros2 bag reindex {folder}`"
+            )
+        elif _is_empty(folder):  # or it would block the launch that mends a mistake
+            shutil.rmtree(folder)
+        return []
+
     return ExecuteProcess(
-        cmd=command, name="recorder", additional_env=launch.environment, output="screen", on_exit=stop_all
+        cmd=command, name="recorder", additional_env=launch.environment, output="screen", on_exit=after_exit
     )
+
+
+def _is_empty(bag: Path) -> bool:
+    metadata = bag / "metadata.yaml"
+    return metadata.is_file() and "\n  message_count: 0\n" in metadata.read_text()

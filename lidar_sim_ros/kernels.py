@@ -12,6 +12,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 _ROOT = Path(__file__).parent.parent
@@ -23,7 +24,27 @@ inline = register_jitable(error_model="numpy", fastmath={"contract"}, forceinlin
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that releases the GIL, and cache it on disk."""
-    return numba.njit(error_model="numpy", nogil=True, cache=True)(keyed_by_sources(function))
+    compiled = numba.njit(error_model="numpy", nogil=True)(keyed_by_sources(function))
+    try:
+        compiled._cache = _Cache(function)
+    except RuntimeError:
+        _cannot_cache("no folder for them can be written")
+    return compiled
+
+
+class _Cache(FunctionCache):
+    """Numba's own lets a full disk end the program."""
+
+    def save_overload(self, *entry: Any) -> None:
+        try:
+            super().save_overload(*entry)
+        except OSError as error:
+            _cannot_cache(str(error.strerror).lower())
+
+
+@cache
+def _cannot_cache(cause: str) -> None:
+    logging.getLogger(__name__).warning("kernels will compile at each start (%s): set NUMBA_CACHE_DIR", cause)
 
 
 def keyed_by_sources(function: Callable[..., Any]) -> Callable[..., Any]:

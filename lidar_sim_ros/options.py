@@ -28,7 +28,8 @@ from lidar_sim_ros.scene.path_files import read_tum
 from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.scene.scene import STREET, Scene
 from lidar_sim_ros.sensor.sensor import Sensor
-from lidar_sim_ros.settings import Settings, read_yaml, setting
+from lidar_sim_ros.settings import Settings, setting
+from lidar_sim_ros.text_files import read_yaml
 
 _log = logging.getLogger(__name__)
 PRESETS: dict[str, dict[str, Any]] = {

@@ -1,15 +1,17 @@
 """The base of every settings class. ROS parameters, options, files and the reference page come from them."""
 
+import re
+import reprlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from lidar_sim_ros.errors import InputError, unknown
 
 S = TypeVar("S", bound="Settings")
+_SHORT = reprlib.Repr()  # YAML's aliases can make a small file a vast value
+_SHORT.maxlevel, _SHORT.maxstring = 2, 60
 
 
 def setting(default: Any, text: str, **limits: Any) -> Any:
@@ -29,8 +31,16 @@ class Settings(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             name, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-            given = "" if isinstance(first["input"], dict) else f" (got {first['input']!r:.60})"
+            given = "" if isinstance(first["input"], dict) else f" (got {_SHORT.repr(first['input']):.60})"
             raise InputError(f"{name}: {problem[0].lower()}{problem[1:]}{given}".removeprefix(": ")) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _whole_with_exponent(cls, value: Any, field: ValidationInfo) -> Any:
+        """YAML and the command line give 1e3 as text, which pydantic takes only for a float."""
+        if isinstance(value, str) and cls.model_fields[field.field_name or ""].annotation is int:
+            return float(value) if re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", value) else value
+        return value
 
     @classmethod
     def pick(cls: type[S], values: Mapping[str, Any]) -> S:
@@ -40,23 +50,3 @@ class Settings(BaseModel):
     def changed(self: S, changes: Mapping[str, Any]) -> S:
         """A copy with those of `changes` that belong to this class."""
         return self.pick({**dict(self), **changes})
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig", "replace")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping in a YAML file."""
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path} must hold lines of the form 'name: value'")
-    return {str(name): value for name, value in content.items()}

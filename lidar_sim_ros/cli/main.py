@@ -1,6 +1,7 @@
 """The `lidar-sim` program."""
 
 import logging
+import signal
 import sqlite3
 import sys
 
@@ -11,6 +12,7 @@ from lidar_sim_ros.cli.augment import augment
 from lidar_sim_ros.cli.calibration import calibration
 from lidar_sim_ros.cli.dataset import dataset
 from lidar_sim_ros.cli.run import run
+from lidar_sim_ros.cli.shared import ENDINGS
 from lidar_sim_ros.errors import InputError, missing_package
 
 app = typer.Typer(
@@ -30,9 +32,14 @@ app.add_typer(raydrop.app, name="raydrop")
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("lidar_sim_ros").setLevel(logging.INFO)
+    for number in ENDINGS:  # so that they too leave no partial output
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     try:
         app()
     except (InputError, OSError, sqlite3.OperationalError) as error:
         sys.exit(f"error: {error}")
+    except MemoryError as error:
+        sys.exit(f"error: out of memory. {error}")
     except ModuleNotFoundError as error:
         sys.exit(f"error: {missing_package(error)}")

@@ -13,7 +13,7 @@ import typer
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.cards import choose_device
-from lidar_sim_ros.cli.shared import Config, Overwrite, given, progress_bar, with_settings
+from lidar_sim_ros.cli.shared import ENDINGS, Config, Overwrite, given, progress_bar, with_settings
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.output import SUFFIXES, Output, UdpOutput
 from lidar_sim_ros.formats.point_types import ExtraSettings, OutputSettings
@@ -167,20 +167,21 @@ class _Interruptible:
         self.sweeps, self.frames, self.keep, self.done, self.points = sweeps, frames, keep, 0, 0
 
     def __iter__(self) -> Iterator[Sweep]:
-        previous = signal.getsignal(signal.SIGINT)
+        previous = {n: was for n in ENDINGS if (was := signal.getsignal(n)) != signal.SIG_IGN}
         try:
             with progress_bar(disable=self.frames == 1) as progress:
                 task = progress.add_task("Scanning", total=self.frames)
                 while self.done < self.frames:
                     sweep = next(self.sweeps)
-                    if self.keep:
-                        signal.signal(signal.SIGINT, self._stop)
+                    for number in previous if self.keep and not self.done else ():
+                        signal.signal(number, self._stop)
                     self.done += 1
                     self.points += int(np.count_nonzero(np.isfinite(sweep.scan.echoes.range)))
                     progress.advance(task)
                     yield sweep
         finally:
-            signal.signal(signal.SIGINT, previous)
+            for number, handler in previous.items():
+                signal.signal(number, handler)
 
     def _stop(self, *_: Any) -> None:
         self.frames = 0

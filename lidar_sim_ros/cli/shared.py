@@ -1,6 +1,7 @@
 """What the commands share: options made from settings classes, and the progress bar."""
 
 import inspect
+import signal
 import typing
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from lidar_sim_ros.options import CONFIG_HELP
 from lidar_sim_ros.settings import Settings
 
+ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 Command = Callable[..., None]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Config = Annotated[str, typer.Option(help=CONFIG_HELP, show_default=False)]

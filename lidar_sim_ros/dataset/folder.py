@@ -11,7 +11,7 @@ from typing import Any
 from lidar_sim_ros.dataset.manifest import FORMAT, differences
 from lidar_sim_ros.dataset.pictures import write_contact_sheet
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.settings import read_text
+from lidar_sim_ros.text_files import read_text
 
 MANIFEST, SHEET, SCRATCH, LOCK = "manifest.json", "contact_sheet.png", ".partial", ".lock"
 

@@ -10,6 +10,7 @@ from pydantic import model_validator
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.settings import Settings
 
+MOST_VALUES = 100_000
 _KEYS = "from", "to", "log", "one_of"
 
 
@@ -62,6 +63,15 @@ def drawn(value: Any, rng: np.random.Generator, whole: bool = False) -> Any:
         case list():
             return [drawn(part, rng, whole) for part in parsed]
     return parsed
+
+
+def check_extent(value: Any) -> None:
+    """YAML's aliases can make a small file a vast or an endless value."""
+    parts = [value]
+    for part in parts:
+        parts += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+        if len(parts) > MOST_VALUES:
+            raise InputError(f"the settings hold more than {MOST_VALUES:,} values")
 
 
 def extremes(value: Any, whole: bool = False) -> list[Any]:

@@ -10,7 +10,7 @@ from pydantic import field_validator
 
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
-from lidar_sim_ros.dataset.ranges import drawn, each_text, extremes
+from lidar_sim_ros.dataset.ranges import check_extent, drawn, each_text, extremes
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.options import (
     FILES,
@@ -64,7 +64,7 @@ class Recipe:
     @staticmethod
     def read(config: str, given: dict[str, Any]) -> "Recipe":
         """From a settings file or preset, under those given one by one. Ranges are checked at their ends."""
-        stored = read_config(config)
+        check_extent(stored := read_config(config))
         for key in stored.keys() & FILES:
             stored[key] = each_text(stored[key], lambda text: beside(config, text))
         values = over(stored, given)

@@ -114,7 +114,7 @@ class MarkerScene:
                 label = Label.__members__.get(stated.upper(), guess)
                 whole = (marker.id, marker.text, marker.frame, marker.pose, label) if marker.text else key
                 self._entries[key] = _Entry(marker.frame, pose, self._mesh(marker), label, whole)
-            except InputError as error:
+            except (InputError, OSError) as error:
                 raise InputError(f"marker {_name(key)} is ignored: {error}") from None
             self._expiry.pop(key, None)
             if marker.lifetime > 0:

@@ -57,7 +57,7 @@ class _Reader:
         return values.reshape(count, width)
 
     def string(self) -> str:
-        return self.sequence("u1").tobytes()[:-1].decode(errors="replace")
+        return self.sequence("u1").tobytes().partition(b"\0")[0].decode(errors="replace")
 
     def header(self) -> str:
         self.numbers("i", 2)

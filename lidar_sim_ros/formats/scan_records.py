@@ -13,7 +13,7 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.kernels import inline, kernel
 from lidar_sim_ros.poses import checked_pose
-from lidar_sim_ros.scan import ECHO_TYPES, HIT_TYPES, Rays, ReturnMode, Scan, empty_echoes, empty_hits
+from lidar_sim_ros.scan import ECHO_TYPES, HIT_TYPES, SNOW, Rays, ReturnMode, Scan, empty_echoes, empty_hits
 from lidar_sim_ros.simd.pointers import pointer_to
 
 _RAY = {f"{name}_{axis}": "<f4" for name in ("origin", "direction") for axis in "xyz"} | {
@@ -126,7 +126,10 @@ def from_records(records: Array, known: Rays | None = None) -> Scan:
         rays, empty_hits(hits, count), empty_echoes(echoes, count), *rest, _MODES[sweep["mode"] % len(_MODES)]
     )
     _copy([(column, flat[name]) for name, column in _columns(scan, arrays).items()])
-    if scan.echoes.source.max() >= hits or not (scan.hits.range >= 0).all():
+    if (
+        not SNOW <= scan.echoes.source.min() <= scan.echoes.source.max() < hits
+        or not (scan.hits.range >= 0).all()
+    ):
         raise InputError("the cloud's echoes or true ranges are damaged")
     if known and known.shape == rays.shape and all(map(np.array_equal, arrays, known.arrays)):
         return replace(scan, rays=known)

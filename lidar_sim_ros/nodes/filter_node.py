@@ -83,6 +83,8 @@ class FilterNode(StageNode):
         try:
             records = records_of(message)
             if holds_a_scan(records):
+                if message.header.stamp.sec < 0:
+                    raise InputError("its stamp is negative")
                 scan = from_records(records, self._rays)
                 self._rays = scan.rays
                 self.receive(scan, message.header)

@@ -71,7 +71,16 @@ class Launch:
         )
 
     def own_node(self, executable: str, **more: Any) -> Node:
-        return self.node(PACKAGE, executable, self.settings, output="screen", on_exit=stop_all, **more)
+        return self.node(
+            PACKAGE,
+            executable,
+            self.settings,
+            output="screen",
+            on_exit=_after_exit,
+            respawn=True,
+            respawn_delay=1.0,
+            **more,
+        )
 
 
 def describe(
@@ -87,6 +96,11 @@ def describe(
     return LaunchDescription(
         [*declared, OpaqueFunction(function=lambda context: processes(Launch(context, settings)))]
     )
+
+
+def _after_exit(event: Any, context: LaunchContext) -> list[Action]:
+    """A node that was killed starts again. One that ended by itself would only do so again."""
+    return [] if event.returncode < 0 else stop_all(event, context)
 
 
 def stop_all(event: Any, context: LaunchContext) -> list[Action]:

@@ -134,6 +134,17 @@ class RaycasterNode(StageNode):
                 self.warn_once(f"no scans without the pose of {self._frames.sensor_frame!r}: {error}", "pose")
                 self._start += (now - PATIENCE_NS - self._start) // period * period
             return False
+        except InputError as error:
+            self.warn_once(
+                f"no scans, as the pose of {self._frames.sensor_frame!r} is faulty: {error}", "pose"
+            )
+            self._start += period
+            return True
+        if self._poses.is_outage(self._start, self._start + period):
+            self.warn_once(f"no scans for a pause in the poses of {self._frames.sensor_frame!r}", "pose")
+            while self._poses.is_outage(self._start, self._start + period) and self._start < now:
+                self._start += period
+            return True
         self.resolved("pose")
         if late:
             self.warn_once("cannot keep up with the sensor's rate: skipping scans")

@@ -1,20 +1,22 @@
 """Where the sensor and the markers' frames truly are, from TF or an Odometry topic. Nothing here waits."""
 
 import contextlib
+import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-import yaml
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
-from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
-from tf2_ros import Buffer, ExtrapolationException, TransformException, TransformListener
+from tf2_ros import ExtrapolationException, TransformException, TransformListener
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.formats.ground_truth import ODOMETRY
 from lidar_sim_ros.frames import FrameSettings
+from lidar_sim_ros.nodes.settings_node import SettingsNode
+from lidar_sim_ros.nodes.tf_history import TfHistory
 from lidar_sim_ros.poses import pose_from_quaternion
 
 LATEST = 0
@@ -30,12 +32,12 @@ class TruePose:
     """Lookups raise TransformException until they can be answered."""
 
     def __init__(
-        self, node: Node, frames: FrameSettings, topic: str, on_odometry: Callable[[], None]
+        self, node: SettingsNode, frames: FrameSettings, topic: str, on_odometry: Callable[[], None]
     ) -> None:
         self._world, self._sensor, self._after_odometry = frames.world_frame, frames.sensor_frame, on_odometry
-        self._tf, self._odometry, self._body = Buffer(), Buffer() if topic else None, ""
+        self._tf, self._odometry, self._body = TfHistory(), TfHistory() if topic else None, ""
         self._last: dict[str, tuple[int, Array]] = {}  # one sweep's end is the next one's start
-        self._riders: dict[str, bool] = {}
+        self._warn_once = node.warn_once
         self._listener = TransformListener(self._tf, node)
         if topic:  # only a best-effort subscription hears any publisher
             reliability = (
@@ -47,6 +49,15 @@ class TruePose:
 
     def sensor(self, nanoseconds: int) -> Array:
         return self._in_world(self._sensor, nanoseconds)
+
+    def is_outage(self, start: int, end: int) -> bool:
+        """Whether the sensor's poses paused then, so that those in between are guesses."""
+        world, sensor = self._world.lstrip("/"), self._sensor.lstrip("/")
+        if not self._odometry:
+            return self._tf.is_outage(world, sensor, start, end)
+        return self._odometry.is_outage(world, _BODY, start, end) or self._tf.is_outage(
+            self._body.lstrip("/") or sensor, sensor, start, end
+        )
 
     def frame(self, name: str, nanoseconds: int, *, patient: bool) -> Array:
         """A marker's frame. If its transforms have stopped, or lag too long, it stays where it was last."""
@@ -72,7 +83,7 @@ class TruePose:
     def forget(self) -> None:
         self._last.clear()
         for buffer in filter(None, (self._tf, self._odometry)):
-            buffer.clear()
+            buffer.forget()
 
     def _newest(self, frame: str) -> int:
         parent = self._body if self._odometry and self._rides_on_body(frame) else self._world
@@ -87,41 +98,32 @@ class TruePose:
 
     def _rides_on_body(self, frame: str) -> bool:
         """Such a frame follows the odometry; the way to any other must not lead through an estimate."""
-        frame, body = frame.lstrip("/"), (self._body or self._sensor).lstrip("/")
-        if frame not in self._riders and any(
-            self._tf.can_transform(x, frame, Time()) for x in (self._world, body)
-        ):
-            tree = yaml.load(self._tf.all_frames_as_yaml(), yaml.BaseLoader) or {}
-            for line in ([name] for name in (frame, *tree)):  # all at once: reading the tree is slow
-                while line[-1] in tree and len(line) <= len(tree):
-                    line.append(tree[line[-1]]["parent"])
-                if body in line or self._world in line:  # else its links may still arrive
-                    self._riders[line[0]] = body in line
-        return self._riders.get(frame, False)
+        return (self._body or self._sensor).lstrip("/") in self._tf.line(frame.lstrip("/"))
 
     def _on_odometry(self, message: Odometry) -> None:
         """A buffer of its own interpolates the poses, and keeps them apart from any estimate on TF."""
-        edge, pose, self._body = (
-            TransformStamped(child_frame_id=_BODY),
-            message.pose.pose,
-            message.child_frame_id,
-        )
+        edge, pose = TransformStamped(child_frame_id=_BODY), message.pose.pose
         edge.header.stamp, edge.header.frame_id, move = message.header.stamp, self._world, edge.transform
-        move.translation.x, move.translation.y, move.translation.z = (
-            pose.position.x,
-            pose.position.y,
-            pose.position.z,
-        )
-        move.rotation = pose.orientation
+        move.translation.x, move.translation.y, move.translation.z = _xyz(pose.position)
+        q = move.rotation = pose.orientation
+        if not (abs(math.hypot(q.x, q.y, q.z, q.w) - 1) < 0.005 and math.isfinite(sum(_xyz(pose.position)))):
+            self._warn_once(
+                "odometry is ignored while its position is not finite or its quaternion is not of length 1"
+            )
+            return
         assert self._odometry
+        self._body = message.child_frame_id
         self._odometry.set_transform(edge, "odometry")
         self._after_odometry()
 
 
-def _look_up(buffer: Buffer, parent: str, child: str, nanoseconds: int) -> Array:
+def _look_up(buffer: TfHistory, parent: str, child: str, nanoseconds: int) -> Array:
     parent, child = parent.lstrip("/"), child.lstrip("/")
     if parent == child:
         return np.eye(4)
     found = buffer.lookup_transform(parent, child, Time(nanoseconds=nanoseconds)).transform
-    t, q = found.translation, found.rotation
-    return pose_from_quaternion((t.x, t.y, t.z), (q.x, q.y, q.z, q.w))
+    return pose_from_quaternion(_xyz(found.translation), (*_xyz(found.rotation), found.rotation.w))
+
+
+def _xyz(vector: Any) -> tuple[float, float, float]:
+    return vector.x, vector.y, vector.z

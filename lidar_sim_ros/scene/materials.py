@@ -14,7 +14,8 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.labels import Label
 from lidar_sim_ros.scene.naming import first_match, words_of
-from lidar_sim_ros.settings import Settings, read_yaml, setting
+from lidar_sim_ros.settings import Settings, setting
+from lidar_sim_ros.text_files import read_yaml
 
 DEFAULT = 0
 MATERIAL_BITS = 10

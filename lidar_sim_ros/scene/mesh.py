@@ -16,6 +16,7 @@ from lidar_sim_ros.scene.surfaces import placed, scaling
 
 MAX_TRIANGLES = 50_000_000
 MAX_COORDINATE = 1e8  # metres: room for UTM and Earth-centred coordinates
+MAX_PARTS = 200_000  # models, visuals or nodes of one file, counting each use
 FLOAT32_REACH = 512.0  # metres within which float32 resolves 0.03 mm
 
 
@@ -34,8 +35,7 @@ class Mesh:
             raise InputError(
                 f"triangles must be n x 3 x 3 numbers, not {corners.dtype} of shape {corners.shape}"
             )
-        if len(corners) > MAX_TRIANGLES:
-            raise InputError(f"a mesh has {len(corners):,} triangles; the limit is {MAX_TRIANGLES:,}")
+        check_size(len(corners))
         ids = np.asarray(MATERIALS.id(material) if isinstance(material, str) else material)
         if ids.shape not in ((), (len(corners),)) or ((ids < 0) | (ids >= MAX_MATERIALS)).any():
             raise InputError(
@@ -83,9 +83,18 @@ class Mesh:
     @staticmethod
     def join(meshes: Iterable[Mesh]) -> Mesh:
         parts = [Mesh([]), *meshes]
+        check_size(sum(map(len, parts)))
         return Mesh(
             np.concatenate([m.triangles for m in parts]), np.concatenate([m.materials for m in parts])
         )
+
+
+def check_size(triangles: int, parts: int = 0) -> None:
+    """Readers call this with what a file announces, before they spend time or memory on it."""
+    if triangles > MAX_TRIANGLES:
+        raise InputError(f"it comes to {triangles:,} triangles; the limit is {MAX_TRIANGLES:,}")
+    if parts > MAX_PARTS:
+        raise InputError(f"it comes to {parts:,} parts; the limit is {MAX_PARTS:,}")
 
 
 def _reach(corners: Array) -> float:

@@ -1,5 +1,6 @@
 """Paths as users write them: waypoints in a scene file, or a TUM trajectory."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,10 @@ from pydantic import model_validator
 
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.scene.paths import MotionPath
-from lidar_sim_ros.settings import Settings, read_text, setting
+from lidar_sim_ros.settings import Settings, setting
+from lidar_sim_ros.text_files import read_table
+
+LATEST = 1e11  # seconds; a later stamp is today's date in a smaller unit
 
 
 class PathEntry(Settings):
@@ -47,14 +51,16 @@ class PathEntry(Settings):
 
 def read_tum(file: Path) -> MotionPath:
     """Its first row is time zero."""
-    lines = [line.strip() for line in read_text(file).replace(",", " ").replace(";", " ").splitlines()]
-    rows = [line for line in lines if line and line[0] != "#"]
-    rows = rows[1:] if rows and rows[0].strip('"')[0].isalpha() else rows  # a title row
+    table = read_table(file)
     try:
-        table = np.loadtxt(rows, ndmin=2) if rows else np.zeros((0, 8))
-        if table.shape[1] != 8:
-            raise InputError(f"its rows must be time x y z qx qy qz qw, but have {table.shape[1]} numbers")
-        table = table[np.r_[True, np.diff(table, axis=0).any(axis=1)][: len(table)]]  # loggers repeat rows
-        return MotionPath.through_poses(table[:, 0], table[:, 1:])
+        rows = table.numbers() if table.rows else np.zeros((0, 8))
+        if rows.shape[1] != 8:
+            raise InputError(f"its rows must be time x y z qx qy qz qw, but have {rows.shape[1]} numbers")
+        if len(table.titles) == 8 and re.search(r"w(?![a-z])", table.titles[4]):
+            rows[:, 4:] = rows[:, [5, 6, 7, 4]]
+        rows = rows[np.r_[True, np.diff(rows, axis=0).any(axis=1)][: len(rows)]]  # loggers repeat rows
+        if len(rows) > 1 and rows[0, 0] > LATEST:
+            raise InputError(f"its times must be in seconds, but start at {rows[0, 0]:.3g}")
+        return MotionPath.through_poses(rows[:, 0], rows[:, 1:])
     except ValueError as error:
         raise InputError(f"{file}: {error}") from None

@@ -12,13 +12,14 @@ from lidar_sim_ros.labels import Label
 from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.scene import primitives
 from lidar_sim_ros.scene.materials import MaterialTable
-from lidar_sim_ros.scene.mesh import Mesh
+from lidar_sim_ros.scene.mesh import Mesh, check_size
 from lidar_sim_ros.scene.naming import match_label
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.path_files import PathEntry
 from lidar_sim_ros.scene.scene import STREET, Scene
 from lidar_sim_ros.scene.sdf.resources import resolve
-from lidar_sim_ros.settings import Settings, read_yaml, setting
+from lidar_sim_ros.settings import Settings, setting
+from lidar_sim_ros.text_files import read_yaml
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _SHAPES: dict[str, Callable[..., Mesh]] = {
@@ -64,9 +65,14 @@ def read_scene_file(path: Path, table: MaterialTable) -> Scene:
     content, builder, where = read_yaml(path), _Builder(path, table), ""
     try:
         file = SceneFile(**content)
+        entries = []
         for number, keys in enumerate(file.objects, start=1):
-            where = f"object {keys.get('name', number)}: "
-            builder.add(ObjectEntry(**{"label" if key == "class" else key: keys[key] for key in keys}))
+            where = f"object {name if isinstance(name := keys.get('name'), str) else number}: "
+            entry = ObjectEntry(**{"label" if key == "class" else key: keys[key] for key in keys})
+            builder.count(entry)
+            entries.append((where, entry))
+        for where, entry in entries:  # noqa: B007 (an error names it)
+            builder.add(entry)
         where = "sensor: "
         builder.scene.sensor_path = PathEntry(**file.sensor).path(path.parent) if file.sensor else None
     except InputError as error:
@@ -79,6 +85,18 @@ class _Builder:
         self.path, self.table, self.scene = path, table, Scene(materials=table)
         self._sources: dict[tuple, Scene] = {}
         self._meshes: dict[tuple, Mesh] = {}  # objects that are alike share one
+        self._counted, self._triangles, self._objects = set[tuple](), 0, 0
+
+    def count(self, entry: ObjectEntry) -> None:
+        """Before any mesh is made: each size, material and moving pose of a file is a mesh of its own."""
+        members = self._source(entry).members
+        key = entry.file, entry.shape, entry.seed, entry.scale, entry.material, entry.path and entry.pose
+        if key not in self._counted:
+            meshes = [item.mesh for item in members]
+            self._counted.add(key)
+            self._triangles += sum(map(len, meshes if entry.path or entry.scale != 1 else set(meshes)))
+        self._objects += len(members)
+        check_size(self._triangles, self._objects)
 
     def add(self, entry: ObjectEntry) -> None:
         name, pose = entry.name or entry.shape or Path(entry.file).stem, pose_from_rpy(*entry.pose)
@@ -87,7 +105,15 @@ class _Builder:
             self._add_world(source, entry, label)
             return
         material = self.table.id(entry.material) if entry.material else self.table.match(name)
-        key = entry.file, entry.shape, entry.scale, material, entry.material, entry.path and entry.pose
+        key = (
+            entry.file,
+            entry.shape,
+            entry.seed,
+            entry.scale,
+            material,
+            entry.material,
+            entry.path and entry.pose,
+        )
         if key not in self._meshes:
             own = source.materials()
             materials = material if entry.material else own + (own == 0) * material
@@ -117,12 +143,12 @@ class _Builder:
         self.scene.route = self.scene.route if source.route is None else source.route
 
     def _source(self, entry: ObjectEntry) -> Scene:
-        if entry.shape:
-            return Scene([SceneObject(entry.shape, 0, _SHAPES[entry.shape]((1, 1, 1)))], materials=self.table)
-        if (key := (entry.file, entry.seed)) not in self._sources:
+        if (key := (entry.file, entry.shape, entry.seed)) not in self._sources:
             if entry.file.lower().endswith(YAML_SUFFIXES):
                 raise InputError("a scene file cannot hold another")
-            if entry.file == STREET:
+            if entry.shape:
+                self._sources[key] = Scene([SceneObject(entry.shape, 0, _SHAPES[entry.shape]((1, 1, 1)))])
+            elif entry.file == STREET:
                 self._sources[key] = Scene.street(entry.seed, materials=self.table)
             else:
                 local = self.path.parent / Path(entry.file).expanduser()

@@ -11,7 +11,7 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.sensor.pattern import recorded
-from lidar_sim_ros.settings import read_text
+from lidar_sim_ros.text_files import read_table, read_text
 
 Keys = dict[str, Any]
 ANGLES = "recorded angles"  # the key under which a Livox file gives its pattern
@@ -23,13 +23,12 @@ def read_calibration(path: Path, content: Keys | None = None) -> Keys:
     try:
         if content is not None:
             return _velodyne(content, path.stem)
-        text = read_text(path)
-        return _ouster(json.loads(text)) if path.suffix.lower() == ".json" else _table(text, path)
+        return _ouster(json.loads(read_text(path))) if path.suffix.lower() == ".json" else _table(path)
     except KeyError as error:
         raise InputError(f"the calibration lacks {error}") from None
     except InputError:
         raise
-    except (ValueError, TypeError, AttributeError, IndexError) as error:
+    except (ValueError, TypeError, AttributeError, IndexError, RecursionError) as error:
         raise InputError(f"the calibration is malformed: {error}") from None
 
 
@@ -96,19 +95,17 @@ def _ouster(content: Keys) -> Keys:
     }
 
 
-def _table(text: str, path: Path) -> Keys:
-    header = re.search(r"^.*azimuth.*[,;\t].*$|^.*[,;\t].*azimuth.*$", text, re.IGNORECASE | re.MULTILINE)
-    if not header:
-        raise InputError("no row names an azimuth column, as in Hesai's and Livox's files")
-    names, rows = re.split(r"[,;\t]", header[0].lower()), text[header.end() :].replace('"', "")
-    if "," not in header[0]:  # as a spreadsheet saves it where the comma is the decimal mark
-        rows = rows.replace(",", ".")
+def _table(path: Path) -> Keys:
+    table = read_table(path)
+    if not any("azimuth" in name for name in table.titles):
+        raise InputError("no row above its numbers names an azimuth column, as in Hesai's and Livox's files")
+    names = table.titles
 
     def columns(*words: str) -> Array:
         places = [next((k for k, name in enumerate(names) if word in name), -1) for word in words]
-        if -1 in places or not rows.strip():
+        if -1 in places or not table.rows:
             raise InputError(f"it needs columns of {' and '.join(words)}, with a row for each ray")
-        values = np.loadtxt(re.sub("[,;]", " ", rows).splitlines(), usecols=places, ndmin=2)
+        values = table.numbers(places)
         if not np.isfinite(values).all():
             raise InputError("its angles must be finite")
         return values.T
@@ -117,6 +114,9 @@ def _table(text: str, path: Path) -> Keys:
         azimuth, zenith = np.radians(columns("azimuth", "zenith"))
         return {"preset": "mid360", "pattern": "recorded", ANGLES: recorded(azimuth, np.pi / 2 - zenith)}
     elevation, azimuth = columns("elevation", "azimuth")
+    if re.search("channel|laser", names[0]):  # a spreadsheet may have sorted the rows
+        order = np.argsort(table.numbers([0])[:, 0], kind="stable")
+        elevation, azimuth = elevation[order], azimuth[order]
     keys = {"elevations_deg": elevation.tolist(), "azimuth_offsets_deg": (-azimuth).tolist()}
     if len(elevation) in _HESAI:
         return keys | {"preset": _HESAI[len(elevation)]}

@@ -5,7 +5,7 @@ from pathlib import Path
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.sensor.calibrations import Keys, read_calibration
 from lidar_sim_ros.sensor.datasheet import SensorSources
-from lidar_sim_ros.settings import read_yaml
+from lidar_sim_ros.text_files import read_yaml
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 

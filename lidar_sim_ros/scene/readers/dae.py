@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.scene.mesh import check_size
 from lidar_sim_ros.scene.readers.parts import MeshFile, Part, corners_of
 from lidar_sim_ros.scene.readers.polygons import triangulate
 from lidar_sim_ros.scene.readers.xml_tree import child_numbers, numbers, read_xml, text_of
@@ -36,7 +37,10 @@ def read_collada(path: Path) -> MeshFile:
     document = _Document(path, root)
     chosen = root.find("scene/instance_visual_scene")
     scene = root.find(".//visual_scene") if chosen is None else document.find("visual_scene", chosen, "url")
-    parts = [] if scene is None else list(document.parts(scene, scaling(metres), "", ()))
+    if scene is None:
+        return MeshFile([])
+    document.size(scene, ())
+    parts = list(document.parts(scene, scaling(metres), ""))
     return MeshFile(parts, {"X_UP": "X", "Y_UP": "Y"}.get(text_of(root, "asset/up_axis").upper(), "Z"))
 
 
@@ -45,6 +49,7 @@ class _Document:
         self._path = path
         self._by_id = {(item.tag, f"#{item.get('id')}"): item for item in root.iterfind(".//*[@id]")}
         self._decoded: dict[Element, list[tuple[Array, str]]] = {}
+        self._sizes: dict[Element, tuple[int, int]] = {}
         self._decoder = collada.Collada()
         self._decoder.tag = str  # our tags carry no namespace
 
@@ -54,22 +59,34 @@ class _Document:
             raise InputError(f"<{referrer.tag}> refers to the {tag} {url!r}, which is not in the file")
         return self._by_id[tag, url]
 
-    def parts(self, node: Element, matrix: Array, name: str, above: tuple[Element, ...]) -> Iterator[Part]:
-        """Everything under a node. As in Gazebo, a part has the name of the nearest named node."""
+    def size(self, node: Element, above: tuple[Element, ...]) -> tuple[int, int]:
+        """The triangles and nodes under a node, checked: instances of instances multiply."""
         if node in above:
             raise InputError(f"the node {node.get('id')!r} contains itself")
+        if node not in self._sizes:
+            own = sum(
+                len(x) for child in _instances(node) for x, _ in self._primitives(self._geometry(child)[0])
+            )
+            sizes = [(own, 1), *(self.size(inner, (*above, node)) for inner in self._inner(node))]
+            self._sizes[node] = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
+            check_size(*self._sizes[node])
+        return self._sizes[node]
+
+    def parts(self, node: Element, matrix: Array, name: str) -> Iterator[Part]:
+        """Everything under a node. As in Gazebo, a part has the name of the nearest named node."""
         if node.tag == "node":
             name = node.get("name") or name or node.get("id", "")
         for child in node:
             matrix = matrix @ self._transform(child)
-        for child in node:
-            if child.tag in ("node", "instance_node"):
-                inner = child if child.tag == "node" else self.find("node", child, "url")
-                yield from self.parts(inner, matrix, name, (*above, node))
-            elif child.tag in ("instance_geometry", "instance_controller"):
-                geometry, bind = self._geometry(child)
-                for triangles, symbol in self._primitives(geometry):
-                    yield Part(placed(triangles, matrix @ bind), name, self._material_name(child, symbol))
+        for child in _instances(node):
+            geometry, bind = self._geometry(child)
+            for triangles, symbol in self._primitives(geometry):
+                yield Part(placed(triangles, matrix @ bind), name, self._material_name(child, symbol))
+        for inner in self._inner(node):
+            yield from self.parts(inner, matrix, name)
+
+    def _inner(self, node: Element) -> list[Element]:
+        return [*node.findall("node"), *(self.find("node", x, "url") for x in node.findall("instance_node"))]
 
     def _transform(self, element: Element) -> Array:
         matrix = np.eye(4)
@@ -127,6 +144,10 @@ class _Document:
             if bound.get("symbol") == symbol and material is not None:
                 return material.get("name") or material.attrib["id"]
         return symbol
+
+
+def _instances(node: Element) -> list[Element]:
+    return node.findall("instance_geometry") + node.findall("instance_controller")
 
 
 def _positions(primitive: Any) -> Array:

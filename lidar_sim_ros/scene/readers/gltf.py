@@ -4,6 +4,7 @@ import base64
 import json
 import logging
 import struct
+from graphlib import CycleError, TopologicalSorter
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 import trimesh
 
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.scene.mesh import check_size
 from lidar_sim_ros.scene.readers.parts import MeshFile, Part, corners_of
 from lidar_sim_ros.scene.surfaces import placed
 
@@ -27,6 +29,7 @@ def read_gltf(path: Path) -> MeshFile:
     for extension in header.get("extensionsRequired", ()):
         if extension in _COMPRESSION:
             raise InputError(f"needs the extension {extension}: export it without compression")
+    _check_sizes(header)
     _warn_of_losses(path, header)
     buffers = [_buffer(path, buffer.get("uri", ""), binary) for buffer in header.get("buffers", ())]
     _unweave(header, buffers)
@@ -56,6 +59,20 @@ def _split(data: bytes) -> tuple[dict[str, Any], memoryview]:
     if len(data) < total:
         raise InputError(f"cut short: it holds {len(data)} of its {total} bytes")
     return json.loads(data[20 : 20 + length]), memoryview(data)[28 + length :]
+
+
+def _check_sizes(header: dict[str, Any]) -> None:
+    nodes, accessors = header.get("nodes", []), header.get("accessors", [])
+    corners = [
+        sum(accessors[p.get("indices", p["attributes"]["POSITION"])]["count"] for p in mesh["primitives"])
+        for mesh in header.get("meshes", ())
+    ]
+    used = sum(corners[node["mesh"]] for node in nodes if "mesh" in node)
+    check_size(max([used, *(accessor["count"] for accessor in accessors)]) // 3, len(nodes))
+    try:
+        TopologicalSorter({k: node.get("children", ()) for k, node in enumerate(nodes)}).prepare()
+    except CycleError as error:
+        raise InputError(f"its node {error.args[1][0]} contains itself") from None
 
 
 def _buffer(path: Path, uri: str, binary: memoryview) -> memoryview:

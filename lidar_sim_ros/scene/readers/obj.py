@@ -14,6 +14,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.scene.mesh import MAX_TRIANGLES, check_size
 from lidar_sim_ros.scene.readers.parts import MeshFile, Part
 from lidar_sim_ros.scene.readers.polygons import triangulate
 
@@ -25,6 +26,9 @@ _FACE = re.compile(r"\nf (.*)")
 
 
 def read_obj(path: Path) -> MeshFile:
+    if path.stat().st_size > len("f 1 2 3\n") * MAX_TRIANGLES:
+        with path.open("rb") as file:
+            check_size(sum(block.count(b"\nf ") for block in iter(lambda: file.read(_BLOCK), b"")))
     vertices = [np.empty((0, 3))]
     faces: dict[tuple[str, str], list[tuple[Array, Array]]] = defaultdict(list)
     name, material, seen, curved = "", "", 0, False

@@ -12,6 +12,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.scene.mesh import check_size
 from lidar_sim_ros.scene.readers.parts import MeshFile, Part
 from lidar_sim_ros.scene.readers.polygons import triangulate
 
@@ -44,6 +45,7 @@ def read_ply(path: Path) -> MeshFile:
         is_text, elements = read_header(file)
         if not any(element.name == "face" and element.rows for element in elements):
             return MeshFile([])
+        check_size(sum(element.rows for element in elements if element.name == "face"))
         # Text becomes a stream of doubles, which is then read like any binary body.
         body = np.fromstring(file.read(), sep=" ").data.cast("B") if is_text else memoryview(file.read())
     tables: dict[str, Columns] = {}

@@ -5,10 +5,14 @@ from pathlib import Path
 from trimesh.exchange.stl import HeaderError, load_stl_ascii, load_stl_binary
 
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.scene.mesh import check_size
 from lidar_sim_ros.scene.readers.parts import MeshFile, Part
+
+RECORD = 50  # bytes a triangle
 
 
 def read_stl(path: Path) -> MeshFile:
+    check_size(path.stat().st_size // RECORD)  # a text file that large cannot be read either
     try:
         with path.open("rb") as file:
             loaded = load_stl_binary(file)

@@ -10,7 +10,7 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.scene.materials import MaterialTable
-from lidar_sim_ros.scene.mesh import Mesh
+from lidar_sim_ros.scene.mesh import Mesh, check_size
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.readers.parts import blamed_on
 from lidar_sim_ros.scene.readers.xml_tree import child_numbers
@@ -30,23 +30,27 @@ def load_sdf(path: Path, table: MaterialTable) -> list[SceneObject]:
     world, state = read_world(path)
     deleted = {(name.text or "").strip() for name in state.iterfind("deletions/name")}
     states, visuals = _by_name(state, "model"), Visuals(table)
-    meshes: dict[tuple[object, ...], Mesh] = {}
-    objects: list[SceneObject] = []
+    alike: dict[tuple[object, ...], list[Piece]] = {}
+    placings: list[tuple[str, tuple[object, ...], Array]] = []
+    triangles = 0
     with blamed_on(path):
         for name, model in world.children.items():
             if name in deleted:
                 continue
             pose = _saved_pose(states.get(name), world.frame(name))
-            inverse = np.linalg.inv(pose)
-            found = _pieces(model, pose, states.get(name), (model.name, name), visuals)
-            pieces = [(mesh, inverse @ matrix) for mesh, matrix in found]
+            inverse, pieces, own = np.linalg.inv(pose), [], 0
+            for mesh, matrix in _pieces(model, pose, states.get(name), (model.name, name), visuals):
+                check_size(own := own + len(mesh))
+                pieces.append((mesh, inverse @ matrix))
             if not pieces:
                 _log.warning("%s: the model %r has no visual to cast and is left out", path, name)
                 continue
             key = tuple((mesh, *np.round(matrix, 7).flat) for mesh, matrix in pieces)
-            if key not in meshes:
-                meshes[key] = _joined(pieces)
-            objects.append(SceneObject(name, len(objects), meshes[key], pose))
+            check_size(triangles := triangles + own * (key not in alike))
+            alike.setdefault(key, pieces)
+            placings.append((name, key, pose))
+        meshes = {key: _joined(pieces) for key, pieces in alike.items()}
+        objects = [SceneObject(name, k, meshes[key], pose) for k, (name, key, pose) in enumerate(placings)]
         if not objects and world.children:
             raise InputError("none of its models has a visual that can be cast")
     return objects

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -54,6 +55,8 @@ class Model:
     frames: dict[str, Placement] = field(default_factory=dict)  # links, joints, frames and nested models
     children: dict[str, Model] = field(default_factory=dict)
     merged: list[str] = field(default_factory=list)  # children whose frames need no prefix
+    numbers: dict[str, Iterator[int]] = field(default_factory=dict)  # unused yet, for each repeated name
+    size: int = 1  # how many models and visuals it comes to
 
     def locate(self, placement: Placement, via: tuple[str, ...] = ()) -> Array:
         """A placement as a pose in this model's frame."""

@@ -1,6 +1,7 @@
 """SDF elements to a tree of models, following includes."""
 
 import logging
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from xml.etree.ElementTree import Element, fromstring
@@ -8,6 +9,7 @@ from xml.etree.ElementTree import Element, fromstring
 import numpy as np
 
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.scene.mesh import check_size
 from lidar_sim_ros.scene.readers.parts import blamed_on
 from lidar_sim_ros.scene.readers.xml_tree import read_xml, text_of
 from lidar_sim_ros.scene.sdf.frames import Model, Placement, is_true, placement_of
@@ -22,6 +24,9 @@ _BUILT_IN = {
         <geometry><plane><size>100 100</size></plane></geometry></visual></link></model></sdf>""",
 }
 
+# The models at a URI, as a file writes it. They are read once, however often it includes them.
+Included = dict[tuple[Path, str], list[tuple[Element, Model]]]
+
 
 def read_world(path: Path) -> tuple[Model, Element]:
     """A file's world, or a world that holds the file's model; and the world's saved <state>."""
@@ -31,7 +36,7 @@ def read_world(path: Path) -> tuple[Model, Element]:
         _log.warning("%s: only the first world is loaded, not %r", path, other.get("name"))
     world, state = worlds[0], [Element("state"), *worlds[0].findall("state")][-1]
     world.extend(state.findall("insertions/model"))
-    return _model(world, (path,)), state
+    return _model(world, (path,), {}), state
 
 
 def _read_sdf(path: Path) -> Element:
@@ -42,8 +47,9 @@ def _read_sdf(path: Path) -> Element:
     return root
 
 
-def _model(element: Element, files: tuple[Path, ...]) -> Model:
+def _model(element: Element, files: tuple[Path, ...], known: Included) -> Model:
     model = Model(element.get("name", ""), files, element.findall("link"))
+    model.size += len(element.findall("link/visual"))
     with blamed_on(files[-1]):
         # Old files may give a joint its link's name; the link comes last and wins.
         for joint in element.iterfind("joint"):
@@ -52,16 +58,25 @@ def _model(element: Element, files: tuple[Path, ...]) -> Model:
             model.frames[frame.get("name", frame.tag)] = placement_of(frame, frame.get("attached_to", ""))
         for child in element:
             if child.tag == "model":
-                _add(model, child, files, Element("include"))
+                _add(model, child, _model(child, files, known), Element("include"))
             elif child.tag == "include":
-                _include(model, child)
+                _include(model, child, known)
             elif child.tag in _UNSUPPORTED:
                 _warn_unsupported(child, files[-1])
     return model
 
 
-def _include(parent: Model, include: Element) -> None:
-    uri, files = text_of(include, "uri"), parent.files
+def _include(parent: Model, include: Element, known: Included) -> None:
+    uri, file = text_of(include, "uri"), parent.files[-1]
+    if (file, uri) not in known:
+        known[file, uri] = list(_models_at(uri, parent.files, known))
+    if any(child.tag == "experimental:params" for child in include):
+        _log.warning("%s: the <experimental:params> of %s are not applied", file, uri)
+    for element, child in known[file, uri]:
+        _add(parent, element, child, include)
+
+
+def _models_at(uri: str, files: tuple[Path, ...], known: Included) -> Iterator[tuple[Element, Model]]:
     try:
         path = sdf_file(resolve(uri, files))
     except MissingResourceError:
@@ -74,23 +89,23 @@ def _include(parent: Model, include: Element) -> None:
         root, files = _read_sdf(path), (*files, path)
     if not any(item.tag in ("model", "light", *_UNSUPPORTED) for item in root):
         raise InputError(f"{uri} holds no model to include")
-    if any(child.tag == "experimental:params" for child in include):
-        _log.warning("%s: the <experimental:params> of %s are not applied", parent.files[-1], uri)
     for item in root:
         if item.tag == "model":
-            _add(parent, item, files, include)
+            yield item, _model(item, files, known)
         elif item.tag in _UNSUPPORTED:
             _warn_unsupported(item, files[-1])
 
 
-def _add(parent: Model, element: Element, files: tuple[Path, ...], include: Element) -> None:
+def _add(parent: Model, element: Element, child: Model, include: Element) -> None:
     """Nest a model, with the name and the pose that its <include> gives it."""
-    child = _model(element, files)
+    parent.size += child.size
+    check_size(0, parent.size)
     wanted = text_of(include, "name") or child.name or "model"
-    names = (f"{wanted}_{number}" if number else wanted for number in count())
+    numbers = parent.numbers.setdefault(wanted, count())
+    names = (f"{wanted}_{number}" if number else wanted for number in numbers)
     name = next(name for name in names if name not in parent.frames)
     if include.find("pose") is None:
-        with blamed_on(files[-1]):
+        with blamed_on(child.files[-1]):
             pose, relative_to = placement_of(element)
     else:
         pose, relative_to = placement_of(include)
