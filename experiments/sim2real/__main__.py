@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("kitti", type=Path, help="the folder with angles.npz, train/ and labelled/")
     parser.add_argument("-o", "--output", type=Path, default=Path("runs/sim2real"))
     parser.add_argument("--frames", type=int, default=3600, help="simulated scans to train on")
-    parser.add_argument("--steps", type=int, default=5000)
+    parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--priors", nargs="+", choices=PRIORS, default=list(PRIORS))
     parser.add_argument("--workers", type=int, default=0, help="Ray workers for the scans")

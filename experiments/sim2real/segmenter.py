@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from experiments.sim2real.scans import CLASSES, IGNORE
 
 FEATURES = 8
-CLASS_WEIGHTS = 0.33, 1.0, 3.5, 2.0  # the first three are Nakashima et al.'s
+CLASS_WEIGHTS = 1.0, 1.0, 2.0, 2.0
 
 
 def features(metres: Tensor, directions: Tensor) -> Tensor:
@@ -64,14 +64,20 @@ class Segmenter(nn.Module):
             _layer(48, 64, 3, 2), Fire(64, 24, 64), Fire(64, 24, 64), _layer(64, 48, 1)
         )
         self.up_quarter = nn.Sequential(Fire(48, 16, 48), _layer(48, 24, 1))
-        self.up_half = nn.Sequential(_layer(24, 24, 3), nn.Conv2d(24, 4 * len(CLASSES), 1))
+        self.up_half = nn.Sequential(_layer(24, 24, 3), nn.Conv2d(24, 4 * 8, 1), nn.PixelShuffle(2))
+        self.detail, self.head = (
+            _layer(FEATURES, 8, 1),
+            nn.Sequential(_layer(16, 16, 1), nn.Conv2d(16, len(CLASSES), 1)),
+        )
         self.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
         half = self.half_size(x)
         quarter = self.quarter(half)
         y = self.up_quarter(quarter + F.interpolate(self.eighth(quarter), scale_factor=2))
-        return F.pixel_shuffle(self.up_half(half + F.interpolate(y, scale_factor=2)), 2)
+        return self.head(
+            torch.cat([self.up_half(half + F.interpolate(y, scale_factor=2)), self.detail(x)], 1)
+        )
 
 
 def focal_loss(logits: Tensor, label: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from lidar_sim_ros.scene.random_street.verges import fill_verges
 from lidar_sim_ros.scene.scene import Scene
 
 LONGEST = 10_000.0  # metres
-_LEANING = {"car", "hedge", "fence", "wall", "rail", "grass"}
+_LEANING = {"car", "hedge", "fence", "wall", "rail", "track", "grass"}
 _FOUNDED = {"building", "house"}  # sunk a little, since the ground under them is uneven
 
 

@@ -53,9 +53,9 @@ def draw_plan(rng: Random, length: float) -> Plan:
     start, end, rural = -MARGIN, length + MARGIN, district == "country"
 
     def side(sign: int) -> Side:
-        parking = 0.0 if rural else pick(rng, (0, 2.1, 2.1, 2.1, 5.0))
+        parking = 0.0 if rural else pick(rng, (0, 0, 0, 2.1, 2.1, 2.1, 5.0))
         kerb = median + lanes * lane + (parking or rng.uniform(0.1, 1.2))
-        height, width = (0.0, rng.uniform(1, 3)) if rural else rng.uniform((0.03, 1.5), (0.16, 4.5))
+        height, width = (0.0, rng.uniform(0.9, 3)) if rural else rng.uniform((0.03, 0.9), (0.16, 4.5))
         return Side(sign, parking, kerb, height, kerb + width, _stretches(rng, district, start, end))
 
     return Plan(district, start, end, lanes, lane, median, (side(-1), side(1)))

@@ -21,7 +21,7 @@ def _person(rng: Random) -> Mesh:
 
 def _tree(rng: Random) -> Mesh:
     mesh = plants.conifer(rng) if rng.random() < 0.2 else plants.broadleaf(rng, rng.uniform(1.6, 4))
-    return mesh.scaled(rng.uniform(0.6, 1.5))
+    return mesh.scaled(rng.uniform(0.4, 1.5))
 
 
 def _building(rng: Random) -> Mesh:
@@ -40,6 +40,7 @@ KINDS: dict[str, tuple[Label, int, Callable[[Random], Mesh]]] = {
     "house": (Label.BUILDING, 12, lambda rng: buildings.house(rng, rng.uniform(8, 13), rng.uniform(7, 9))),
     "tree": (BY_MATERIAL, 16, _tree),
     "bush": (BY_MATERIAL, 24, lambda rng: plants.thicket(rng, rng.uniform((0.6, 0.6, 0.6), (4.5, 2.5, 2.2)))),
+    "shrub": (BY_MATERIAL, 12, lambda rng: plants.thicket(rng, rng.uniform((0.4, 0.4, 1), (1, 1, 2.4)))),
     "thicket": (BY_MATERIAL, 10, lambda rng: plants.thicket(rng, rng.uniform((4, 3, 2.5), (8, 5, 6)))),
     "grass": (BY_MATERIAL, 6, plants.tall_grass),
     "hedge": (BY_MATERIAL, 8, lambda rng: plants.hedge(rng, SEGMENT).scaled(rng.uniform(1, (1, 2.2, 1.5)))),
@@ -50,6 +51,7 @@ KINDS: dict[str, tuple[Label, int, Callable[[Random], Mesh]]] = {
     ),
     "wall": (Label.FENCE, 8, lambda rng: furniture.wall(rng, SEGMENT)),
     "rail": (Label.FENCE, 1, lambda _: furniture.guard_rail(SEGMENT)),
+    "track": (Label.OTHER_GROUND, 1, lambda _: furniture.tram_track(SEGMENT)),
     "post": (Label.POLE, 16, furniture.post),
     "lamp": (Label.POLE, 2, lambda rng: furniture.lamp().scaled(rng.uniform(0.7, 1.3))),
     "traffic_light": (Label.POLE, 1, lambda _: furniture.traffic_light()),

@@ -10,7 +10,7 @@ from lidar_sim_ros.scene.random_street.plan import Plan
 from lidar_sim_ros.scene.random_street.props import Prop, Props
 from lidar_sim_ros.scene.street.kit import pick
 
-_VEHICLES = ("car",) * 22 + ("truck", "truck", "bus", "cyclist", "cyclist")
+_VEHICLES = ("car",) * 22 + ("truck", "truck", "bus") + ("cyclist",) * 6
 
 
 class Loop:
@@ -43,7 +43,7 @@ def add_traffic(props: Props, plan: Plan, ground: Ground, speed: float) -> Motio
         for lane in range(plan.lanes)
     ]
     for lane, loop in enumerate(loops):
-        gap, metres = rng.uniform(8, 70), 4.5
+        gap, metres = rng.uniform(12, 130), 4.5
         for sign in (1, -1):
             props.reserve(
                 (plan.start + plan.end) / 2, sign * plan.lane_middle(lane), plan.end, 0.95, force=True

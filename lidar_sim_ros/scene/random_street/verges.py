@@ -9,7 +9,7 @@ from lidar_sim_ros.scene.random_street.props import Props
 from lidar_sim_ros.scene.random_street.stock import SEGMENT
 from lidar_sim_ros.scene.street.kit import pick
 
-_KERBSIDE = "post", "post", "sign", "sign", "lamp", "clutter", "bin", "bicycle", "bush"
+_KERBSIDE = "post", "post", "sign", "sign", "lamp", "clutter", "bin", "bicycle", "bush", "shrub"
 
 
 class Verge:
@@ -39,7 +39,7 @@ class Verge:
             x += width + self.rng.uniform(*gaps)
 
     def park(self, depth: float, *, nose_in: bool) -> None:
-        rng, full = self.rng, self.rng.uniform(0.15, 0.95)
+        rng, full = self.rng, self.rng.uniform(0.05, 0.9)
         gap = rng.uniform(2.5, 2.9) if nose_in else rng.uniform(5.2, 6.3)
         for x in np.arange(self.start + gap / 2, self.end - gap / 2, gap).tolist():
             if rng.random() < full:
@@ -79,7 +79,7 @@ def _houses(verge: Verge) -> None:
             )
         if rng.random() < 0.35:
             verge.props.put("car", x + 2 * SEGMENT + 1.75, verge.across(rng.uniform(2.5, 5)), verge.to_road)
-    verge.scatter(("bush", "bush", "tree", "thicket", "clutter"), 4, 1, 7)
+    verge.scatter(("bush", "bush", "shrub", "tree", "thicket", "clutter"), 3, 1, 7)
     verge.scatter(("tree",), 12, 8, 30)
 
 
@@ -113,18 +113,20 @@ def _junction(verge: Verge) -> None:
 
 
 def _wood(verge: Verge) -> None:
-    near = verge.rng.uniform(1, 8)
+    near = verge.rng.uniform(0, 7)
     verge.scatter(("thicket", "thicket", "bush"), verge.rng.uniform(2.5, 9), near + 1, near + 6)
     verge.scatter(("tree",), verge.rng.uniform(2.5, 5), near, near + 25)
-    verge.scatter(("grass",), 8, 0, near)
+    verge.scatter(("grass", "shrub"), 5, 0, near)
 
 
 def _field(verge: Verge) -> None:
+    for depth in (2, 6) if verge.rng.random() < 0.15 else ():
+        verge.props.line("track", verge.start, verge.end, verge.across(depth))
     if verge.rng.random() < 0.3:
         verge.props.line(
             pick(verge.rng, ("fence", "hedge")), verge.start, verge.end, verge.across(verge.rng.uniform(1, 9))
         )
-    verge.scatter(("grass", "grass", "bush"), verge.rng.uniform(3, 10), 0.5, 14)
+    verge.scatter(("grass", "grass", "bush", "shrub"), verge.rng.uniform(3, 10), 0.5, 14)
     verge.scatter(("tree", "thicket", "thicket", "post", "clutter"), 5, 12, 70)
 
 
@@ -151,6 +153,10 @@ def fill_verges(props: Props, plan: Plan) -> None:
                 if railed:
                     props.line("rail", stretch.start, stretch.end, verge.across(verge.kerb + 0.5))
                 verge.people(150 if rural else rng.uniform(8, 40), verge.kerb + 0.5, -0.3)
+                for x in props.spots(stretch.start, stretch.end, 300 if rural else 70):
+                    props.put(
+                        "cyclist", x, verge.across(verge.kerb + rng.uniform(-0.4, 1)), np.pi * (side.sign > 0)
+                    )
                 verge.scatter(("tree",), 10 if avenue else 80, verge.kerb + 0.5, verge.kerb + 1)
                 verge.scatter(_KERBSIDE[:4] if rural else _KERBSIDE, 20 if rural else 7, verge.kerb + 0.4, 0)
             _FILL[stretch.kind](verge)

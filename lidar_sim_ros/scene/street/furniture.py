@@ -109,6 +109,12 @@ def guard_rail(length: float) -> Mesh:
     return sketch.mesh()
 
 
+def tram_track(length: float) -> Mesh:
+    """Along +x from the origin."""
+    rails = np.array([-0.75, 0.68])
+    return Mesh(box_triangles(points(0, rails, -0.1), points(length, rails + 0.07, 0.14)), "metal")
+
+
 def wall(rng: Random, length: float) -> Mesh:
     """Along +x from the origin."""
     height = pick(rng, (0.6, 1.0, 1.5, 2.0, 3.5)) * rng.uniform(0.85, 1.15)

@@ -80,12 +80,12 @@ def _leaves(rng: Random, centres: Array, outward: Array, size: float) -> Array:
 def thicket(rng: Random, size: Array) -> Mesh:
     """An unclipped shrub of about this size: lumps of leaves round a dense heart."""
     sketch, half, lumps = Sketch(), size / 2, int(rng.integers(3, 8))
-    sketch.add(revolve([(0.4, 0), (0.6, 0.6), (0.45, 1.2), (0, 1.5)], 6) * half, "foliage")
-    count = int(np.clip(45 * (size[0] + size[1]) * size[2], 100, 700))
+    sketch.add(revolve([(0.3, 0), (0.45, 0.6), (0.35, 1.1), (0, 1.4)], 6) * half, "foliage")
+    count = int(np.clip(70 * (size[0] + size[1]) * size[2], 150, 1000))
     centres, outward = 0.45 * _directions(rng, lumps), _directions(rng, count)
-    places = centres[rng.integers(lumps, size=count)] + outward * rng.uniform(0.3, 0.62, (count, 1))
+    places = centres[rng.integers(lumps, size=count)] + outward * rng.uniform(0.25, 0.7, (count, 1))
     sketch.add(
-        _leaves(rng, (places + np.array([0, 0, 0.85])) * half, outward, 0.1 + 0.05 * half[2]), "foliage"
+        _leaves(rng, (places + np.array([0, 0, 0.85])) * half, outward, 0.05 + 0.05 * half[2]), "foliage"
     )
     return sketch.mesh()
 
