@@ -11,12 +11,17 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (lidar_sim_ros[\w.]*) import", re.MULTILINE)
+
+# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise it hands each scan's
+# arrays back to the system, and fetching them again takes a fifth of the time.
+np.empty(30 * 2**20, np.uint8)
 
 # A helper that is compiled into each kernel that calls it, and stays callable from Python.
 inline = register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True)
