@@ -4,7 +4,7 @@ BIN := .venv/bin
 DATA ?= $(LIDAR_SIM_DATA)
 RUN ?= runs/kitti
 
-.PHONY: demo ros test lint train benchmark gpu
+.PHONY: demo ros test lint train benchmark gpu sim2real
 
 demo: .venv/installed
 	$(BIN)/lidar-sim run --frames 50 -o demo/drive --overwrite
@@ -30,6 +30,10 @@ train: .venv/developer
 
 benchmark: .venv/developer
 	test/isolated $(BIN)/python -m benchmarks.speed $(DATA)
+
+# It takes a GPU if there is one, and resumes if stopped.
+sim2real: .venv/developer
+	$(BIN)/python -m experiments.sim2real $(DATA)/kitti
 
 # Checks a CUDA card against the CPU, then times it.
 gpu: .venv/developer

@@ -7,10 +7,12 @@ import struct
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 
 import numpy as np
 import psutil
 import rclpy
+from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 
 START_SECONDS = 120
@@ -21,6 +23,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("launch_arguments", nargs="*", help="such as composed:=false")
     options = parser.parse_args()
+    watch(options.launch_arguments, options.seconds)
+
+
+def watch(
+    arguments: list[str], duration: float, prepare: Callable[[Node], None] = lambda _: None
+) -> list[float]:
+    """Prints what arrived, and returns the launch's megabytes second by second."""
     rclpy.init(args=[])
     node, stamps, arrivals = rclpy.create_node("delivery"), [], []
 
@@ -30,16 +39,22 @@ def main() -> None:
         arrivals.append(time.time())
 
     node.create_subscription(PointCloud2, "points", count, 50, raw=True)
+    prepare(node)
+    sizes: list[float] = []
     started, command = (
         time.time(),
-        ["ros2", "launch", "lidar_sim_ros", "sim.launch.py", *options.launch_arguments],
+        ["ros2", "launch", "lidar_sim_ros", "sim.launch.py", *arguments],
     )
     launch = psutil.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
     try:
         while launch.poll() is None and time.time() < (
-            arrivals[0] + options.seconds if arrivals else started + START_SECONDS
+            arrivals[0] + duration if arrivals else started + START_SECONDS
         ):
             rclpy.spin_once(node, timeout_sec=0.1)
+            if arrivals and len(sizes) < arrivals[-1] - arrivals[0]:
+                sizes.append(
+                    sum(p.memory_info().rss for p in (launch, *launch.children(recursive=True))) / 1e6
+                )
         if len(stamps) < 2:
             raise SystemExit("no scans arrived")
         processes = [launch, *launch.children(recursive=True)]
@@ -57,6 +72,7 @@ def main() -> None:
         f"{1e3 * delay:.0f} ms from a sweep's end to the subscriber; {cores:.2f} cores; "
         f"{peak / 1e6:.0f} MB, summing each process's peak"
     )
+    return sizes
 
 
 def _peak_bytes(process: psutil.Process) -> int:

@@ -68,7 +68,7 @@ def stage_rows(data: Path, case: Case) -> Rows:
         ]
         for name in ("fog", "rain", "snow")
     }
-    drops = [partial(ray_drop.apply, job(), sensor) for job in physics["fog"]]
+    drops = [partial(ray_drop.apply, job(), sensor, threads=1) for job in physics["fog"]]
     kitti = read_stored(data / "sensor-files/kitti/object_000008.bin").records
     stages = {
         "Cast": casts,

@@ -4,6 +4,7 @@ import typing
 from pathlib import Path
 
 from lidar_sim_ros import options
+from lidar_sim_ros.dataset.recipe import DatasetSettings
 from lidar_sim_ros.raydrop.options import EvaluationSettings, TrainingSettings
 from lidar_sim_ros.scene.materials import Material
 from lidar_sim_ros.scene.path_files import PathEntry
@@ -41,6 +42,7 @@ SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     "Keys of a sensor file": (SensorSources, BeamTable, PatternTable, Datasheet),
     "Keys of an object in a scene file": (ObjectEntry,),
     "Keys of a path": (PathEntry,),
+    "`lidar-sim dataset`": (DatasetSettings,),
     "`lidar-sim raydrop train`": (TrainingSettings,),
     "`lidar-sim raydrop eval`": (EvaluationSettings,),
 }

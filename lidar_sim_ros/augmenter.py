@@ -70,5 +70,5 @@ class Augmenter:
             threads=self.threads,
         )
         if self.ray_drop:
-            scan = self.ray_drop.apply(scan, self.sensor, seed=self.seed)
+            scan = self.ray_drop.apply(scan, self.sensor, seed=self.seed, threads=self.threads)
         return cloud.written_back(scan)

@@ -85,6 +85,8 @@ class Simulator:
             scan, sheet, self.weather, self.physics, materials=table, seed=seed, threads=caster.threads
         )
         if self.ray_drop:
-            scan = self.ray_drop.apply(scan, caster.sensor, materials=table, seed=seed)
+            scan = self.ray_drop.apply(
+                scan, caster.sensor, materials=table, seed=seed, threads=caster.threads
+            )
         self.next_frame = frame + 1
         return scan

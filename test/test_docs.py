@@ -63,3 +63,15 @@ def test_the_readmes_python_runs():
     names = {}
     exec(code, names)
     assert len(names["scan"].points()) > 10_000
+
+
+def test_the_examples_run(cli, capsys, monkeypatch):
+    examples = ROOT / "examples"
+    assert "3 scans" in cli("run", "--scene", examples / "crossing.yaml", "--frames", 3, "-o", "bag")
+    cli("dataset", "--config", examples / "weather_ranges.yaml", "--frames", 1, "-o", "streets")
+    monkeypatch.setattr("sys.argv", ["", "streets"])
+    for name in ("reach_in_fog", "redraw_masks"):
+        runpy.run_path(str(examples / f"{name}.py"))
+    counts = [int(count) for count in re.findall(r"(\d+) points", capsys.readouterr().out)]
+    assert counts[0] > counts[3] > 0
+    assert len(set(counts[4:])) == 3

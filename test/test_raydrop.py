@@ -23,8 +23,8 @@ from lidar_sim_ros import (
 from lidar_sim_ros.raydrop import holes
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.scene.materials import MATERIALS
+from lidar_sim_ros.sensor.files import PRESETS
 
-PRESETS = "vlp16", "vlp32c", "hdl64e", "vls128"
 ON_A_CAR = pose_from_rpy(z=1.73)
 
 

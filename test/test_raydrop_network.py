@@ -14,7 +14,7 @@ from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.raydrop.network.architecture import FIXED, initial_weights
 from lidar_sim_ros.raydrop.network.encoder import invert
 from lidar_sim_ros.raydrop.network.generator import Maps, angle_features, generate
-from lidar_sim_ros.raydrop.network.numba_ops import NUMBA
+from lidar_sim_ros.raydrop.network.numba_ops import numba_ops
 from lidar_sim_ros.raydrop.network.torch_ops import TORCH, shift_columns
 
 RNG = np.random.default_rng
@@ -34,14 +34,14 @@ def test_the_paper_preset_has_the_papers_parameters_and_runs():
     )
     assert sum(x.size for x in critic.values()) == 38_445_569
     maps = generate(
-        NUMBA, weights, angle_features(weights, np.linspace(0, -0.4, 64), 512), np.ones((1, 512), "f4")
+        numba_ops(3), weights, angle_features(weights, np.linspace(0, -0.4, 64), 512), np.ones((1, 512), "f4")
     )
     assert (
         discriminate(as_torch(critic), torch.tensor(maps.raw_range).tanh().expand(4, -1, -1)).isfinite().all()
     )
 
 
-@pytest.mark.parametrize("ops", [NUMBA, TORCH], ids=["numba", "torch"])
+@pytest.mark.parametrize("ops", [numba_ops(3), TORCH], ids=["numba", "torch"])
 @pytest.mark.parametrize(
     ("size", "stride", "inputs", "outputs"), [(3, 1, 4, 16), (3, 2, 16, 24), (1, 1, 8, 2), (1, 1, 5, 8)]
 )
@@ -62,7 +62,7 @@ def test_convolution_matches_torchs_with_circular_padding(ops, size, stride, inp
     )
 
 
-@pytest.mark.parametrize("ops", [NUMBA, TORCH], ids=["numba", "torch"])
+@pytest.mark.parametrize("ops", [numba_ops(3), TORCH], ids=["numba", "torch"])
 def test_upsampling_is_the_papers_filter(ops):
     x = RNG(2).standard_normal((1, 3, 8, 16), "f4")
     expected = np.pad(
@@ -96,7 +96,7 @@ def test_both_backends_invert_alike():
         [*map(torch.tensor, angles)],
     )
     np.testing.assert_allclose(
-        invert(NUMBA, model.weights, metres, elevation, angles), np.stack(trained), atol=1e-3
+        invert(numba_ops(3), model.weights, metres, elevation, angles), np.stack(trained), atol=1e-3
     )
 
 

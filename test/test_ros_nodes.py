@@ -1,5 +1,8 @@
 """The launched nodes beside other people's: their markers, poses, clocks and bags."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from oracles import wall
@@ -237,3 +240,11 @@ def test_the_other_dds_profiles_deliver(environment):
     ):
         assert listener.wait(PATIENCE) == 0
         assert max(int(line) for line in listener.log().splitlines() if line.isdigit()) > 90_000
+
+
+def test_the_example_node_adds_its_crate(observer):
+    clouds, example = observer.collect(), Path(__file__).parents[1] / "examples/moving_obstacle.py"
+    with launched(SMALL, "point_type:=labelled"), running(sys.executable, example):
+        observer.until(lambda: clouds and 5000 in read_points(clouds[-1])["instance"])
+    points = read_points(clouds[-1])
+    assert points["x"][points["instance"] == 5000].min() == pytest.approx(5.5, abs=0.1)

@@ -1,7 +1,8 @@
 """Makes whichever of a data set's sequences its folder lacks."""
 
 from collections.abc import Callable
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from lidar_sim_ros.dataset.folder import opened
 from lidar_sim_ros.dataset.manifest import describe
 from lidar_sim_ros.dataset.recipe import Recipe
 from lidar_sim_ros.dataset.sequence import Sequence
-from lidar_sim_ros.dataset.workers import on_ray
+from lidar_sim_ros.dataset.workers import Runner, in_process, on_ray
 from lidar_sim_ros.dataset.writing import write_sequence
 from lidar_sim_ros.errors import InputError
 
@@ -32,26 +33,23 @@ def generate(
         raise InputError(f"frames must be from 1 to {most:,}, not {frames}")
     if not 0 <= workers <= MAX_WORKERS:
         raise InputError(f"workers must be from 0 to {MAX_WORKERS:,}, not {workers}")
-    if workers or address:
-        import ray  # noqa: F401  (its absence should leave no folder behind)
-
-        recipe = replace(recipe, threads=recipe.threads or 1)
-    Sequence(recipe, 0).frame(0)  # most mistakes show here, before anything is written or replaced
-    with opened(path, describe(recipe), overwrite=overwrite) as folder:
-        wanted = {
-            number: min(length, frames - first) for number, first in enumerate(range(0, frames, length))
-        }
+    with ExitStack() as stack:
+        run: Runner = in_process
+        # Most mistakes show in one frame, before anything is written or replaced.
+        if workers or address:
+            recipe = replace(recipe, threads=recipe.threads or 1)
+            trial = stack.enter_context(ThreadPoolExecutor(1)).submit(lambda: Sequence(recipe, 0).frame(0))
+            run = stack.enter_context(on_ray(workers, address))
+            trial.result()
+        else:
+            Sequence(recipe, 0).frame(0)
+        folder = stack.enter_context(opened(path, describe(recipe), overwrite=overwrite))
+        wanted = {n: min(length, frames - first) for n, first in enumerate(range(0, frames, length))}
         jobs = [
             (recipe, n, count, folder.scratch) for n, count in wanted.items() if folder.frames_in(n) < count
         ]
         progress(done := frames - sum(job[2] for job in jobs))
-        results = (
-            on_ray(write_sequence, jobs, workers, address)
-            if jobs and (workers or address)
-            else ((job, write_sequence(*job)) for job in jobs)
-        )
-        with closing(results):
-            for (_, number, count, _), written in results:
-                folder.publish(number, written)
-                progress(done := done + count)
+        for (_, number, count, _), written in run(write_sequence, jobs):
+            folder.publish(number, written)
+            progress(done := done + count)
         return folder.finish()

@@ -101,7 +101,9 @@ class Sequence:
         )
         if not self._ray_drop:
             return Frame(before, before, np.ones(len(before.rays), np.float32), moving)
-        scan, keep = self._ray_drop.apply_with_map(before, self.sensor, scene.material_table, simulator.seed)
+        scan, keep = self._ray_drop.apply_with_map(
+            before, self.sensor, scene.material_table, simulator.seed, self.recipe.threads
+        )
         return Frame(scan, before, keep, moving)
 
     def _poses(self, index: int, seconds: Array) -> Array:

@@ -54,7 +54,9 @@ class RayDropNode(FilterNode):
     def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
         if not self._ray_drop:
             return scan
-        return self._ray_drop.apply(scan, self.sensor, materials=self.materials, seed=self.options.seed)
+        return self._ray_drop.apply(
+            scan, self.sensor, materials=self.materials, seed=self.options.seed, threads=self.options.threads
+        )
 
     def publish(self, scan: Scan, header: Header) -> None:
         stamp = Time.from_msg(header.stamp).nanoseconds

@@ -15,7 +15,7 @@ from lidar_sim_ros.formats.staging import staged
 from lidar_sim_ros.raydrop.network.architecture import Architecture, initial_weights
 from lidar_sim_ros.raydrop.network.encoder import invert
 from lidar_sim_ros.raydrop.network.generator import angle_features
-from lidar_sim_ros.raydrop.network.numba_ops import NUMBA
+from lidar_sim_ros.raydrop.network.numba_ops import numba_ops
 from lidar_sim_ros.raydrop.options import MODEL
 
 FORMAT = "lidar_sim_ros.raydrop/1"
@@ -52,9 +52,11 @@ class Model:
         known = self.domain.elevation
         return angle_features(self.weights, elevation.clip(known.min(), known.max()), columns)
 
-    def drop_map(self, inverse: Array, elevation: Array, angles: list[Array]) -> Array:
+    def drop_map(self, inverse: Array, elevation: Array, angles: list[Array], threads: int = 1) -> Array:
         """Invert one filled image of 1 / range in one pass; return each pixel's chance of being dropped."""
-        maps = invert(NUMBA, self.weights, self.domain.to_metres(inverse)[None], elevation[None], angles)
+        maps = invert(
+            numba_ops(threads), self.weights, self.domain.to_metres(inverse)[None], elevation[None], angles
+        )
         slope, offset = self.calibration
         return (1 + np.tanh(offset / 2 - slope / 2 * maps.keep_logit[0])) / 2  # a quicker sigmoid
 

@@ -82,25 +82,31 @@ class RayDrop:
         )
 
     def apply(
-        self, scan: Scan, sensor: Sensor, *, materials: MaterialTable = MATERIALS, seed: int = 0
+        self,
+        scan: Scan,
+        sensor: Sensor,
+        *,
+        materials: MaterialTable = MATERIALS,
+        seed: int = 0,
+        threads: int = 0,
     ) -> Scan:
         """Drop rays from a scan that the physical stage has seen."""
-        return self._masked(scan, sensor, materials, seed)[0] if len(scan.rays) else scan
+        return self._masked(scan, sensor, materials, seed, threads)[0] if len(scan.rays) else scan
 
     def apply_with_map(
-        self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int
+        self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int, threads: int
     ) -> tuple[Scan, Array]:
         """On the host, also each ray's chance that its main echo is kept; 0 where it had none."""
-        masked, job = self._masked(scan, sensor, materials, seed)
+        masked, job = self._masked(scan, sensor, materials, seed, threads)
         return masked, keep_chances(job, scan.echoes)
 
     def _masked(
-        self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int
+        self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int, threads: int
     ) -> tuple[Scan, Masking]:
         hits, card = scan.hits, self._on_card(scan.device)
         materials.check(hits.material[0])
         job = Masking(
-            self._map(hits.range[0], scan.rays, sensor, scan.device),
+            self._map(hits.range[0], scan.rays, sensor, scan.device, threads),
             hits.material[0],
             hits.patch[0],
             materials.column("drop_odds"),
@@ -139,7 +145,9 @@ class RayDrop:
             self._prepared[rays] = _Prepared(canvas, angles, shares, np.flatnonzero(hidden))
         return self._prepared[rays]
 
-    def _map(self, ranges: Array, rays: Rays, sensor: Sensor, device: Device = HOST) -> Array:
+    def _map(
+        self, ranges: Array, rays: Rays, sensor: Sensor, device: Device = HOST, threads: int = 1
+    ) -> Array:
         (canvas, angles, _, hidden), card = self._prepare(rays, sensor), self._on_card(device)
         inverse = canvas.gather(ranges, device)
         filled = canvas.filled((card.nearest_in_row if card else nearest_in_row)(inverse), device)
@@ -148,8 +156,10 @@ class RayDrop:
 
             (known,) = device.fetch([filled * (canvas.spread((inverse > 0).astype(np.float32), device) == 1)])
             image = device.constant(pivotal_tuning(self.model, known, canvas.elevation).drop_probability)
+        elif card:
+            image = card.drop_map(filled, canvas.elevation, angles)
         else:
-            image = (card or self.model).drop_map(filled, canvas.elevation, angles)
+            image = self.model.drop_map(filled, canvas.elevation, angles, threads)
         drop = self._for_reach(image, filled, sensor.datasheet.reach[1]).take(device.constant(canvas.pixel))
         drop[device.constant(hidden)] = 1
         return drop

@@ -10,7 +10,7 @@ from lidar_sim_ros.formats.panels import Panel, save_panels
 from lidar_sim_ros.formats.staging import staged
 from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.raydrop.network.generator import generate, map_latent
-from lidar_sim_ros.raydrop.network.numba_ops import NUMBA
+from lidar_sim_ros.raydrop.network.numba_ops import numba_ops
 
 
 def generated_scans(model: Model, count: int, *, measured: bool = True, seed: int = 0) -> Array:
@@ -18,7 +18,7 @@ def generated_scans(model: Model, count: int, *, measured: bool = True, seed: in
     rng, domain, scans = np.random.default_rng(seed), model.domain, []
     angles = model.angle_features(domain.elevation, domain.shadow.shape[1])
     for z in rng.standard_normal((count, 1, model.architecture.latent), np.float32):
-        maps = generate(NUMBA, model.weights, angles, map_latent(NUMBA, model.weights, z))
+        maps = generate(numba_ops(), model.weights, angles, map_latent(numba_ops(), model.weights, z))
         metres = domain.nearest / expit(2 * maps.raw_range[0]).clip(1e-6)
         kept = rng.random(metres.shape) < expit(maps.keep_logit[0])
         scans.append(metres * (metres <= domain.farthest) * (kept | (not measured)))

@@ -1,15 +1,18 @@
 """The live backend, for one image at a time. It needs no torch, and no thread count changes its sums."""
 
+from functools import partial
+
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline, kernel
+from lidar_sim_ros.kernels import in_parallel, inline, kernel
 from lidar_sim_ros.raydrop.network.ops import LEAK, Ops
 from lidar_sim_ros.simd.lanes import N
 from lidar_sim_ros.simd.pointers import Ptr, at, load, read4, store
 from lidar_sim_ros.simd.vectors import Real, f32
 
 TILE = 8  # neighbouring pixels, whose sums stay in registers
+WORTH_SHARING = 4_000_000  # products; waking a thread takes as long as two million
 _NOTHING, _NO_BIAS = np.empty((0, 0, 0), f32), np.empty(0, f32)
 
 
@@ -21,6 +24,7 @@ def _conv(
     stride: int = 1,
     plus: Array | None = None,
     activate: bool = False,
+    threads: int = 1,
 ) -> Array:
     size, (inputs, outputs) = 3 if weight.ndim == 4 else 1, weight.shape[-2:]
     out = np.empty((x.shape[1] // stride, x.shape[2] // stride, -(-outputs // N) * N), f32)
@@ -28,7 +32,8 @@ def _conv(
     fits = len(x) == 1 and inputs <= x.shape[3] and not out.shape[1] % TILE and not x.shape[2] % stride
     if not fits or (plus is not None and plus.shape[1:] != out.shape):
         raise ValueError(f"cannot convolve an image of shape {x.shape} with stride {stride}")
-    _convolve(
+    work = partial(
+        _convolve,
         np.ascontiguousarray(x[0], f32),
         np.ascontiguousarray(weight, f32).reshape(size, size, inputs, outputs),
         _NO_BIAS if bias is None else np.ascontiguousarray(bias, f32),
@@ -37,6 +42,7 @@ def _conv(
         f32(LEAK if activate else 1),
         out,
     )
+    in_parallel(work, threads if out.size * size * size * inputs > WORTH_SHARING else 1)
     return out[None]
 
 
@@ -91,7 +97,15 @@ def _copy_round_the_seam(row: Ptr, first: int, count: int, width: int, inputs: i
 
 @kernel
 def _convolve(
-    image: Array, weight: Array, bias: Array, stride: int, plus: Array, leak: f32, out: Array
+    image: Array,
+    weight: Array,
+    bias: Array,
+    stride: int,
+    plus: Array,
+    leak: f32,
+    out: Array,
+    share: int,
+    shares: int,
 ) -> None:
     (height, width, inputs), (rows, columns, channels), size = image.shape, out.shape, len(weight)
     taps, starts, span = (
@@ -101,7 +115,7 @@ def _convolve(
     )
     starts[: len(bias)], seam = bias, np.empty(size * span * inputs, f32)
     result, extra, has_plus, length = at(out, 0), at(plus, 0), plus.size > 0, size * inputs
-    for row in range(rows):
+    for row in range(rows * share // shares, rows * (share + 1) // shares):
         top = row * stride - size // 2
         first, last = max(0, -top), min(size, height - top)
         for column in range(0, columns, TILE):
@@ -154,4 +168,5 @@ def _double(image: Array) -> Array:
     return out
 
 
-NUMBA = Ops(np, _conv, lambda x: _double(x[0])[None])
+def numba_ops(threads: int = 1) -> Ops:
+    return Ops(np, partial(_conv, threads=threads), lambda x: _double(x[0])[None])

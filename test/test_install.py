@@ -1,0 +1,35 @@
+"""The wheel holds all that the package needs, and works away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_wheel_runs_the_main_job_with_its_model_and_presets(tmp_path):
+    source, target, unwanted = tmp_path / "source", tmp_path / "site", shutil.ignore_patterns("__pycache__")
+    for name in ("lidar_sim_ros", "launch", "config", "resource"):
+        shutil.copytree(ROOT / name, source / name, ignore=unwanted)
+    for name in ("setup.py", "setup.cfg", "pyproject.toml", "package.xml"):
+        shutil.copy(ROOT / name, source)
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    offline = ["--no-deps", "--no-index"]
+    subprocess.run([*pip, "wheel", *offline, "--no-build-isolation", "-w", tmp_path, source], check=True)
+    subprocess.run([*pip, "install", *offline, "--target", target, *tmp_path.glob("*.whl")], check=True)
+
+    def files(folder):
+        return {path.relative_to(folder) for path in folder.rglob("*.*") if "__pycache__" not in path.parts}
+
+    assert files(target / "lidar_sim_ros") == files(ROOT / "lidar_sim_ros")
+    code = "import lidar_sim_ros.cli.main as cli; print(cli.__file__); cli.main()"
+    command = [sys.executable, "-c", code, "run", "--sensor", "vlp16", "--weather", "fog", "-o", "scan.npz"]
+    printed = subprocess.check_output(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(target)}, text=True
+    )
+    assert printed.startswith(str(target))
+    assert {0, 4, 5} <= set(np.load(tmp_path / "scan.npz")["loss"].ravel().tolist())  # kept, fog and ray-drop
