@@ -11,7 +11,8 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 
 LARGEST_YAML, LARGEST_TEXT = 32 * 2**20, 512 * 2**20  # bytes
-_NUMBER_FIRST = re.compile(r"^[ \t]*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?(?![^\s,;])", re.MULTILINE)
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+_COMMENT = re.compile(r"#(?![a-z/0]+[!?]|n/a).*")  # and not a spreadsheet's #DIV/0!
 
 
 class _Loader(yaml.composer.Composer, yaml.CSafeLoader):  # type: ignore[misc]
@@ -23,13 +24,23 @@ class _Loader(yaml.composer.Composer, yaml.CSafeLoader):  # type: ignore[misc]
 
 
 class Table(NamedTuple):
-    titles: list[str]  # of the last row before the numbers, in lower case
+    heads: list[list[str]]  # the rows above the numbers, in lower case
     rows: list[str]
     delimiter: str | None
 
+    def find(self, *patterns: str) -> list[int] | None:
+        """A column for each pattern, by the last row of titles that has them all."""
+        for titles in reversed(self.heads):
+            places = [next((k for k, x in enumerate(titles) if re.search(p, x)), -1) for p in patterns]
+            if min(places) >= 0 and len(set(places)) == len(places):
+                return places
+        return None
+
     def numbers(self, columns: list[int] | None = None) -> Array:
+        if not self.rows:
+            raise InputError("it has no rows of numbers")
         try:
-            return np.loadtxt(self.rows, delimiter=self.delimiter, usecols=columns, ndmin=2)
+            return np.loadtxt(self.rows, delimiter=self.delimiter, comments=None, usecols=columns, ndmin=2)
         except ValueError as error:
             raise InputError(f"its numbers are malformed: {str(error).split('; use')[0]}") from None
 
@@ -56,16 +67,20 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def read_table(path: Path) -> Table:
     """Numbers parted by semicolons, tabs, commas or spaces, after any lines of text."""
-    text = read_text(path).replace("\r", "\n").replace('"', "")
-    start = found.start() if (found := _NUMBER_FIRST.search(text)) else len(text)
-    head, first = text[:start].lower().strip(" \t\n,;").rpartition("\n")[2], text[start:].partition("\n")[0]
-    delimiter = next((mark for mark in ";\t," if mark in (first or head).strip()), None)
-    body = text[start:] if delimiter == "," else text[start:].replace(",", ".")  # a decimal comma
-    rows = [row for line in body.splitlines() if (row := line.partition("#")[0].rstrip(" \t,;."))]
-    parts = re.split("[;\t,]" if re.search("[;\t,]", head) else " +", head.lstrip("# "))
-    return Table(
-        [title.strip() for title in parts], rows, None if delimiter == "\t" and " " in first else delimiter
-    )
+    lines = read_text(path).lower().replace('"', "").splitlines()
+    start = next((k for k, line in enumerate(lines) if _holds_numbers(line)), len(lines))
+    rows = [row for line in lines[start:] if (row := _COMMENT.sub("", line).rstrip(" \t,;"))]
+    delimiter = next((mark for mark in ";\t," if rows and mark in rows[0].strip()), None)
+    heads = [re.split("[;\t,]" if re.search("[;\t,]", x) else " +", x.lstrip("# ")) for x in lines[:start]]
+    if delimiter != ",":
+        rows = [row.replace(",", ".") for row in rows]  # a decimal comma
+    return Table(heads, rows, None if delimiter == "\t" and " " in rows[0] else delimiter)
+
+
+def _holds_numbers(line: str) -> bool:
+    """Mostly, so that a first row with one bad cell is not taken for a title."""
+    cells = re.findall(r"[^\s,;]+", _COMMENT.sub("", line))
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > max(1, len(cells) / 2)
 
 
 def _read(path: Path, largest: int) -> bytes:

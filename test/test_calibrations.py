@@ -113,7 +113,7 @@ def test_a_livox_recording_runs_on_from_sweep_to_sweep(tmp_path):
         ("a.json", "[1]", "malformed"),
         ("a.json", "{}", "lacks 'beam_altitude_angles'"),
         ("a.csv", "1,2,3", "azimuth column"),
-        ("a.csv", "Channel,Elevation,Azimuth\n", "a row for each ray"),
+        ("a.csv", "Channel,Elevation,Azimuth\n", "no rows of numbers"),
         ("a.csv", "Channel,Elevation,Azimuth\n1,x,0", "malformed"),
         ("a.csv", "Time,Azimuth,Zenith\n1,nan,0", "finite"),
         ("a.yaml", "lasers: [{laser_id: 0, vert_correction: 0, rot_correction: 0}]", "16, 32, 64 or 128"),

@@ -67,7 +67,7 @@ def test_a_tum_file_is_followed_from_its_first_row(tmp_path):
         (table[::-1], "must rise"),
         (table[:, :7], "7 numbers"),
         (table[:1], "two poses"),
-        (table[:0], "two poses"),
+        (table[:0], "no rows"),
     ):
         np.savetxt(tmp_path / "a.txt", rows)
         with pytest.raises(InputError, match=f"a.txt.*{cause}"):

@@ -125,7 +125,7 @@ def test_loss_in_clear_air_is_not_counted_twice(ray_drop, street):
     assert kept[hit & (drop > 0.2)].mean() == pytest.approx(1 - drop[hit & (drop > 0.2)].mean(), abs=0.02)
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", [name for name in PRESETS if name != "scanner2d"])  # that sees no road
 def test_cars_lose_far_more_than_the_road(name, street):
     simulator = Simulator(street, Sensor.preset(name))
     scans = [simulator.scan(pose_from_rpy(x, 0, 1.73)) for x in (-40, -20, 0, 20, 40)]

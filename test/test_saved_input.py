@@ -32,6 +32,9 @@ SPREADSHEET = {
     "a title that is a date": lambda text: "2026-05-02,,\n" + text,
     "a separator line": lambda text: "sep=,\n" + text,
     "empty cells": lambda text: text.replace("\n", ",,\n") + ",,,,\n",
+    "a row of units": lambda text: text.replace("\n", "\n[s],[m],[deg]\n", 1),
+    "columns reversed": lambda text: "".join(",".join(x.split(",")[::-1]) + "\n" for x in text.splitlines()),
+    "a column of notes": lambda text: text.replace("\n", ",checked\n"),
     "a comment": lambda text: "# by hand\n# " + text + "# the end\n",
 }
 TABLES = {
@@ -112,6 +115,8 @@ def test_utf_16_gives_the_same_or_is_named(result, name):
         ("settings.yaml", "0.25", "2026-13-45", "not valid YAML"),
         ("hesai.csv", "\n3,13.25", "\n3,", "malformed"),
         ("path.txt", "0.25,1000.5,", "0.25,,", "malformed"),
+        ("path.txt", "\n0,1000", "\nn/a,1000", "malformed"),
+        ("path.txt", "\n0.25,", "\n#DIV/0!,", "malformed"),
         ("path.txt", "\n0,1000", "\n1.7e18,1000", "must be in seconds"),
     ],
 )

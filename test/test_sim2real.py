@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,9 @@ def test_scores_are_precision_recall_and_iou():
     np.testing.assert_allclose(scores(counts), [[75, 75, 60], [10, 25, 100 / 13]])
 
 
-def test_training_learns_a_block_and_resumes_exactly(tmp_path):
+def test_training_learns_a_block_and_resumes_exactly(tmp_path, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
     metres, label = np.full((4, 64, 512), 30, np.float32), np.zeros((4, 64, 512), np.uint8)
     for k in range(4):
         metres[k, 10:30, 215 + 15 * k :][:, :24], label[k, 10:30, 215 + 15 * k :][:, :24] = 6, 1

@@ -1,6 +1,5 @@
 """Paths as users write them: waypoints in a scene file, or a TUM trajectory."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +12,11 @@ from lidar_sim_ros.settings import Settings, setting
 from lidar_sim_ros.text_files import read_table
 
 LATEST = 1e11  # seconds; a later stamp is today's date in a smaller unit
+_TITLES = (
+    r"time|stamp|^\W*t\b",
+    *(rf"^(?!.*(q|orientation|rot)).*{axis}\b" for axis in "xyz"),
+    *(rf"(q|orientation|rot).*{axis}\b" for axis in "xyzw"),
+)
 
 
 class PathEntry(Settings):
@@ -53,11 +57,11 @@ def read_tum(file: Path) -> MotionPath:
     """Its first row is time zero."""
     table = read_table(file)
     try:
-        rows = table.numbers() if table.rows else np.zeros((0, 8))
+        rows = table.numbers(table.find(*_TITLES))
         if rows.shape[1] != 8:
             raise InputError(f"its rows must be time x y z qx qy qz qw, but have {rows.shape[1]} numbers")
-        if len(table.titles) == 8 and re.search(r"w(?![a-z])", table.titles[4]):
-            rows[:, 4:] = rows[:, [5, 6, 7, 4]]
+        if not table.find(*_TITLES) and (w := table.find(r"(q|orientation).*w\b")) and w != [7]:
+            raise InputError("its title row has qw before the end: name the columns time x y z qx qy qz qw")
         rows = rows[np.r_[True, np.diff(rows, axis=0).any(axis=1)][: len(rows)]]  # loggers repeat rows
         if len(rows) > 1 and rows[0, 0] > LATEST:
             raise InputError(f"its times must be in seconds, but start at {rows[0, 0]:.3g}")

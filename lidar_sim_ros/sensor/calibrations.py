@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.sensor.pattern import recorded
 from lidar_sim_ros.text_files import read_table, read_text
@@ -97,26 +96,20 @@ def _ouster(content: Keys) -> Keys:
 
 def _table(path: Path) -> Keys:
     table = read_table(path)
-    if not any("azimuth" in name for name in table.titles):
-        raise InputError("no row above its numbers names an azimuth column, as in Hesai's and Livox's files")
-    names = table.titles
-
-    def columns(*words: str) -> Array:
-        places = [next((k for k, name in enumerate(names) if word in name), -1) for word in words]
-        if -1 in places or not table.rows:
-            raise InputError(f"it needs columns of {' and '.join(words)}, with a row for each ray")
-        values = table.numbers(places)
-        if not np.isfinite(values).all():
-            raise InputError("its angles must be finite")
-        return values.T
-
-    if any("zenith" in name for name in names):
-        azimuth, zenith = np.radians(columns("azimuth", "zenith"))
+    places = table.find("azimuth", "zenith") or table.find("azimuth", "elevation")
+    if not places:
+        raise InputError(
+            "it needs an azimuth column, and one of elevation as Hesai's or of zenith as Livox's"
+        )
+    angles = table.numbers(places)
+    if not np.isfinite(angles).all():
+        raise InputError("its angles must be finite")
+    if table.find("azimuth", "zenith"):
+        azimuth, zenith = np.radians(angles.T)
         return {"preset": "mid360", "pattern": "recorded", ANGLES: recorded(azimuth, np.pi / 2 - zenith)}
-    elevation, azimuth = columns("elevation", "azimuth")
-    if re.search("channel|laser", names[0]):  # a spreadsheet may have sorted the rows
-        order = np.argsort(table.numbers([0])[:, 0], kind="stable")
-        elevation, azimuth = elevation[order], azimuth[order]
+    if channel := table.find("channel|laser", "azimuth"):  # a spreadsheet may have sorted the rows
+        angles = angles[np.argsort(table.numbers(channel)[:, 0], kind="stable")]
+    azimuth, elevation = angles.T
     keys = {"elevations_deg": elevation.tolist(), "azimuth_offsets_deg": (-azimuth).tolist()}
     if len(elevation) in _HESAI:
         return keys | {"preset": _HESAI[len(elevation)]}
