@@ -314,3 +314,22 @@ def test_random_streets_vary_and_leave_the_drive_free():
             assert scan.hits.label[0, -1] in (Label.ROAD, Label.LANE_MARKING)
     assert kinds >= set(KINDS)
     assert min(climbs) < 0.5 < 2 < max(climbs)
+
+
+@pytest.mark.parametrize("given", [{"traffic": False}, {"ramp": 60}])
+def test_a_sensor_that_does_not_keep_the_traffics_pace_has_its_lane_to_itself(given):
+    recipe = Recipe.read("", given | {"sensor": "1x64", "height": 0.6, "stride": 5, "ray_drop": "none"})
+    for number in range(3):
+        sequence = Sequence(recipe, number)
+        frames = [sequence.frame(index) for index in range(100)]
+        assert min(frame.scan.hits.range.min() for frame in frames) > 0.9
+        assert "ramp" in given or not frames[0].moving.any()
+
+
+@pytest.mark.parametrize(
+    "words", [("--frames", 0), ("--frames", 1, "--workers", -1), ("--frames", 1, "--stride", 9999)]
+)
+def test_a_bad_size_leaves_no_folder(cli, tmp_path, words):
+    with pytest.raises(SystemExit, match=r"must be from|at most"):
+        cli("dataset", *words, "-o", "d")
+    assert list(tmp_path.iterdir()) == []

@@ -29,7 +29,8 @@ def generate(
 ) -> int:
     """Returns how many frames the folder then holds. `progress` gets the number that are done."""
     length = recipe.layout.sequence_length
-    if not 1 <= frames <= (most := min(MAX_FRAMES, MAX_SEQUENCES * length)):
+    most = min(MAX_FRAMES, MAX_SEQUENCES * length)
+    if not 1 <= frames <= most:
         raise InputError(f"frames must be from 1 to {most:,}, not {frames}")
     if not 0 <= workers <= MAX_WORKERS:
         raise InputError(f"workers must be from 0 to {MAX_WORKERS:,}, not {workers}")

@@ -62,7 +62,12 @@ class Sequence:
         if settings.scene == RANDOM_STREET:
             length = settings.speed * self.interval * self.recipe.layout.sequence_length
             scene, drive = random_street(
-                settings.street_seed, length, settings.speed, stock=self.recipe.seed, materials=materials
+                settings.street_seed,
+                length,
+                settings.speed,
+                stock=self.recipe.seed,
+                alone=settings.ramp > 0 or not settings.traffic,  # it would not keep the traffic's pace
+                materials=materials,
             )
             scene, self._start = settings.edited(scene), 0
             if not settings.trajectory:

@@ -21,7 +21,13 @@ _FOUNDED = {"building", "house"}  # sunk a little, since the ground under them i
 
 
 def random_street(
-    seed: int, length: float, speed: float, *, stock: int = 0, materials: MaterialTable = MATERIALS
+    seed: int,
+    length: float,
+    speed: float,
+    *,
+    stock: int = 0,
+    alone: bool = False,
+    materials: MaterialTable = MATERIALS,
 ) -> tuple[Scene, MotionPath]:
     """A street for a drive of `length` metres at `speed`, and that drive. `stock` seeds the models."""
     if length > LONGEST:
@@ -31,7 +37,7 @@ def random_street(
     rng = np.random.default_rng(seed)
     plan = draw_plan(rng, length)
     ground, props = Ground(rng, plan), Props(rng, stock, plan.start, plan.end)
-    drive = add_traffic(props, plan, ground, speed)
+    drive = add_traffic(props, plan, ground, speed, alone=alone)
     fill_verges(props, plan)
     x, across, yaw = np.array([(prop.x, prop.across, prop.yaw) for prop in props.placed]).T
     rows = ground.stand(x, across, yaw, [prop.kind in _LEANING for prop in props.placed])
@@ -51,4 +57,5 @@ def random_street(
     scene = Scene(objects, materials=materials)
     scene.follow(paths)
     scene.set_time(0)
+    scene.halt()
     return scene, drive

@@ -35,8 +35,8 @@ class Loop:
         return replace(self._path, start=metres / self._speed)
 
 
-def add_traffic(props: Props, plan: Plan, ground: Ground, speed: float) -> MotionPath:
-    """Returns the way of the sensor's own vehicle, for which the others leave a gap."""
+def add_traffic(props: Props, plan: Plan, ground: Ground, speed: float, *, alone: bool) -> MotionPath:
+    """Returns the way of the sensor's own vehicle. The others leave it a gap, or if `alone` its lane."""
     rng, own = props.rng, int(props.rng.integers(plan.lanes))
     loops = [
         Loop(ground, plan.lane_middle(lane), speed if lane == own else rng.uniform(4, 15))
@@ -48,7 +48,7 @@ def add_traffic(props: Props, plan: Plan, ground: Ground, speed: float) -> Motio
             props.reserve(
                 (plan.start + plan.end) / 2, sign * plan.lane_middle(lane), plan.end, 0.95, force=True
             )
-        while True:
+        while not (alone and lane == own):
             mesh = props.draw(kind := pick(rng, _VEHICLES))
             length = float(np.ptp(mesh.bounds[:, 0]))
             metres += rng.exponential(gap) + length + 1.5
