@@ -1,24 +1,17 @@
 """The whole simulator: a scene, the three stages, and if wanted rviz2 and a recorder."""
 
 import os
-import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from ament_index_python.packages import get_packages_with_prefixes
-from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import ExecuteProcess
-from launch.logging import get_logger
+from launch import Action, LaunchDescription
 
-from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, PACKAGE, Launch, describe, stop_all
+from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, Launch, describe
+from lidar_sim_ros.nodes.recording import recorder
 
 STAGES = "raycaster", "attenuation_noise", "ray_drop"
 FRAMES = {"sensor_frame": "lidar", "base_frame": "base_link", "odom_frame": "odom", "imu_frame": "imu"}
-RECORDED = (
-    *("points", "points2", "scan", "range_image", "intensity_image"),
-    *("imu", "ground_truth/odom", "ground_truth/boxes", "ground_truth/box_markers"),
-)
 SETTINGS = (  # noqa: SIM905
     "config scene street_seed left_out traffic pose trajectory speed ramp height mount robot_description "
     "materials sensor field_of_view seed threads device beam_rays glass weather visibility rain snow "
@@ -60,7 +53,7 @@ def _processes(launch: Launch) -> list[Action]:
     if launch.is_set("rviz") or (launch.given["rviz"] == "auto" and _can_show_rviz()):
         actions.append(_rviz(launch))
     if launch.given["record"]:
-        actions.append(_recorder(launch))
+        actions += recorder(launch)
     return actions
 
 
@@ -78,40 +71,3 @@ def _rviz(launch: Launch) -> Action:
     )
     arguments = ["-d", str(view), "-f", launch.setting("world_frame") or "map"]
     return launch.node("rviz2", "rviz2", {}, arguments=arguments, on_exit=lambda *_: folder.cleanup())
-
-
-def _recorder(launch: Launch) -> ExecuteProcess:
-    folder = Path(launch.given["record"]).expanduser()
-    if folder.exists():
-        raise RuntimeError(f"record: {folder} exists; choose a new folder")
-    topics = [*(f"/{launch.namespace}/{name}".replace("//", "/") for name in RECORDED), "/tf", "/tf_static"]
-    command = [
-        "ros2",
-        "bag",
-        "record",
-        "-o",
-        str(folder),
-        *["--use-sim-time"] * launch.simulated_time,
-        *topics,
-    ]
-
-    def after_exit(event: Any, context: LaunchContext) -> list[Action]:
-        if not folder.is_dir():
-            return stop_all(event, context)
-        if not context.is_shutdown:
-            get_logger(PACKAGE).error(
-                f"RECORDING HAS STOPPED, and the simulator runs on. If the disk is full, "
-                f"make room and run `ros2 bag reindex {folder}`"
-            )
-        elif _is_empty(folder):  # or it would block the launch that mends a mistake
-            shutil.rmtree(folder)
-        return []
-
-    return ExecuteProcess(
-        cmd=command, name="recorder", additional_env=launch.environment, output="screen", on_exit=after_exit
-    )
-
-
-def _is_empty(bag: Path) -> bool:
-    metadata = bag / "metadata.yaml"
-    return metadata.is_file() and "\n  message_count: 0\n" in metadata.read_text()

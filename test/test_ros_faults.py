@@ -1,8 +1,10 @@
 """The launched nodes stay up through other people's faults, and say each once."""
 
 import signal
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -143,3 +145,17 @@ def test_a_launch_that_fails_leaves_no_bag_to_block_the_next(tmp_path):
     with launched("scene:=missing.world", f"record:={tmp_path}/bag") as launch:
         assert launch.wait(PATIENCE) != 0
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_filling_disk_closes_the_bag_whole_and_the_simulator_runs_on(observer, tmp_path):
+    clouds, mount = observer.collect(), f"mount -t tmpfs -o size=210m none {tmp_path}"
+    own_mounts = "unshare", "--map-root-user", "--mount", "sh", "-ec"
+    if subprocess.run([*own_mounts, mount]).returncode:
+        pytest.skip("this user cannot mount a small disk")
+    command = f"ros2 launch lidar_sim_ros sim.launch.py rviz:=false sensor:=vlp16 record:={tmp_path}/bag"
+    with running(*own_mounts, f"{mount}; exec {command}") as launch:
+        observer.until(lambda: "STOPPED, as the disk is nearly full" in launch.log())
+        observer.more(clouds, 10)
+        with AnyReader([Path(f"/proc/{launch.pid}/root{tmp_path}/bag")]) as reader:
+            assert len(list(reader.messages(reader.topics["/points"].connections))) > 20
+    assert launch.log().count("STOPPED") == 1

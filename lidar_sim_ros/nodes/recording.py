@@ -1,0 +1,73 @@
+"""`ros2 bag record` in a launch. Like `launching`, it imports none of our dependencies."""
+
+import asyncio
+import shutil
+import signal
+from pathlib import Path
+from typing import Any
+
+from launch import Action, LaunchContext
+from launch.actions import ExecuteProcess, OpaqueCoroutine
+from launch.events import matches_action
+from launch.events.process import SignalProcess
+from launch.logging import get_logger
+
+from lidar_sim_ros.nodes.launching import PACKAGE, Launch, stop_all
+
+RECORDED = (
+    *("points", "points2", "scan", "range_image", "intensity_image"),
+    *("imu", "ground_truth/odom", "ground_truth/boxes", "ground_truth/box_markers"),
+)
+RESERVE_MB = 200  # on a full disk rosbag2 drops messages without a word, and leaves a bag that does not open
+
+
+def recorder(launch: Launch) -> list[Action]:
+    folder = Path(launch.given["record"]).expanduser().absolute()
+    if folder.exists():
+        raise RuntimeError(f"record: {folder} exists; choose a new folder")
+    if _is_full(folder):
+        raise RuntimeError(f"record: the disk of {folder} has less than {RESERVE_MB} MB free")
+    topics = [*(f"/{launch.namespace}/{name}".replace("//", "/") for name in RECORDED), "/tf", "/tf_static"]
+
+    def after_exit(event: Any, context: LaunchContext) -> list[Action]:
+        if not folder.is_dir():
+            return stop_all(event, context)
+        metadata = folder / "metadata.yaml"
+        if not context.is_shutdown:
+            cause = ", as the disk is nearly full" * _is_full(folder)
+            mend = f" Mend the bag with `ros2 bag reindex {folder}`." * (not metadata.is_file())
+            get_logger(PACKAGE).error(f"RECORDING HAS STOPPED{cause}. The simulator runs on.{mend}")
+        elif metadata.is_file() and "\n  message_count: 0\n" in metadata.read_text():
+            shutil.rmtree(folder)  # or it would block the launch that mends a mistake
+        return []
+
+    async def watch_disk(context: LaunchContext) -> None:
+        while not _is_full(folder):
+            if context.is_shutdown:
+                return
+            await asyncio.sleep(0.5)
+        await context.emit_event(
+            SignalProcess(signal_number=signal.SIGINT, process_matcher=matches_action(process))
+        )
+
+    process = ExecuteProcess(
+        cmd=[
+            "ros2",
+            "bag",
+            "record",
+            "-o",
+            str(folder),
+            *["--use-sim-time"] * launch.simulated_time,
+            *topics,
+        ],
+        name="recorder",
+        additional_env=launch.environment,
+        output="screen",
+        on_exit=after_exit,
+    )
+    return [process, OpaqueCoroutine(coroutine=watch_disk)]
+
+
+def _is_full(folder: Path) -> bool:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    return shutil.disk_usage(nearest).free < RESERVE_MB * 10**6
