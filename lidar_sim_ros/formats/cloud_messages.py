@@ -29,7 +29,7 @@ def cloud_arguments(records: Array, *, dense: bool) -> dict:
 
 def as_bytes(records: Array) -> Array:
     """The records' own memory, with the bytes of each along a last axis. Padding survives a copy of this."""
-    return records.view(np.dtype((np.void, records.itemsize)))[..., None].view(np.uint8)
+    return records.view([("bytes", np.uint8, (records.itemsize,))])["bytes"]
 
 
 def records_of(message: Any) -> Array:
