@@ -22,6 +22,15 @@ class _Loader(yaml.composer.Composer, yaml.CSafeLoader):  # type: ignore[misc]
         yaml.CSafeLoader.__init__(self, raw)
         yaml.composer.Composer.__init__(self)
 
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """PyYAML would keep the last of a repeated key, and so lose a first `objects:` list."""
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key in (key for key, _ in node.value if isinstance(key.value, str) and key.value != "<<"):
+            if key.value in seen:
+                raise ValueError(f"{key.value!r} is given again on line {key.start_mark.line + 1}")
+            seen.add(key.value)
+        return node
+
 
 class Table(NamedTuple):
     heads: list[list[str]]  # the rows above the numbers, in lower case

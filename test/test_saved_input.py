@@ -105,6 +105,7 @@ def test_utf_16_gives_the_same_or_is_named(result, name):
     [
         ("scene.yaml", "scale: 0", "Scale: 0", "object 1: .*did you mean 'scale'"),
         ("scene.yaml", "objects", "object", "did you mean 'objects'"),
+        ("scene.yaml", "  - shape", "objects:\n  - shape", "'objects' is given again on line 3"),
         ("scene.yaml", "shape: box", "shape: Box", "'box'"),
         ("scene.yaml", "  - {", "\t- {", "not valid YAML.* line 2"),
         ("sensor.yaml", "max_range", "max-range", "did you mean 'max_range'"),
