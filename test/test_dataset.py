@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -218,6 +220,20 @@ def test_other_settings_and_other_peoples_folders_are_refused(cli, tmp_path):
     shutil.move(tmp_path / "d/manifest.json", tmp_path)
     with pytest.raises(SystemExit, match="holds files but no data set"):
         cli(*words, "d", "--overwrite")
+
+
+def test_an_edited_mesh_behind_the_same_scene_file_is_refused(tmp_path):
+    (tmp_path / "s.yaml").write_text("objects: [{file: floor.obj, material: tarpaulin}]")
+    (tmp_path / "m.yaml").write_text("materials: {tarpaulin: {reflectance: 0.5}}")
+
+    def run(size):
+        (tmp_path / "floor.obj").write_text(f"v -9 -9 0\nv {size} -9 0\nv 0 9 0\nf 1 2 3\n")
+        words = "dataset --frames 1 --sensor 4x64 --scene s.yaml --materials m.yaml -o d"
+        command = [sys.executable, "-m", "lidar_sim_ros", *words.split()]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    assert run("9").returncode == run("9.0").returncode == 0
+    assert "scene was s.yaml" in run("9.5").stderr
 
 
 def test_ranges_are_drawn_for_each_sequence(tmp_path):

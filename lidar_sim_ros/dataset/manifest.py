@@ -1,12 +1,16 @@
 """What a data set was made with."""
 
 import hashlib
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lidar_sim_ros.dataset.ranges import each_text
 from lidar_sim_ros.dataset.recipe import VARIABLE, Recipe
+from lidar_sim_ros.dataset.sequence import shared_scene
 from lidar_sim_ros.options import FILES
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.raydrop.options import MODEL
@@ -19,6 +23,7 @@ def describe(recipe: Recipe) -> dict[str, Any]:
     settings = {"seed": recipe.seed} | recipe.layout.model_dump(exclude={"format"})
     for name, value in recipe.values.items():
         settings[name] = each_text(value, _fingerprint) if name in FILES else _checked(name, value)
+    settings["scene"] = each_text(recipe.values["scene"], partial(_with_geometry, recipe))
     models = [
         Path(name or SHIPPED) for name in recipe.ends("model") if set(recipe.ends("ray_drop")) != {"none"}
     ]
@@ -65,6 +70,18 @@ def _checked(name: str, value: Any) -> Any:
     except ValueError:  # a range
         return value
     return list(value) if isinstance(value, tuple) else "inf" if value == float("inf") else value
+
+
+def _with_geometry(recipe: Recipe, text: str) -> str:
+    """A scene file stays the same when a mesh that it names is edited."""
+    if not Path(text).is_absolute():
+        return text
+    members = shared_scene({"scene": text, "materials": recipe.ends("materials")[0]}).members
+    digest = hashlib.sha256()
+    for mesh in dict.fromkeys(item.mesh for item in members):
+        digest.update(np.rint(mesh.triangles * 1000).astype(np.int64))  # machines round differently
+        digest.update(mesh.materials)
+    return f"{_fingerprint(text)} with meshes {digest.hexdigest()[:16]}"
 
 
 def _fingerprint(text: str) -> str:

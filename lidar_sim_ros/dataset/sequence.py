@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,12 @@ MOVING = 0.1  # m/s
 # Sequences mostly share these, and with them the BVHs and all that the stages prepare for a sensor.
 _sensor, _materials = lru_cache(4)(SensorSettings.load), lru_cache(2)(MaterialSettings.load)
 _ray_drop, _scene = lru_cache(2)(RayDrop.from_settings), lru_cache(2)(SceneSettings.load_scene)
+
+
+def shared_scene(values: dict[str, Any]) -> Scene:
+    settings, materials = SceneSettings.pick(values), _materials(MaterialSettings.pick(values))
+    same = "scene", "left_out", "traffic", *["street_seed"] * (settings.scene == STREET)
+    return _scene(SceneSettings(**{name: getattr(settings, name) for name in same}), materials)
 
 
 class Frame(NamedTuple):
@@ -58,7 +64,7 @@ class Sequence:
         )
 
     def _stage(self) -> tuple[Scene, Ride | None]:
-        settings, materials = self._settings, _materials(MaterialSettings.pick(self.values))
+        settings = self._settings
         if settings.scene == RANDOM_STREET:
             length = settings.speed * self.interval * self.recipe.layout.sequence_length
             scene, drive = random_street(
@@ -67,20 +73,14 @@ class Sequence:
                 settings.speed,
                 stock=self.recipe.seed,
                 alone=settings.ramp > 0 or not settings.traffic,  # it would not keep the traffic's pace
-                materials=materials,
+                materials=_materials(MaterialSettings.pick(self.values)),
             )
             scene, self._start = settings.edited(scene), 0
             if not settings.trajectory:
                 mount = pose_from_rpy(*settings.mount or (0, 0, settings.height))
                 return scene, Ride(replace(drive, ramp=settings.ramp), mount)
         else:
-            same = dict(settings).keys() & {
-                "scene",
-                "left_out",
-                "traffic",
-                *["street_seed"] * (settings.scene == STREET),
-            }
-            scene = _scene(SceneSettings(**{name: getattr(settings, name) for name in same}), materials)
+            scene = shared_scene(self.values)
         if (path := settings.path(scene)) and not path.loop:
             self._lap = path.curve.x[-1] + path.ramp  # more frames of its end would all be alike
         if path or settings.pose or scene.route is not None:
