@@ -20,8 +20,8 @@ def rosette(table: PatternTable) -> Angles:
 
     def angles(number: Array) -> tuple[Array, Array]:
         seconds, line = number / table.points_per_second, number % table.lines
-        nod = np.abs(2 * (seconds * NOD % 1) - 1)
-        return -TURN * (seconds * SPIN % 1), HIGHEST - swing * nod - LINE_GAP * line
+        nod, turn = (x - np.floor(x) for x in (seconds * NOD, seconds * SPIN))  # % 1 is far slower
+        return -TURN * turn, HIGHEST - swing * np.abs(2 * nod - 1) - LINE_GAP * line
 
     return angles
 
