@@ -79,8 +79,8 @@ def _with_geometry(recipe: Recipe, text: str) -> str:
     members = shared_scene({"scene": text, "materials": recipe.ends("materials")[0]}).members
     digest = hashlib.sha256()
     for mesh in dict.fromkeys(item.mesh for item in members):
-        digest.update(np.rint(mesh.triangles * 1000).astype(np.int64))  # machines round differently
-        digest.update(mesh.materials)
+        digest.update(np.rint(mesh.triangles * 1000).astype(np.int64).data)  # machines round differently
+        digest.update(mesh.materials.data)
     return f"{_fingerprint(text)} with meshes {digest.hexdigest()[:16]}"
 
 
