@@ -42,10 +42,11 @@ def recorder(launch: Launch) -> list[Action]:
         return []
 
     async def watch_disk(context: LaunchContext) -> None:
-        while not _is_full(folder):
-            if context.is_shutdown:
-                return
-            await asyncio.sleep(0.5)
+        try:
+            while not _is_full(folder):
+                await asyncio.sleep(0.5)
+        except asyncio.CancelledError:  # at shutdown; launch would quit on it and orphan its processes
+            return
         await context.emit_event(
             SignalProcess(signal_number=signal.SIGINT, process_matcher=matches_action(process))
         )
