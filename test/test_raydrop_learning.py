@@ -18,6 +18,7 @@ from scipy import linalg
 from lidar_sim_ros import InputError, Raycaster, RayDrop, Scene, Sensor, pose_from_rpy
 from lidar_sim_ros.formats.cloud_reader import Cloud
 from lidar_sim_ros.raydrop.learning import set_scores
+from lidar_sim_ros.raydrop.learning.completion import anchored
 from lidar_sim_ros.raydrop.learning.mask_scores import calibration_error, fit_calibration, mask_nll
 from lidar_sim_ros.raydrop.learning.projection import project
 from lidar_sim_ros.raydrop.learning.sources import load_images
@@ -72,7 +73,7 @@ def test_projection_invents_no_holes_and_keeps_real_ones(sensor, with_ring):
     whole = image(np.ones(len(points), bool))
     assert (whole.shape, whole.min()) == (
         (sensor.rays.shape[0], 512),
-        pytest.approx(scan.range.min(), abs=0.01),
+        pytest.approx(np.linalg.norm(points, axis=1).min(), abs=0.01),
     )
     assert (image(np.random.default_rng(1).random(len(points)) > 0.1) == 0).mean() == pytest.approx(
         0.1, abs=0.025
@@ -110,9 +111,10 @@ def test_bags_and_cloud_files_give_the_same_images(cli):
         cli("run", "--sensor", "vlp16", "--frames", 3, "-o", output)
     bag, *others = (load_images(Path(folder)) for folder in ("bag", "pcd", "bin", "npz"))
     assert bag.range.shape == (3, 16, 512)
-    np.testing.assert_allclose(np.degrees(bag.domain.elevation), np.arange(15, -16, -2), atol=1e-3)
-    for other in others:
-        assert np.isclose(other.range, bag.range, atol=1e-4).mean() > 0.999
+    # Seen from the origin: the lowest laser sits 11 mm above it, which is 0.09 degrees on the road.
+    np.testing.assert_allclose(np.degrees(bag.domain.elevation), np.arange(15, -16, -2), atol=0.1)
+    for other, metres in zip(others, (1e-4, 1e-4, 3e-3), strict=True):  # an .npz counts from the laser
+        assert np.isclose(other.range, bag.range, atol=metres).mean() > 0.999
 
 
 def test_the_vehicles_shadow_is_found_and_whole_drives_are_held_out(recording):
@@ -215,6 +217,12 @@ def test_inversion_returns_the_sensors_own_rows_and_spares_its_input(cli):
     assert (np.diff(np.load("dense.npz")["elevation"]) < 0).all()
     with pytest.raises(SystemExit, match="is the input"):
         cli("raydrop", "invert", "scan.npz", "--overwrite", "-o", "scan.npz")
+
+
+def test_a_beam_without_returns_does_not_push_its_neighbours_away():
+    measured = np.full((4, 8), 1 / 10, np.float32)
+    measured[0] = 0
+    np.testing.assert_allclose(anchored(np.full((8, 16), 12, np.float32), measured), 10, rtol=1e-5)
 
 
 def test_an_offline_run_can_choose_pivotal_tuning(cli, monkeypatch):

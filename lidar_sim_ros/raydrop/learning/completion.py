@@ -34,7 +34,8 @@ def coarser(inverse: Array, factor: int) -> Array:
 
 
 def bilinear_upsampling(inverse: Array, factor: int) -> Array:
-    return ndimage.zoom(linear_in_row(inverse), factor, order=1, mode="nearest", grid_mode=True)
+    filled = linear_in_column(linear_in_row(inverse))  # the second fills beams that have no return
+    return ndimage.zoom(filled, factor, order=1, mode="nearest", grid_mode=True)
 
 
 def linear_restoration(inverse: Array) -> Array:
