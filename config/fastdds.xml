@@ -22,4 +22,13 @@
       <useBuiltinTransports>false</useBuiltinTransports>
     </rtps>
   </participant>
+  <!-- A lost message holds up the next ones until a heartbeat, which is otherwise 3 s away. -->
+  <publisher profile_name="lidar_sim_ros_publisher" is_default_profile="true">
+    <times>
+      <heartbeatPeriod>
+        <sec>0</sec>
+        <nanosec>200000000</nanosec>
+      </heartbeatPeriod>
+    </times>
+  </publisher>
 </profiles>
