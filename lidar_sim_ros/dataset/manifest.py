@@ -22,8 +22,8 @@ def describe(recipe: Recipe) -> dict[str, Any]:
     """Files count by their content, so that a moved one is the same and an edited one is not."""
     settings = {"seed": recipe.seed} | recipe.layout.model_dump(exclude={"format"})
     for name, value in recipe.values.items():
-        settings[name] = each_text(value, _fingerprint) if name in FILES else _checked(name, value)
-    settings["scene"] = each_text(recipe.values["scene"], partial(_with_geometry, recipe))
+        fingerprint = partial(_with_geometry, recipe) if name == "scene" else _fingerprint
+        settings[name] = each_text(value, fingerprint) if name in FILES else _checked(name, value)
     models = [
         Path(name or SHIPPED) for name in recipe.ends("model") if set(recipe.ends("ray_drop")) != {"none"}
     ]
