@@ -106,14 +106,16 @@ def test_unusable_recordings_are_refused(name, cause, data):
         load_images(data / "sensor-files" / name)
 
 
-def test_bags_and_cloud_files_give_the_same_images(cli):
+# A real VLP-16's lowest laser sits 11 mm above the origin. An .npz counts from there, a cloud does not.
+@pytest.mark.parametrize(("keys", "degrees", "npz_metres"), [("focus: 0", 1e-3, 1e-4), ("", 0.1, 3e-3)])
+def test_bags_and_cloud_files_give_the_same_images(cli, keys, degrees, npz_metres):
+    Path("sensor.yaml").write_text(f"preset: vlp16\n{keys}")
     for output in ("bag", "pcd/a.pcd", "bin/a.bin", "npz/a.npz"):
-        cli("run", "--sensor", "vlp16", "--frames", 3, "-o", output)
+        cli("run", "--sensor", "sensor.yaml", "--frames", 3, "-o", output)
     bag, *others = (load_images(Path(folder)) for folder in ("bag", "pcd", "bin", "npz"))
     assert bag.range.shape == (3, 16, 512)
-    # Seen from the origin: the lowest laser sits 11 mm above it, which is 0.09 degrees on the road.
-    np.testing.assert_allclose(np.degrees(bag.domain.elevation), np.arange(15, -16, -2), atol=0.1)
-    for other, metres in zip(others, (1e-4, 1e-4, 3e-3), strict=True):  # an .npz counts from the laser
+    np.testing.assert_allclose(np.degrees(bag.domain.elevation), np.arange(15, -16, -2), atol=degrees)
+    for other, metres in zip(others, (1e-4, 1e-4, npz_metres), strict=True):
         assert np.isclose(other.range, bag.range, atol=metres).mean() > 0.999
 
 
