@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,9 @@ import pytest
 import lidar_sim_ros.scene.loading  # noqa: F401  (its loggers must exist before the fixture below)
 
 ROOT = Path(__file__).parents[1]
+
+# A background job ignores Ctrl-C, and so would every command that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

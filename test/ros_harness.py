@@ -119,7 +119,6 @@ def running(*command, **environment):
             stdout=log,
             stderr=log,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         process.log = Path(log.name).read_text
         try:

@@ -149,9 +149,7 @@ def test_ctrl_c_leaves_a_bag_that_opens(tmp_path):
         "-o",
         tmp_path / "bag",
     ]
-    with subprocess.Popen(
-        command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    with subprocess.Popen(command) as process:
         while process.poll() is None and sum(f.stat().st_size for f in tmp_path.rglob("*.db3")) < 2e7:
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)

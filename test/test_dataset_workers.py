@@ -31,7 +31,6 @@ def start():
     runs = []
 
     def run(*words, **options):
-        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # as in a terminal
         runs.append(psutil.Popen(list(map(str, words)), start_new_session=True, **options))
         return runs[-1]
 

@@ -66,9 +66,7 @@ def test_a_read_only_install_works_with_any_home(tmp_path, home, warns):
 def test_being_told_to_stop_keeps_the_scans_so_far_and_never_an_old_outputs_place(tmp_path, how):
     def stopped(*more):
         command = [*RUN.split(), "run", "--sensor", "8x64", "--frames", "99999", "-o", "a.pcd", *more]
-        with subprocess.Popen(
-            command, cwd=tmp_path, preexec_fn=lambda: signal.signal(how, signal.SIG_DFL)
-        ) as run:
+        with subprocess.Popen(command, cwd=tmp_path) as run:
             while run.poll() is None and not list(tmp_path.glob(".partial*/a_000003.pcd")):
                 time.sleep(0.05)
             run.send_signal(how)
