@@ -12,7 +12,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "scene/materials.yaml", "sensor/presets/*.yaml", "raydrop/weights/*"]},
+    package_data={NAME: ["py.typed", "scene/materials.yaml", "sensor/*/*.yaml", "raydrop/weights/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -20,8 +20,9 @@ setup(
         (f"share/{NAME}/config", glob("config/*")),  # noqa: PTH207
     ],
     install_requires=[
+        "coverage>=7.6.1",  # numba fails to import beside an older one, which apt's colcon brings
         "dpkt>=1.9.7",
-        "laspy>=2.4",
+        "laspy[lazrs]>=2.4",
         "matplotlib>=3.6",
         "mcap>=1.1",
         "numba>=0.57.1,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, then refuses it
@@ -37,6 +38,7 @@ setup(
         "scipy>=1.8",
         "trimesh>=4",
         "typer>=0.12.4",
+        "zstandard",
     ],
     extras_require={
         ":python_version<'3.11'": ["trimesh<5"],  # 5 fails to import beside Humble's numpy

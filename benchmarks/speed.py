@@ -30,7 +30,7 @@ from lidar_sim_ros import (
 )
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.formats.points import pack_points
-from lidar_sim_ros.formats.stored_clouds import read_stored
+from lidar_sim_ros.formats.recordings.cloud_files import read_stored
 
 FOG = Weather(visibility=200)
 Rows = Iterator[list[str]]

@@ -1,7 +1,6 @@
 """The whole simulator: a scene, the three stages, and if wanted rviz2 and a recorder."""
 
 import os
-import tempfile
 from pathlib import Path
 
 from ament_index_python.packages import get_packages_with_prefixes
@@ -9,6 +8,7 @@ from launch import Action, LaunchDescription
 
 from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, Launch, describe
 from lidar_sim_ros.nodes.recording import recorder
+from lidar_sim_ros.nodes.rviz_view import own_view
 
 STAGES = "raycaster", "attenuation_noise", "ray_drop"
 FRAMES = {"sensor_frame": "lidar", "base_frame": "base_link", "odom_frame": "odom", "imu_frame": "imu"}
@@ -19,13 +19,14 @@ SETTINGS = (  # noqa: SIM905
     "detection range_noise ray_drop model shadow point_type organized os_lidar laser_scan images packets "
     "udp_address world_frame odom_frame base_frame sensor_frame imu_frame odometry_topic scene_topic "
     "ignore_namespaces publish_tf tracked publish_map_tf publish_odom_tf publish_mount_tf own_clock "
-    "real_time_factor paused"
+    "wait_for_recorder real_time_factor paused"
 ).split()
 
 
 def generate_launch_description() -> LaunchDescription:
     arguments = [
         ("rviz", "auto", "Open rviz2; auto does when there is a display.", ["auto", *BOOLEANS]),
+        ("rviz_config", "", "The view to open and save to; empty for one in ~/.rviz2.", None),
         ("record", "", "A new folder to record the clouds, TF and ground truth in.", None),
         ("composed", "true", "Run the nodes in one process.", BOOLEANS),
         (
@@ -45,6 +46,8 @@ def _processes(launch: Launch) -> list[Action]:
     with_scene = launch.is_set("publish_scene")
     if with_scene and launch.flag("publish_tf", default=True) and not launch.setting("odometry_topic"):
         launch.settings["odometry_topic"] = "ground_truth/odom"  # so that no estimate on TF moves the sensor
+    if launch.given["record"]:
+        launch.settings.setdefault("wait_for_recorder", "true")
     if launch.is_set("composed"):
         executables = ["simulator" if with_scene else "stages"]
     else:
@@ -63,11 +66,8 @@ def _can_show_rviz() -> bool:
 
 
 def _rviz(launch: Launch) -> Action:
-    """rviz has no option for the frame that the camera follows, so it gets a copy of the view."""
-    folder = tempfile.TemporaryDirectory()
-    view, frame = Path(folder.name, "sim.rviz"), launch.setting("sensor_frame") or "lidar"
-    view.write_text(
-        (CONFIG / "sim.rviz").read_text().replace("Target Frame: lidar", f"Target Frame: {frame}")
+    view = launch.given["rviz_config"] or own_view(
+        CONFIG / "sim.rviz", launch.setting("sensor_frame") or "lidar"
     )
-    arguments = ["-d", str(view), "-f", launch.setting("world_frame") or "map"]
-    return launch.node("rviz2", "rviz2", {}, arguments=arguments, on_exit=lambda *_: folder.cleanup())
+    arguments = ["-d", str(Path(view).expanduser()), "-f", launch.setting("world_frame") or "map"]
+    return launch.node("rviz2", "rviz2", {}, arguments=arguments)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.kernels import keyed_by_sources
 
 BLOCK = 128  # threads
@@ -25,6 +26,10 @@ class Device:
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
         return list(arrays)
 
+    def __reduce__(self) -> str:
+        """Copies and other processes get the one HOST."""
+        return "HOST"
+
 
 HOST = Device()
 
@@ -36,6 +41,12 @@ class Card(Device):
         """`expose` wraps one of `xp`'s arrays as a kernel's argument."""
         self.xp, self._expose = xp, expose
         self._copies: dict[int, Array] = {}
+
+    def __deepcopy__(self, _: dict) -> "Card":
+        return self
+
+    def __reduce__(self) -> str:
+        raise InputError("a GPU cannot be pickled: set `device` from choose_device in the other process")
 
     def constant(self, array: Array) -> Array:
         if id(array) not in self._copies:

@@ -28,3 +28,6 @@ class Label(enum.IntEnum):
     SNOW = 110
     RAIN = 120
     FOG = 130
+
+
+VEHICLES = frozenset({Label.CAR, Label.BICYCLE, Label.BUS, Label.MOTORCYCLE, Label.TRUCK})

@@ -24,14 +24,15 @@ from lidar_sim_ros.raydrop.options import MODEL, DeviceSettings, RayDropSettings
 from lidar_sim_ros.scene.body import Body
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.motion import Ride, drive, still, viewpoint
-from lidar_sim_ros.scene.path_files import read_tum
 from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.scene.scene import STREET, Scene
+from lidar_sim_ros.scene.trajectories import read_trajectory
 from lidar_sim_ros.sensor.sensor import Sensor
 from lidar_sim_ros.settings import Settings, setting
 from lidar_sim_ros.text_files import read_yaml
 
 _log = logging.getLogger(__name__)
+HEIGHT = 1.73  # metres, as on KITTI's car
 PRESETS: dict[str, dict[str, Any]] = {
     "huang2023": {
         "law": "huang",
@@ -60,8 +61,12 @@ Pose = Annotated[
 ]
 
 
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+
+
 def named_objects(text: str, scene: Scene) -> list[str]:
-    names = list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+    names = _names(text)
     for name in names:
         if name not in scene.objects:
             raise unknown("object", name, scene.objects)
@@ -73,15 +78,19 @@ class SceneSettings(Settings):
         STREET, "A scene YAML, a mesh file, an SDF world or model, or the built-in `street`."
     )
     street_seed: int = setting(0, "Chooses the built-in street's buildings, cars and people.", ge=0)
-    left_out: str = setting("", "Comma-separated objects to remove, such as your robot's copy in its world.")
+    left_out: str = setting(
+        "", "Comma-separated objects to go without, such as your robot's copy or a missing model."
+    )
     traffic: bool = setting(True, "Move the objects that have paths; false leaves them where they start.")
     pose: Pose | None = setting(
         None, "Start the sensor at rest at x y z roll pitch yaw, in metres and radians, instead of on a path."
     )
-    trajectory: str = setting("", "A TUM file for the sensor to follow: rows of time x y z qx qy qz qw.")
+    trajectory: str = setting(
+        "", "Poses for the sensor to follow: a TUM, EuRoC or KITTI file, or a table with titles."
+    )
     speed: float = setting(8.0, "Of the drive round the street, in m/s.", ge=0, le=100)
     ramp: float = setting(0.0, "Seconds in which that drive gathers speed from rest.", ge=0, le=1000)
-    height: float = setting(1.73, "Of the sensor above the street, in metres.", gt=0, le=1000)
+    height: float = setting(HEIGHT, "Of the sensor above the street, in metres.", gt=0, le=1000)
     mount: Pose | None = setting(
         None, "The sensor on the base, as x y z roll pitch yaw; unset, by the robot's URDF or by `height`."
     )
@@ -92,25 +101,29 @@ class SceneSettings(Settings):
             raise ValueError("give a pose or a trajectory, not both")
         return self
 
-    def load(self, materials: MaterialTable, mount: Array | None = None) -> tuple[Scene, Ride]:
-        """The scene, and the sensor's way through it. `mount` is the robot's own, if it has one."""
+    def load(self, materials: MaterialTable, body: Body | None = None) -> tuple[Scene, Ride]:
+        """The scene, and the sensor's way through it. `body` is the robot that carries the sensor."""
+        is_placed = self.mount or self.height != HEIGHT
+        mount = body.mount(required=not is_placed) if body else None
         scene = self.load_scene(materials)
         return scene, self.ride(scene, mount)
 
     def load_scene(self, materials: MaterialTable) -> Scene:
         if self.scene == STREET:
             return self.edited(Scene.street(self.street_seed, materials=materials))
-        return self.edited(Scene.load(self.scene, materials=materials))
+        return self._with_traffic(Scene.load(self.scene, materials=materials, left_out=_names(self.left_out)))
 
     def edited(self, scene: Scene) -> Scene:
-        for name in named_objects(self.left_out, scene):
-            scene.remove(name)
+        scene.leave_out(_names(self.left_out))
+        return self._with_traffic(scene)
+
+    def _with_traffic(self, scene: Scene) -> Scene:
         if not self.traffic:
             scene.follow(dict.fromkeys(scene.paths))
         return scene
 
     def path(self, scene: Scene) -> MotionPath | None:
-        return read_tum(Path(self.trajectory).expanduser()) if self.trajectory else scene.sensor_path
+        return read_trajectory(Path(self.trajectory).expanduser()) if self.trajectory else scene.sensor_path
 
     def ride(self, scene: Scene, mount: Array | None = None) -> Ride:
         mount, path = pose_from_rpy(*self.mount) if self.mount else mount, self.path(scene)
@@ -120,9 +133,12 @@ class SceneSettings(Settings):
         if not path and scene.route is not None:
             above = pose_from_rpy(z=self.height) if mount is None else mount
             return Ride(drive(scene.route, self.speed, self.ramp), above)
-        if not path:
-            _log.info("the sensor stands at %.2f %.2f %.2f; set `pose` to move it", *viewpoint(scene)[:3, 3])
-        return Ride.of_sensor(path or still(viewpoint(scene)), np.eye(4) if mount is None else mount)
+        on_base = np.eye(4) if mount is None else mount
+        if path:
+            return Ride.of_sensor(path, on_base)
+        pose = viewpoint(scene)
+        _log.info("the sensor stands at %.2f %.2f %.2f; set `pose` to move it", *pose[:3, 3])
+        return Ride.of_sensor(still(pose), on_base)
 
 
 class SensorSettings(Settings):
@@ -183,6 +199,9 @@ class PublisherSettings(Settings):
 
 class ClockSettings(Settings):
     own_clock: bool = setting(False, "Publish /clock, which then waits for the simulator and skips no scan.")
+    wait_for_recorder: bool = setting(
+        False, "Start its own clock only once `ros2 bag record` listens to `/tf`; `record` sets this."
+    )
 
 
 class PaceSettings(Settings):

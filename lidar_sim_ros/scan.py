@@ -22,6 +22,14 @@ FOG, RAIN, SNOW = -1, -2, -3  # what `Echoes.source` holds for clutter
 _CLUTTER_LABELS = np.array([Label.SNOW, Label.RAIN, Label.FOG], np.uint16)  # indexed by those
 
 
+def clutter_labels(source: Array) -> Array:
+    """For each entry of `Echoes.source`, the Label of its weather; 0 for a surface."""
+    labels = np.zeros(source.shape, np.uint16)
+    clutter = np.flatnonzero(source < 0)
+    labels.put(clutter, _CLUTTER_LABELS.take(source.take(clutter)))
+    return labels
+
+
 class Loss(enum.IntEnum):
     """Why a ray reports no surface. It may still report clutter."""
 
@@ -46,6 +54,10 @@ class Rays:
     def __post_init__(self) -> None:
         for array in self.arrays:
             array.flags.writeable = False  # every scan of a sensor shares them
+
+    def __reduce__(self) -> tuple:
+        """A copy's arrays are read-only too."""
+        return Rays, (*self.arrays, self.shape)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -168,6 +180,6 @@ class Scan:
             for x in (self.hits.range, self.hits.label, self.hits.object)
         )
         clutter = np.flatnonzero(source < 0)
-        label.put(clutter, _CLUTTER_LABELS.take(source.take(clutter)))
+        label.put(clutter, clutter_labels(source.take(clutter)))
         item.put(clutter, -1)
         return metres, label, item

@@ -1,5 +1,7 @@
 """The three stages in a row."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,7 +10,6 @@ from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.device import HOST, Device
-from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.points import pack_many
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster
@@ -16,14 +17,30 @@ from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.scan import Scan
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.sensor import Sensor
+from lidar_sim_ros.stages import LaterStages
 
 
-class Simulator:
-    """A sensor in a scene. `weather` and `physics` may be replaced between scans.
+def _of_raycaster(name: str) -> Any:
+    return property(
+        lambda self: getattr(self.raycaster, name), lambda self, value: setattr(self.raycaster, name, value)
+    )
+
+
+class Simulator(LaterStages):
+    """A sensor in a scene. Each argument is an attribute too, and may be replaced between scans.
 
     `ray_drop` is True for the shipped model, False for none, or a `RayDrop`. `threads` of 0 means all
     cores; it never changes a result. `device` comes from `choose_device`.
+
+    It can be copied, pickled, and shared among threads.
     """
+
+    scene = _of_raycaster("scene")
+    sensor = _of_raycaster("sensor")
+    optics = _of_raycaster("optics")
+    ignore = _of_raycaster("ignore")
+    threads = _of_raycaster("threads")
+    device = _of_raycaster("device")
 
     def __init__(
         self,
@@ -38,11 +55,11 @@ class Simulator:
         threads: int = 0,
         device: Device = HOST,
     ) -> None:
-        if not isinstance(weather, Weather | None):
-            raise InputError(f"weather must be a Weather, such as Weather.preset({weather!r})")
         self.raycaster = Raycaster(scene, sensor, optics=optics, threads=threads, device=device)
-        self.weather, self.physics, self.seed = weather or Weather(), physics or Physics(), seed
-        self.ray_drop = RayDrop.load() if ray_drop is True else ray_drop or None
+        self.weather = weather
+        self.physics = physics
+        self.ray_drop = ray_drop
+        self.seed = seed
         self.next_frame = 0
 
     def scan(
@@ -57,7 +74,8 @@ class Simulator:
 
         The seed and the frame number fix every random draw. Frames count up unless one is given.
         """
-        return self._run(pose, velocity, angular_velocity, frame).on_host()
+        with self._frames(1, frame) as (number,):
+            return self._run(pose, velocity, angular_velocity, number).on_host()
 
     def clouds(
         self,
@@ -72,12 +90,10 @@ class Simulator:
             finite_array("velocities", np.tile(v, (len(poses), 1)) if np.ndim(v) == 1 else v, len(poses), 3)
             for v in (velocities, angular_velocities)
         )
-        return pack_many(self._run(p, v, w, None) for p, v, w in zip(poses, *motions, strict=True))
+        with self._frames(len(poses)) as frames:
+            return pack_many(self._run(*sweep) for sweep in zip(poses, *motions, frames, strict=True))
 
-    def _run(
-        self, pose: ArrayLike, velocity: ArrayLike, angular_velocity: ArrayLike, frame: int | None
-    ) -> Scan:
-        frame = self.next_frame if frame is None else frame
+    def _run(self, pose: ArrayLike, velocity: ArrayLike, angular_velocity: ArrayLike, frame: int) -> Scan:
         caster, seed = self.raycaster, self.seed
         sheet, table = caster.sensor.datasheet, caster.scene.material_table
         scan = caster.cast(pose, velocity=velocity, angular_velocity=angular_velocity, frame=frame)
@@ -88,5 +104,4 @@ class Simulator:
             scan = self.ray_drop.apply(
                 scan, caster.sensor, materials=table, seed=seed, threads=caster.threads
             )
-        self.next_frame = frame + 1
         return scan

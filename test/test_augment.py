@@ -19,7 +19,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from lidar_sim_ros import Augmenter, InputError, Raycaster, RayDrop, Scene, Sensor, Weather, pose_from_rpy
 from lidar_sim_ros.formats.cloud_messages import records_of, rewritten
-from lidar_sim_ros.formats.stored_clouds import read_stored
+from lidar_sim_ros.formats.recordings.cloud_files import read_stored
 
 SENSOR, FOG = Sensor.preset("hdl64e"), Weather(visibility=40)
 FILES = [

@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 from lidar_sim_ros import InputError, Label, MotionPath, Raycaster, Scene, Sensor, pose_from_rpy
 from lidar_sim_ros.scene.materials import MATERIALS
 from lidar_sim_ros.scene.motion import still
-from lidar_sim_ros.scene.path_files import read_tum
 from lidar_sim_ros.scene.steering import Steering
+from lidar_sim_ros.scene.trajectories import read_trajectory
 
 CORNERS = np.array([(0, 0, 0), (10, 0, 0), (12, 8, 1), (0, 6, 0)], float)
 
@@ -59,7 +59,7 @@ def test_a_tum_file_is_followed_from_its_first_row(tmp_path):
         comments="",
     )
     np.testing.assert_allclose(
-        read_tum(tmp_path / "a.txt")(3.33),
+        read_trajectory(tmp_path / "a.txt")(3.33),
         pose_from_rpy(5e6 + np.sin(3.33), np.cos(3.33), 3.33, yaw=3.33),
         atol=1e-5,
     )
@@ -71,7 +71,7 @@ def test_a_tum_file_is_followed_from_its_first_row(tmp_path):
     ):
         np.savetxt(tmp_path / "a.txt", rows)
         with pytest.raises(InputError, match=f"a.txt.*{cause}"):
-            read_tum(tmp_path / "a.txt")
+            read_trajectory(tmp_path / "a.txt")
 
 
 def test_a_scene_file_places_names_and_moves_things(load, tmp_path):

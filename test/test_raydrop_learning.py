@@ -16,7 +16,7 @@ from PIL import Image
 from scipy import linalg
 
 from lidar_sim_ros import InputError, Raycaster, RayDrop, Scene, Sensor, pose_from_rpy
-from lidar_sim_ros.formats.cloud_reader import Cloud
+from lidar_sim_ros.formats.recordings.scans import Cloud
 from lidar_sim_ros.raydrop.learning import set_scores
 from lidar_sim_ros.raydrop.learning.completion import anchored
 from lidar_sim_ros.raydrop.learning.mask_scores import calibration_error, fit_calibration, mask_nll

@@ -8,7 +8,7 @@ import pytest
 from mesh_files import CORNERS, FACES, obj
 
 from lidar_sim_ros import InputError, Raycaster, Scene, Sensor
-from lidar_sim_ros.scene.path_files import read_tum
+from lidar_sim_ros.scene.trajectories import read_trajectory
 
 SAVED = {
     "a byte-order mark": lambda text: "\ufeff" + text,
@@ -130,7 +130,7 @@ def test_a_title_row_can_put_w_first(tmp_path):
     (tmp_path / "a.csv").write_text(
         "#timestamp [s],p_x,p_y,p_z,q_w [],q_x [],q_y [],q_z []\n0,0,0,0,1,0,0,0\n1,2,0,0,1,0,0,0"
     )
-    assert read_tum(tmp_path / "a.csv")(0)[:3, :3] == pytest.approx(np.eye(3))
+    assert read_trajectory(tmp_path / "a.csv")(0)[:3, :3] == pytest.approx(np.eye(3))
 
 
 def test_a_calibration_sorted_by_another_column_keeps_its_channels(result):

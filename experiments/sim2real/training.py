@@ -12,6 +12,7 @@ from experiments.sim2real.segmenter import Segmenter, features, focal_loss
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.formats.staging import staged
 from lidar_sim_ros.raydrop.learning.team import pick_device
+from lidar_sim_ros.raydrop.learning.training import save_state
 
 ROWS, WIDTH = 48, 128  # of a crop: the real labels lie in the upper rows of the 90 degrees ahead
 FRONT = np.arange(WIDTH) + 256 - WIDTH // 2
@@ -52,7 +53,7 @@ class Trainer:
                     state |= {"score": score, "best": weights}
                 state |= {"step": step + 1, "network": weights, "adam": adam.state_dict()}
                 with staged(checkpoint, overwrite=True) as temporary:
-                    torch.save(state, temporary)
+                    save_state(state, temporary)
         self.network.load_state_dict(state["best"])
 
     def _batch(self, draw: Draw, label: Array, step: int) -> tuple[Array, Array, Array]:

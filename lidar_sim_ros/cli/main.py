@@ -14,6 +14,7 @@ from lidar_sim_ros.cli.dataset import dataset
 from lidar_sim_ros.cli.run import run
 from lidar_sim_ros.cli.shared import ENDINGS
 from lidar_sim_ros.errors import InputError, missing_package
+from lidar_sim_ros.inputs import protected_inputs
 
 app = typer.Typer(
     help="A LiDAR simulator with physical weather and learned ray-drop. It needs no ROS.",
@@ -36,7 +37,8 @@ def main() -> None:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     try:
-        app()
+        with protected_inputs():
+            app()
     except (InputError, OSError, sqlite3.OperationalError) as error:
         sys.exit(f"error: {error}")
     except MemoryError as error:

@@ -8,7 +8,8 @@ import typer
 
 from lidar_sim_ros.cli.shared import ModelFile, Overwrite, Topic, data_argument, given, with_settings
 from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.formats.staging import refuse_existing, refuse_own_input, staged
+from lidar_sim_ros.formats.staging import check_file_target, staged
+from lidar_sim_ros.inputs import as_input
 from lidar_sim_ros.raydrop.holes import to_inverse
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.raydrop.options import TuningSettings
@@ -83,8 +84,8 @@ def _tune(
     settings = TuningSettings(**given(values))
     if output.suffix.lower() not in (".npz", ".png"):
         raise InputError(f"cannot write {output}: use .npz or .png")
-    refuse_own_input(data, output)
-    refuse_existing(output, overwrite=overwrite)
+    as_input(data)
+    check_file_target(output, overwrite=overwrite)
     from lidar_sim_ros.formats.panels import Panel, save_panels
     from lidar_sim_ros.raydrop.learning.completion import CORRUPTIONS, anchored
     from lidar_sim_ros.raydrop.learning.sources import load_images

@@ -106,7 +106,7 @@ def run(
         raise InputError(f"robot_description: there is no file {robot.robot_description}")
     materials = MaterialSettings.pick(values).load()
     body = robot.load(materials, names)
-    scene, ride = SceneSettings.pick(values).load(materials, body.mount() if body else None)
+    scene, ride = SceneSettings.pick(values).load(materials, body)
     job = Run(
         scene,
         sensor,

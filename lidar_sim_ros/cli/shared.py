@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from lidar_sim_ros.formats.recordings.entries import RECORDINGS
 from lidar_sim_ros.options import CONFIG_HELP
 from lidar_sim_ros.settings import Settings
 
@@ -20,7 +21,7 @@ Command = Callable[..., None]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Config = Annotated[str, typer.Option(help=CONFIG_HELP, show_default=False)]
 ModelFile = Annotated[Path | None, typer.Option(help="A model file; the shipped one if unset.")]
-Topic = Annotated[str, typer.Option(help="The PointCloud2 topic, if a bag has several.", show_default=False)]
+Topic = Annotated[str, typer.Option(help="The cloud topic, if a bag has several.", show_default=False)]
 
 
 def with_settings(
@@ -71,6 +72,4 @@ def progress_bar(*, disable: bool = False) -> Progress:
 
 
 def data_argument(text: str) -> Any:
-    return typer.Argument(
-        help=f"{text}: a rosbag2, .bin or .pcd clouds, or .npz range images.", show_default=False
-    )
+    return typer.Argument(help=f"{text}: {RECORDINGS}; or .npz range images.", show_default=False)

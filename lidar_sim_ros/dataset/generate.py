@@ -44,8 +44,8 @@ def generate(
             trial.result()
         else:
             Sequence(recipe, 0).frame(0)
-        folder = stack.enter_context(opened(path, describe(recipe), overwrite=overwrite))
         wanted = {n: min(length, frames - first) for n, first in enumerate(range(0, frames, length))}
+        folder = stack.enter_context(opened(path, describe(recipe), wanted, overwrite=overwrite))
         jobs = [
             (recipe, n, count, folder.scratch) for n, count in wanted.items() if folder.frames_in(n) < count
         ]

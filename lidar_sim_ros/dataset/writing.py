@@ -7,6 +7,7 @@ import numpy as np
 import yaml
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.dataset.contents import PREVIEW_EVERY, SETTINGS
 from lidar_sim_ros.dataset.kitti_boxes import CALIBRATION, box_lines
 from lidar_sim_ros.dataset.pictures import write_preview
 from lidar_sim_ros.dataset.recipe import VARIABLE, Recipe
@@ -14,8 +15,6 @@ from lidar_sim_ros.dataset.semantic_kitti import Instances, write_trajectory
 from lidar_sim_ros.dataset.sequence import Frame, Sequence
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.cloud_files import kitti_points, ray_arrays
-
-PREVIEW_EVERY = 50  # frames
 
 
 def write_sequence(recipe: Recipe, number: int, frames: int, scratch: Path) -> Path:
@@ -48,7 +47,7 @@ def write_sequence(recipe: Recipe, number: int, frames: int, scratch: Path) -> P
         np.savez(folder / "rays.npz", **ray_arrays(frame.scan))
     write_trajectory(folder, poses, sequence.interval)
     drawn = {name: value for kind in VARIABLE for name, value in kind.pick(sequence.values) if name != "pose"}
-    (folder / "settings.yaml").write_text(yaml.safe_dump(drawn | {"first_pose": poses[0].tolist()}))
+    (folder / SETTINGS).write_text(yaml.safe_dump(drawn | {"first_pose": poses[0].tolist()}))
     return folder
 
 

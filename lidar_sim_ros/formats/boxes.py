@@ -8,7 +8,7 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.formats.markers import CUBE, DELETE_ALL, MARKERS_TYPE, Marker, write_markers
 from lidar_sim_ros.formats.messages import Message, Topic, header, make, pose_message, pose_rows, vector
-from lidar_sim_ros.labels import Label
+from lidar_sim_ros.labels import VEHICLES, Label
 from lidar_sim_ros.scan import Scan
 from lidar_sim_ros.scene.body import FIRST_ID
 from lidar_sim_ros.scene.objects import SceneObject
@@ -16,7 +16,7 @@ from lidar_sim_ros.scene.scene import Scene
 
 BOXES = Topic("ground_truth/boxes", "vision_msgs/msg/Detection3DArray")
 BOX_MARKERS = Topic("ground_truth/box_markers", MARKERS_TYPE)
-THINGS = {Label.CAR, Label.BICYCLE, Label.BUS, Label.MOTORCYCLE, Label.TRUCK, Label.PERSON, Label.BICYCLIST}
+THINGS = {*VEHICLES, Label.PERSON, Label.BICYCLIST}
 THINNEST = 0.01  # metres
 _PERSON_COLOUR, _OTHER_COLOUR = (1, 0.45, 0.2, 0.3), (0.3, 1, 0.5, 0.25)
 

@@ -9,7 +9,8 @@ from numpy.lib.recfunctions import repack_fields
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.points import list_points
-from lidar_sim_ros.formats.stored_clouds import is_nuscenes
+from lidar_sim_ros.formats.recordings.bin_files import is_nuscenes
+from lidar_sim_ros.formats.recordings.las_files import LAS_INTENSITY_STEP
 from lidar_sim_ros.formats.sweep import Run, Sweep
 from lidar_sim_ros.scan import Scan
 
@@ -55,7 +56,7 @@ def write_las(path: Path, sweep: Sweep, run: Run) -> None:
     ranges = scan.echoes.range[:, echo % len(scan.rays)]
     columns = extras | {
         **{axis: points[axis] for axis in "xyz"},
-        "intensity": np.rint(points["intensity"] * 256).astype(np.uint16),  # LAS fills 16 bits
+        "intensity": np.rint(points["intensity"] * LAS_INTENSITY_STEP).astype(np.uint16),
         "gps_time": sweep.start_ns / 1e9 + points["time"].astype(float),
         "return_number": 1 + (ranges < scan.echoes.range.take(echo)).sum(axis=0, dtype=np.uint8),
         "number_of_returns": np.isfinite(ranges).sum(axis=0, dtype=np.uint8),
@@ -113,4 +114,4 @@ def ray_arrays(scan: Scan) -> dict:
     }
 
 
-WRITERS = {".pcd": write_pcd, ".ply": write_ply, ".las": write_las, ".bin": write_kitti}
+WRITERS = {".pcd": write_pcd, ".ply": write_ply, ".las": write_las, ".laz": write_las, ".bin": write_kitti}

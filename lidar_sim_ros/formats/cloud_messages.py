@@ -6,6 +6,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats.fields import coordinates
 
 CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
 _CODES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"], start=1))
@@ -58,4 +59,5 @@ def rewritten(message: Any, records: Array) -> tuple[Array, dict]:
         return as_bytes(records).ravel(), {"width": records.size, "row_step": records.nbytes}
     data, old = np.frombuffer(message.data, np.uint8).copy(), records_of(message)
     as_bytes(np.ndarray(old.shape, old.dtype, data, strides=old.strides))[:] = as_bytes(records)
-    return data, {"is_dense": bool(message.is_dense) and not (records.size and np.isnan(records["x"]).any())}
+    is_finite = np.isfinite(records[coordinates(records)[0]]).all() if records.size else True
+    return data, {"is_dense": bool(message.is_dense and is_finite)}

@@ -1,25 +1,27 @@
 """Somebody else's cloud as a Scan, and that Scan written back into the cloud's own layout."""
 
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.formats import fields
 from lidar_sim_ros.formats.cloud_messages import as_bytes
-from lidar_sim_ros.formats.intensity_scale import BRIGHTNESS_FIELDS, IntensityScale
+from lidar_sim_ros.formats.intensity_scale import IntensityScale
 from lidar_sim_ros.intensity import to_reflectances
 from lidar_sim_ros.kernels import kernel
 from lidar_sim_ros.patch_names import patch_name
-from lidar_sim_ros.scan import Echoes, Hits, Loss, Rays, Scan
+from lidar_sim_ros.scan import Echoes, Hits, Loss, Rays, Scan, clutter_labels
 from lidar_sim_ros.settings import Settings, setting
 
 f32 = np.float32
-RANGE_FIELDS = "range", "distance"
 TRUTH_FIELDS = {"label", "instance", "true_range", "loss"}  # of our own labelled clouds
 DARKEST = f32(2)  # a calibrated intensity; a zero was still bright enough to be seen
 GROUND_BAND = 0.25  # metres
+FAR = 500.0  # metres: nine in ten of a scan's points are never beyond this, unless its sensor reaches further
+SAMPLE = 1024  # points that tell how far a cloud lies
 
 
 class ForeignSettings(Settings):
@@ -32,8 +34,34 @@ class ForeignSettings(Settings):
     )
 
 
+class ChangedCloud(NamedTuple):
+    records: Array  # height x width; an unorganised cloud has lost its lost points
+    kept: Array  # bool for each of the old points: whether `records` has a row for it
+    clutter: Array  # uint16 for each of the old points: the Label of the weather that it now shows, or 0
+
+    @staticmethod
+    def unchanged(records: Array) -> "ChangedCloud":
+        return ChangedCloud(records, np.ones(records.size, bool), np.zeros(records.size, np.uint16))
+
+
+def check_sensor_frame(x: Array, y: Array, z: Array, max_range: float = 0) -> None:
+    """Refuse points that lie too far out to be a scan in metres and in its sensor's frame."""
+    step = len(x) // SAMPLE + 1
+    with np.errstate(over="ignore"):
+        metres = np.linalg.norm(np.array([x[::step], y[::step], z[::step]], f32), axis=0)
+    metres = metres[(metres > 0) & (metres < np.inf)]
+    if np.count_nonzero(metres > max(FAR, max_range)) > 0.9 * len(metres):
+        raise InputError(
+            f"its points lie about {np.median(metres):,.0f} m from its origin: a cloud must be in metres and "
+            "in the sensor's own frame, not in a map's or in UTM"
+        )
+
+
 class ForeignCloud:
-    """`records` is height x width, in the sensor's frame. Its points become the rays of `scan`."""
+    """`records` is height x width, in the sensor's frame. Its points become the rays of `scan`.
+
+    `max_range` is the sensor's, in metres.
+    """
 
     def __init__(
         self,
@@ -41,15 +69,14 @@ class ForeignCloud:
         scale: IntensityScale,
         frame: int,
         *,
+        max_range: float,
         find_ground: bool = False,
         name_patches: bool = False,
     ) -> None:
-        if not {"x", "y", "z"} <= set(records.dtype.names or ()):
-            raise InputError(
-                f"a cloud needs the fields x, y and z, but has {', '.join(records.dtype.names or ['none'])}"
-            )
+        self._axes = fields.coordinates(records)
         self.records, count = records, records.size
-        x, y, z = (np.asarray(records[axis], f32).reshape(-1) for axis in "xyz")
+        x, y, z = (np.asarray(records[axis], f32).reshape(-1) for axis in self._axes)
+        check_sensor_frame(x, y, z, max_range)
         metres, reflectance, intensity = (
             np.empty((1, count), f32),
             np.empty((1, count), f32),
@@ -74,33 +101,50 @@ class ForeignCloud:
         echoes = Echoes(metres, intensity[None], blank.echoes.source[:, :count])
         self.scan = Scan(rays, hits, echoes, blank.clear_probability[:count], loss, frame)
 
-    def written_back(self, scan: Scan) -> Array:
+    def written_back(self, scan: Scan) -> ChangedCloud:
         """The records as `scan` reports them. An organised cloud keeps its lost points, as misses."""
         before, after = self.scan.echoes, scan.echoes
         raw = as_bytes(self.records).copy().reshape(self.records.size, self.records.itemsize)
         points, names = raw.view(self.records.dtype)[:, 0], self.records.dtype.names or ()
         gain, lost, moved = np.empty(len(raw), f32), np.empty(len(raw), bool), np.empty(len(raw), bool)
         _compare(before.range[0], before.intensity[0], after.range[0], after.intensity[0], gain, lost, moved)
-        for name in (name for name in BRIGHTNESS_FIELDS if name in names):
+        for name in fields.find(points, fields.BRIGHTNESS):
             _multiply(points[name], slice(None), gain)
         moved_points = np.flatnonzero(moved)
         stretch = after.range[0, moved_points] / before.range[0, moved_points]
-        geometry = [name for name in ("x", "y", "z", *RANGE_FIELDS) if name in names]
+        geometry = self._axes + fields.find(points, fields.RANGE)
         for name in geometry:
             _multiply(points[name], moved_points, stretch)
 
+        clutter = clutter_labels(after.source[0])
         has_truth = TRUTH_FIELDS.issubset(names)
         if has_truth:
-            clutter, (_, label, _) = after.source[0] < 0, scan.truth()
-            points["label"][clutter], points["instance"][clutter] = label[0, clutter], -1
-            points["loss"][lost | clutter] = scan.loss[lost | clutter]
+            is_clutter = clutter > 0
+            points["label"][is_clutter] = clutter[is_clutter]
+            points["instance"][is_clutter] = -1
+            points["loss"][lost | is_clutter] = scan.loss[lost | is_clutter]
         if len(self.records) == 1 and not (has_truth and np.isinf(before.range).any()):
-            return points.view((np.void, points.itemsize))[~lost].view(points.dtype)[None]
-        missing = np.isinf(before.range[0])
-        uses_zeros = missing.any() and not np.isnan(points["x"][missing]).any()
+            kept = ~lost
+            return ChangedCloud(
+                points.view((np.void, points.itemsize))[kept].view(points.dtype)[None], kept, clutter
+            )
+        mark = _miss_mark(points[self._axes[0]][np.isinf(before.range[0])])
         for name in geometry:
-            points[name][lost] = 0 if uses_zeros or points.dtype[name].kind != "f" else np.nan
-        return points.reshape(self.records.shape)
+            values = points[name]
+            if values.dtype.kind != "f":
+                values[lost] = 0
+            else:
+                values[lost] = np.copysign(mark, values[lost]) if mark == np.inf else mark
+        return ChangedCloud(points.reshape(self.records.shape), np.ones(len(points), bool), clutter)
+
+
+def _miss_mark(misses: Array) -> float:
+    """How a cloud writes a miss, by the x of those that it has: as zero, as infinity, or else as NaN."""
+    if not len(misses):
+        return np.nan
+    if np.isinf(misses).mean() > 0.5:
+        return np.inf
+    return 0 if (np.abs(misses) < 1).all() else np.nan
 
 
 @lru_cache(maxsize=4)

@@ -21,16 +21,16 @@ from lidar_sim_ros.formats.markers import (
 )
 from lidar_sim_ros.labels import Label
 from lidar_sim_ros.poses import pose_from_quaternion, quaternion_xyzw
-from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
+from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable, Surface
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE, Mesh
-from lidar_sim_ros.scene.naming import match_label
+from lidar_sim_ros.scene.naming import match_label, object_label
 from lidar_sim_ros.scene.objects import Places, SceneObject
 from lidar_sim_ros.scene.primitives import box, cylinder, ellipsoid
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.scene.sdf.resources import resolve
 
 _SHAPES: dict[int, Callable[..., Mesh]] = {CUBE: box, SPHERE: ellipsoid, CYLINDER: cylinder}
-CLASS_MARK = " class="  # in a marker's text, before the name of its class
+CLASS_MARK = " class="  # before the class of an object in a marker's text, or of a part in its namespace
 Key = tuple[str, int]
 # A frame's poses in the world at the start and end of the sweep, or None if they are unknown.
 Locate = Callable[[str], tuple[Array, Array] | None]
@@ -54,22 +54,30 @@ def scene_markers(
             frame = item.name if item.name in tracked else object_frame(item.name, prefix)
             pose = 0, 0, 0, 0, 0, 0, 1
         label = Label(item.label or 0)
-        text = (
-            item.name if label == match_label(item.name) else f"{item.name}{CLASS_MARK}{label.name.lower()}"
-        )
-        for index in item.mesh.used_materials:
-            points = item.mesh.triangles[item.mesh.materials == index].reshape(-1, 3)
-            colour = (*(part / 255 for part in bytes.fromhex(table[index].colour)), 1)
-            yield Marker(
-                frame,
-                table.names[index],
-                item.id,
-                pose=pose,
-                colour=colour,
-                points=points,
-                text=text,
-                frame_locked=frame != world_frame,
-            )
+        is_implied = label == match_label(item.name) and (label or not any(item.mesh.used_labels))
+        text = item.name if is_implied else _with_class(item.name, label)
+        for part, mesh in item.classified().items():
+            for index in mesh.used_materials:
+                name = table.names[index]
+                yield Marker(
+                    frame,
+                    name if part == label else _with_class(name, Label(part)),
+                    item.id,
+                    pose=pose,
+                    colour=(*(byte / 255 for byte in bytes.fromhex(table[index].colour)), 1),
+                    points=mesh.triangles[mesh.materials == index].reshape(-1, 3),
+                    text=text,
+                    frame_locked=frame != world_frame,
+                )
+
+
+def _with_class(name: str, label: Label) -> str:
+    return f"{name}{CLASS_MARK}{label.name.lower()}"
+
+
+def _split_class(text: str) -> tuple[str, Label | None]:
+    name, _, stated = text.partition(CLASS_MARK)
+    return name, Label.__members__.get(stated.upper())
 
 
 class _Entry(NamedTuple):
@@ -97,7 +105,7 @@ class MarkerScene:
         self._meshes: WeakValueDictionary[tuple, Mesh] = WeakValueDictionary()
 
     def apply(self, marker: Marker, now: float) -> None:
-        """Add, modify or delete. A bad marker raises InputError and changes nothing."""
+        """Add, modify or delete. A bad marker raises InputError, and the one that it replaces goes."""
         key = marker.ns, marker.id
         if marker.action == DELETE_ALL:
             self._delete([other for other in self._entries if marker.ns in ("", other[0])])
@@ -108,13 +116,14 @@ class MarkerScene:
                 pose = pose_from_quaternion(marker.pose[:3], marker.pose[3:])
                 if np.abs(pose).max() > MAX_COORDINATE:
                     raise InputError(f"it lies more than {MAX_COORDINATE:g} m from its frame")
-                table = self.scene.material_table
-                name, _, stated = marker.text.partition(CLASS_MARK)
-                guess = match_label(name, "" if marker.ns in table.names else marker.ns)
-                label = Label.__members__.get(stated.upper(), guess)
+                mesh, (name, label) = self._mesh(marker), _split_class(marker.text)
+                if label is None:
+                    is_material = _split_class(marker.ns)[0] in self.scene.material_table.names
+                    label = object_label(mesh.used_labels, name, "" if is_material else marker.ns)
                 whole = (marker.id, marker.text, marker.frame, marker.pose, label) if marker.text else key
-                self._entries[key] = _Entry(marker.frame, pose, self._mesh(marker), label, whole)
+                self._entries[key] = _Entry(marker.frame, pose, mesh, label, whole)
             except (InputError, OSError) as error:
+                self._delete([key])
                 raise InputError(f"marker {_name(key)} is ignored: {error}") from None
             self._expiry.pop(key, None)
             if marker.lifetime > 0:
@@ -177,12 +186,13 @@ class MarkerScene:
         if np.count_nonzero(finite_array("its scale", marker.scale, 3)) < 2:
             raise InputError(f"its scale is {marker.scale}, which leaves no surface")
         table = self.scene.material_table
-        exact = next((name for name in (marker.ns, marker.text) if name in table.names), "")
-        material = table.id(exact) if exact else table.match(marker.text, marker.ns)
+        (namespace, part), (text, _) = _split_class(marker.ns), _split_class(marker.text)
+        exact = next((name for name in (namespace, text) if name in table.names), "")
+        surface = Surface(table.id(exact), part or 0) if exact else table.surface((), (), (text, namespace))
         digest = hashlib.sha256(np.ascontiguousarray(marker.points).data).digest()
-        key = marker.type, marker.scale, material, exact, marker.mesh_resource, digest
+        key = marker.type, marker.scale, surface, exact, marker.mesh_resource, digest
         if (mesh := self._meshes.get(key)) is None:
-            mesh = self._meshes[key] = _build(marker, table, material, forced=bool(exact))
+            mesh = self._meshes[key] = _build(marker, table, surface, forced=bool(exact))
         return mesh
 
 
@@ -190,18 +200,15 @@ def _name(key: Key) -> str:
     return f"{key[0]}/{key[1]}"
 
 
-def _build(marker: Marker, table: MaterialTable, material: int, *, forced: bool) -> Mesh:
+def _build(marker: Marker, table: MaterialTable, surface: Surface, *, forced: bool) -> Mesh:
     """Poses are rigid, so the scale is baked into the mesh."""
     if marker.type in _SHAPES:
-        mesh = _SHAPES[marker.type]((1, 1, 1), material)
+        mesh = _SHAPES[marker.type]((1, 1, 1)).dressed(*surface)
     elif marker.type == MESH_RESOURCE:
         scene = Scene.load(resolve(marker.mesh_resource, ()), materials=table)
-        mesh = Mesh(
-            scene.triangles(),
-            material if forced else np.where(scene.materials(), scene.materials(), material),
-        )
+        mesh = scene.as_mesh().dressed(*surface, forced=forced)
     elif len(marker.points) % 3:
         raise InputError(f"a triangle list needs a multiple of 3 points, not {len(marker.points)}")
     else:
-        mesh = Mesh(marker.points.reshape(-1, 3, 3), material)
+        mesh = Mesh(marker.points.reshape(-1, 3, 3), *surface)
     return mesh if marker.scale == (1, 1, 1) else mesh.scaled(marker.scale)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.cloud_files import WRITERS, write_npz
-from lidar_sim_ros.formats.staging import refuse_existing, staged, staged_in
-from lidar_sim_ros.formats.stored_clouds import is_nuscenes
+from lidar_sim_ros.formats.recordings.bag_folder import check_bag_target, staged_bag
+from lidar_sim_ros.formats.recordings.bin_files import is_nuscenes
+from lidar_sim_ros.formats.staging import check_file_target, staged, staged_in
 from lidar_sim_ros.formats.sweep import Run, Sweep
 from lidar_sim_ros.formats.udp import PacedSender, write_pcap
 from lidar_sim_ros.formats.velodyne import PacketEncoder, Packets
@@ -34,8 +35,11 @@ class Output:
                 raise InputError(
                     f"{beyond} is from a longer run, and would be mixed into this one: remove it"
                 )
+        self._check()
+
+    def _check(self) -> None:
         for target in self.paths:
-            check_target(target, is_bag=not self.suffix, overwrite=overwrite)
+            (check_file_target if self.suffix else check_bag_target)(target, overwrite=self.overwrite)
 
     @property
     def replaces(self) -> bool:
@@ -46,12 +50,13 @@ class Output:
         return f"{first} to {rest[-1].name}" if rest else str(first)
 
     def write(self, sweeps: Iterable[Sweep], run: Run) -> None:
+        self._check()  # again, now that the run has read its files
         if self.suffix in WRITERS:
             with staged_in(self.paths[0].parent, overwrite=self.overwrite) as folder:
                 for path, sweep in zip(self.paths, sweeps, strict=False):
                     WRITERS[self.suffix](folder / path.name, sweep, run)
             return
-        with staged(self.paths[0], overwrite=self.overwrite) as temporary:
+        with (staged if self.suffix else staged_bag)(self.paths[0], overwrite=self.overwrite) as temporary:
             # rosbags and matplotlib are slow to import.
             if self.suffix == ".npz":
                 write_npz(temporary, sweeps, run)
@@ -87,12 +92,3 @@ def _packets(sweeps: Iterable[Sweep], run: Run) -> Iterator[Packets]:
     for sweep in sweeps:
         yield from encoder.encode(sweep.scan, sweep.start_ns)
     yield from encoder.finish()
-
-
-def check_target(path: Path, *, is_bag: bool, overwrite: bool) -> None:
-    """Replacing a folder deletes all that it holds, so only a bag may replace a bag."""
-    others = [f.name for f in path.iterdir() if f.suffix not in (".db3", ".mcap")] if path.is_dir() else None
-    only_a_bag = others == ["metadata.yaml"] or (others == [] and not any(path.iterdir()))
-    if path.exists() and not (only_a_bag if is_bag else path.is_file()):
-        raise InputError(f"{path} exists and is not {'a bag' if is_bag else 'a file'}: choose another name")
-    refuse_existing(path, overwrite=overwrite)

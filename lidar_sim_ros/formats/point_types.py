@@ -27,7 +27,16 @@ TRUTH = np.dtype(
 
 class OutputSettings(Settings):
     point_type: Literal[
-        "xyzirt", "labelled", "truth", "velodyne", "ouster", "ouster_ring8", "livox", "autoware"
+        "xyzirt",
+        "labelled",
+        "truth",
+        "velodyne",
+        "ouster",
+        "ouster_ring8",
+        "hesai",
+        "livox",
+        "autoware",
+        "nebula",
     ] = setting("xyzirt", "The cloud's fields: ours, ours with each point's truth, or a driver's.")
     organized: bool | None = setting(
         None, "Keep the grid, with NaN for misses. Unset, only `velodyne` and `ouster` do, as their drivers."
@@ -69,8 +78,10 @@ class OutputSettings(Settings):
             return vendor.ouster_points(listing, scan, head, layout, turned=self.os_lidar)
         if kind == "livox":
             return vendor.livox_points(listing, stamp_ns)
-        if kind == "autoware":
-            return vendor.autoware_points(listing, scan)
+        if kind == "hesai":
+            return vendor.hesai_points(listing, scan, head, stamp_ns)
+        if kind in ("autoware", "nebula"):
+            return vendor.autoware_points(listing, scan, kind)
         if kind == "velodyne":
             points["intensity"] = np.where(
                 np.isnan(points["x"]), np.float32("nan"), np.rint(points["intensity"])

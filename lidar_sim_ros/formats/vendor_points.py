@@ -1,4 +1,4 @@
-"""Points as Ouster's, Livox's and Autoware's drivers lay them out, byte for byte."""
+"""Points as Ouster's, Hesai's, Livox's and Autoware's drivers lay them out, byte for byte."""
 
 import math
 from functools import lru_cache
@@ -14,7 +14,29 @@ from lidar_sim_ros.sensor.head import Head
 f32 = np.float32
 _XYZ = [("x", "<f4"), ("y", "<f4"), ("z", "<f4")]
 SIGNAL = f32(1000)  # Ouster's raw signal for each percent of reflectance at 1 m
-STRONGEST, LAST = 1, 2  # Autoware's return types; 0 is any other
+# Autoware's own enumeration and that of its driver, Nebula, number the kinds of return differently.
+_RETURN_TYPES = {
+    "autoware": {
+        "strongest": 1,
+        "last": 2,
+        "first": 1,
+        "only": 7,
+        "strong first": 3,
+        "strong last": 4,
+        "weak first": 5,
+        "weak last": 6,
+    },
+    "nebula": {
+        "strongest": 3,
+        "last": 1,
+        "first": 2,
+        "only": 6,
+        "strong first": 9,
+        "strong last": 10,
+        "weak first": 4,
+        "weak last": 5,
+    },
+}
 
 
 def _ouster(ring: str) -> np.dtype:
@@ -26,6 +48,7 @@ def _ouster(ring: str) -> np.dtype:
 
 OUSTER, OUSTER_RING8 = _ouster("<u2"), _ouster("u1")
 LIVOX = np.dtype([*_XYZ, ("intensity", "<f4"), ("tag", "u1"), ("line", "u1"), ("timestamp", "<f8")])
+HESAI = np.dtype([*_XYZ, ("intensity", "<f4"), ("ring", "<u2"), ("timestamp", "<f8")])
 AUTOWARE = np.dtype(
     [
         *_XYZ,
@@ -55,13 +78,30 @@ def livox_points(listing: Listing, stamp_ns: int) -> Array:
     return out
 
 
-def autoware_points(listing: Listing, scan: Scan) -> Array:
+def hesai_points(listing: Listing, scan: Scan, head: Head | None, stamp_ns: int) -> Array:
+    """The ring is the channel's place in the calibration."""
+    out = np.zeros(len(listing.points), HESAI)
+    channels = head.laser[::-1] if head else np.arange(int(scan.rays.ring.max(initial=0)) + 1)
+    _to_hesai(listing.points, channels.astype(np.uint16), stamp_ns / 1e9, out)
+    return out
+
+
+def autoware_points(listing: Listing, scan: Scan, numbering: str) -> Array:
     """The azimuth is the sensor's own, clockwise from x, as Autoware's driver writes it."""
     out, ranges = np.empty(len(listing.points), AUTOWARE), scan.echoes.range
-    kinds = np.full(ranges.shape, {"last": LAST, "first": 0}.get(scan.return_mode, STRONGEST), np.uint8)
-    kinds[1:] = LAST * (ranges[1:] > ranges[0])
+    kinds = _return_types(ranges, scan.return_mode, _RETURN_TYPES[numbering])
     _to_autoware(*listing, ranges.ravel(), kinds.ravel(), _angles(scan.rays), out)
     return out
+
+
+def _return_types(ranges: Array, return_mode: str, codes: dict[str, int]) -> Array:
+    """For each echo. Of a dual return's two, the first row holds the stronger."""
+    if len(ranges) == 1:
+        return np.full(ranges.shape, codes.get(return_mode, codes["strongest"]), np.uint8)
+    pairs = [("only", "only"), ("strong first", "weak last"), ("strong last", "weak first")]
+    table = np.array([[codes[kind] for kind in pair] for pair in pairs], np.uint8)
+    case = np.isfinite(ranges).all(axis=0) * (1 + (ranges[1] < ranges[0]))
+    return table.T.take(case, axis=1)
 
 
 @lru_cache(maxsize=2)
@@ -100,6 +140,14 @@ def _to_livox(points: Array, stamp_ns: float, out: Array) -> None:
         old, new = points[k], out[k]
         new.x, new.y, new.z, new.intensity = old.x, old.y, old.z, np.rint(old.intensity)
         new.line, new.timestamp = old.ring, stamp_ns + _nanoseconds(old.time)
+
+
+@kernel
+def _to_hesai(points: Array, channels: Array, stamp: float, out: Array) -> None:
+    for k in range(len(points)):
+        old, new = points[k], out[k]
+        new.x, new.y, new.z, new.intensity = old.x, old.y, old.z, np.rint(old.intensity)
+        new.ring, new.timestamp = channels[min(old.ring, len(channels) - 1)], stamp + np.float64(old.time)
 
 
 @kernel

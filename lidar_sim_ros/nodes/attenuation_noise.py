@@ -21,7 +21,12 @@ class AttenuationNoiseNode(FilterNode):
         if weather.is_clear and self.settings(ForeignSettings).source == "recorded" and not chained:
             return None
         return ForeignCloud(
-            records, self.scale, self.clouds, find_ground=weather.ground_water > 0, name_patches=chained
+            records,
+            self.scale,
+            self.clouds,
+            max_range=self.sensor.datasheet.max_range,
+            find_ground=weather.ground_water > 0,
+            name_patches=chained,
         )
 
     def process(self, scan: Scan, *, foreign: bool = False) -> Scan:

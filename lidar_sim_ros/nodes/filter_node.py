@@ -53,7 +53,7 @@ class FilterNode(StageNode):
         if self.downstream:
             self.downstream.receive_foreign(scan, cloud, original)
         if self.output.get_subscription_count():
-            data, changes = rewritten(original, cloud.written_back(scan))
+            data, changes = rewritten(original, cloud.written_back(scan).records)
             self.output.publish(
                 with_data(PointCloud2(**{n: getattr(original, n) for n in _MEMBERS} | changes), data)
             )

@@ -120,5 +120,9 @@ def _dds_profiles() -> dict[str, str]:
         # When ROS is confined to this machine it adds a loopback transport; ours would reach the network.
         confined = os.environ.get("ROS_LOCALHOST_ONLY") == "1"
         confined |= os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
-        profiles["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(CONFIG / f"fastdds{'_localhost' * confined}.xml")
+        # Each major release reads only its own variable, and refuses the other's spelling.
+        for variable, name in (("FASTRTPS", "fastdds"), ("FASTDDS", "fastdds3")):
+            profiles[f"{variable}_DEFAULT_PROFILES_FILE"] = str(
+                CONFIG / f"{name}{'_localhost' * confined}.xml"
+            )
     return profiles

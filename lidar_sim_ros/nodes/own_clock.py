@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 
 from lidar_sim_ros.formats.timetable import Timetable
 from lidar_sim_ros.nodes.settings_node import STEADY, SettingsNode
-from lidar_sim_ros.options import PaceSettings
+from lidar_sim_ros.options import ClockSettings, PaceSettings
 
 HOLDS = "/lidar_sim/clock_holds"
 STAGES = 3  # that must be there before the clock starts
@@ -59,9 +59,15 @@ class OwnClock:
         limit, times = Time.from_msg(hold.stamp).nanoseconds, self._times
         begun = self._holds.get(hold.frame_id, (self._tick + IN_FLIGHT * times.per_sweep, 0))[0]
         self._holds[hold.frame_id] = times.tick(limit) if limit else begun, time.monotonic()
-        if len(self._holds) >= STAGES:
-            self._starts_at = min(self._starts_at, time.monotonic() + SETTLING)
+        if self._starts_at == math.inf and len(self._holds) >= STAGES and self._is_recorder_ready():
+            self._starts_at = time.monotonic() + SETTLING
         self._run()
+
+    def _is_recorder_ready(self) -> bool:
+        if not self._node.settings(ClockSettings).wait_for_recorder:
+            return True
+        listeners = self._node.get_subscriptions_info_by_topic("/tf")
+        return any(listener.node_name.startswith("rosbag2_recorder") for listener in listeners)
 
     def _step(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not self._node.settings(PaceSettings).paused:

@@ -47,9 +47,9 @@ class RayDropNode(FilterNode):
             settings.pack(Scan.of_sky(self.sensor.rays), self.sensor.head)
 
     def as_foreign(self, records: Array) -> ForeignCloud | None:
-        return ForeignCloud(
-            records, IntensityScale(1), self.clouds, name_patches=True
-        )  # it reads no intensity
+        scale = IntensityScale(1)  # this stage reads no intensity
+        reach = self.sensor.datasheet.max_range
+        return ForeignCloud(records, scale, self.clouds, max_range=reach, name_patches=True)
 
     def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
         if not self._ray_drop:

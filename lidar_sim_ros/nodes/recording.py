@@ -3,9 +3,11 @@
 import asyncio
 import shutil
 import signal
+import tempfile
 from pathlib import Path
 from typing import Any
 
+import yaml
 from launch import Action, LaunchContext
 from launch.actions import ExecuteProcess, OpaqueCoroutine
 from launch.events import matches_action
@@ -14,10 +16,9 @@ from launch.logging import get_logger
 
 from lidar_sim_ros.nodes.launching import PACKAGE, Launch, stop_all
 
-RECORDED = (
-    *("points", "points2", "scan", "range_image", "intensity_image"),
-    *("imu", "ground_truth/odom", "ground_truth/boxes", "ground_truth/box_markers"),
-)
+LARGE = "points", "points2", "range_image", "intensity_image"
+RECORDED = *LARGE, "scan", "imu", "ground_truth/odom", "ground_truth/boxes", "ground_truth/box_markers"
+CLOUD_QUEUE, SMALL_QUEUE = 200, 4000  # messages: 20 s of each
 RESERVE_MB = 200  # on a full disk rosbag2 drops messages without a word, and leaves a bag that does not open
 
 
@@ -28,8 +29,12 @@ def recorder(launch: Launch) -> list[Action]:
     if _is_full(folder):
         raise RuntimeError(f"record: the disk of {folder} has less than {RESERVE_MB} MB free")
     topics = [*(f"/{launch.namespace}/{name}".replace("//", "/") for name in RECORDED), "/tf", "/tf_static"]
+    scratch = tempfile.TemporaryDirectory()
+    qos = Path(scratch.name, "qos.yaml")
+    qos.write_text(yaml.safe_dump({topic: _qos(topic) for topic in topics if topic != "/tf_static"}))
 
     def after_exit(event: Any, context: LaunchContext) -> list[Action]:
+        scratch.cleanup()
         if not folder.is_dir():
             return stop_all(event, context)
         metadata = folder / "metadata.yaml"
@@ -59,7 +64,11 @@ def recorder(launch: Launch) -> list[Action]:
             "-o",
             str(folder),
             *["--use-sim-time"] * launch.simulated_time,
-            *topics,
+            "--regex",  # Humble lacks --topics, and Lyrical takes no plain list
+            f"^({'|'.join(topics)})$",
+            "--qos-profile-overrides-path",
+            str(qos),
+            "--max-cache-size=0",  # a full cache drops messages
         ],
         name="recorder",
         additional_env=launch.environment,
@@ -67,6 +76,12 @@ def recorder(launch: Launch) -> list[Action]:
         on_exit=after_exit,
     )
     return [process, OpaqueCoroutine(coroutine=watch_disk)]
+
+
+def _qos(topic: str) -> dict[str, Any]:
+    """The recorder's own queues hold 10 messages, and a sweep's 20 IMU samples can come at once."""
+    depth = CLOUD_QUEUE if topic.rpartition("/")[2] in LARGE else SMALL_QUEUE
+    return {"history": "keep_last", "depth": depth, "reliability": "reliable", "durability": "volatile"}
 
 
 def _is_full(folder: Path) -> bool:

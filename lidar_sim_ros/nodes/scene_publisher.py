@@ -51,12 +51,12 @@ class ScenePublisherNode(SettingsNode):
             self.settings(SensorSettings).load().datasheet.period_ns,
             self.settings(MaterialSettings).load(),
         )
-        body = self.settings(RobotSettings).load(materials, frames)
-        self._scene, self._ride = self.settings(SceneSettings).load(materials, body.mount() if body else None)
         self._drives = self.settings(PublisherSettings).publish_tf and source.odometry_topic in (
             "",
             ODOMETRY.name,
         )
+        body = self.settings(RobotSettings).load(materials, frames) if self._drives else None
+        self._scene, self._ride = self.settings(SceneSettings).load(materials, body)
         tracked = named_objects(self.settings(PublisherSettings).tracked, self._scene)
         self._scene.follow(dict.fromkeys(tracked))
         self._unsent = list(scene_markers(self._scene, frames.world_frame, frames.prefix, tracked))

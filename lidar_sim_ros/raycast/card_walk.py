@@ -56,7 +56,7 @@ class CardWalk:
 
     def _pool(self, world: World) -> Pool:
         xp, (known, top, pool) = self._card.xp, self._held or (None, None, None)
-        if known is not world or pool is None:
+        if known is None or pool is None or known.trees is not world.trees:
             trees = {id(tree): tree for tree in world.trees}  # instances share theirs
             parts = [self._card.constant(part).ravel() for tree in trees.values() for part in tree[:2]]
             floats = xp.concatenate([xp.empty(NODE * max(1, len(world.trees)), f32), *parts])

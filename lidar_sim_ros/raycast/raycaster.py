@@ -1,14 +1,16 @@
 """The first stage: where each beam meets the scene."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+import threading
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array, finite_array
+from lidar_sim_ros.attributes import Checked, whole_number
 from lidar_sim_ros.device import HOST, Card, Device
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.labels import Label
 from lidar_sim_ros.poses import checked_pose
 from lidar_sim_ros.raycast.findings import Findings, Outcome
@@ -25,15 +27,31 @@ from lidar_sim_ros.sensor.sensor import Sensor
 if TYPE_CHECKING:
     from lidar_sim_ros.raycast.card_walk import CardWalk
 
+T = TypeVar("T")
 PATCH_COLUMNS = 300  # at least this many rays of a turn have their patch worked out
 
 
-class Raycaster:
-    """Casts a sensor's rays into a scene.
+class _Prepared(NamedTuple):
+    """What a cast works with. It is replaced and never changed, so that threads can cast at once."""
 
-    `ignore` names objects that rays pass through, such as the sensor's own housing. `threads` of 0 means
-    all cores. With a card as `device`, the scans stay on it.
+    walks: "HostWalks | CardWalk"
+    limits: Limits
+    beam: list[tuple[Sensor, float]]  # the rays that stand for a beam, each with its share of the power
+    world: World
+
+
+class Raycaster:
+    """Casts a sensor's rays into a scene. Each argument is an attribute too, and may be replaced.
+
+    `ignore` names objects of the scene that rays pass through, such as the sensor's own housing. `threads`
+    of 0 means all cores. With a card as `device`, the scans stay on it.
     """
+
+    scene = Checked[Scene](Scene, "a Scene, such as Scene.load(path)")
+    sensor = Checked[Sensor](Sensor, "a Sensor, such as Sensor.preset(name)")
+    optics = Checked[Optics](Optics, "an Optics", lambda value: Optics() if value is None else value)
+    threads = whole_number()
+    device = Checked[Device](Device, "what choose_device(name) returns")
 
     def __init__(
         self,
@@ -45,32 +63,74 @@ class Raycaster:
         threads: int = 0,
         device: Device = HOST,
     ) -> None:
-        if not (isinstance(scene, Scene) and isinstance(sensor, Sensor)):
-            raise InputError(
-                "give a Scene and then a Sensor, such as Scene.load(path) and Sensor.preset(name)"
-            )
-        if threads < 0:
-            raise InputError(f"threads must not be negative, but is {threads}")
-        self.scene, self.sensor, self.threads = scene, sensor, threads
-        self.device, self._walks = device, _walks_for(device, threads)
-        self._ignore = frozenset([ignore] if isinstance(ignore, str) else ignore)
-        self._world, self._structure, self._revision = World(scene, self._ignore), scene.structure, -1
-        self.optics = optics or Optics()
-        sheet, nothing = sensor.datasheet, np.zeros(len(scene.material_table), np.uint8)
-        self._limits = Limits(np.float32(sheet.housing_radius), np.float32(sheet.max_range), nothing, False)
+        self.scene = scene
+        self.sensor = sensor
+        self.optics = optics
+        self.ignore = ignore
+        self.threads = threads
+        self.device = device
+        self._forget()
+        self._prepare(0)  # builds the meshes' trees now, and not within the first scan
 
     @property
-    def optics(self) -> Optics:
-        return self._optics
+    def ignore(self) -> Collection[str]:
+        return self._ignore
 
-    @optics.setter
-    def optics(self, optics: Optics) -> None:
-        self._optics = optics
-        self._beam = self._aim(self.sensor)
+    @ignore.setter
+    def ignore(self, names: Collection[str]) -> None:
+        chosen = frozenset([names] if isinstance(names, str) else names)
+        if chosen and (typos := chosen - self.scene.objects.keys()):
+            raise unknown("object to ignore", min(map(str, typos)), self.scene.objects)
+        self._ignore = chosen
 
-    def _aim(self, sensor: Sensor) -> list[tuple[Sensor, float]]:
-        beam = self.optics.beam(sensor.datasheet.divergence_mrad)
-        return [(sensor.aimed(left, up), share) for left, up, share in beam]
+    def __getstate__(self) -> dict[str, Any]:
+        """What was prepared holds raw addresses, which mean nothing to a copy."""
+        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_cache")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._lock = threading.Lock()
+        self._cache: dict[str, tuple[tuple, Any]] = {}
+
+    def _cached(self, name: str, key: tuple, make: Callable[[], T]) -> T:
+        """The thing of this name, made again if `key` has changed."""
+        if name not in self._cache or self._cache[name][0] != key:
+            self._cache[name] = key, make()
+        return self._cache[name][1]
+
+    def _prepare(self, frame: int) -> _Prepared:
+        scene = self.scene
+        sheet = self.sensor.datasheet
+        sweep = self.sensor.at(frame)
+
+        def limits() -> Limits:
+            nothing = np.zeros(len(scene.material_table), np.uint8)
+            return Limits(np.float32(sheet.housing_radius), np.float32(sheet.max_range), nothing, False)
+
+        def beam() -> list[tuple[Sensor, float]]:
+            return [
+                (sweep.aimed(left, up), share) for left, up, share in self.optics.beam(sheet.divergence_mrad)
+            ]
+
+        with self._lock:
+            trees = self._cached(
+                "trees", (scene, scene.structure, self.ignore), lambda: World(scene, self.ignore)
+            )
+            return _Prepared(
+                self._cached(
+                    "walks", (self.device, self.threads), lambda: _walks_for(self.device, self.threads)
+                ),
+                self._cached("limits", (self.sensor, scene.material_table), limits),
+                self._cached("beam", (sweep, self.optics), beam),
+                self._cached(
+                    "world",
+                    (trees, scene.revision, sheet.period),
+                    lambda: trees.placed(scene.places, sheet.period),
+                ),
+            )
 
     def cast(
         self,
@@ -87,17 +147,17 @@ class Raycaster:
         """
         pose = checked_pose(pose, "the sensor's pose")
         motion, head = _motion(pose, velocity, angular_velocity), self.sensor.head
-        if self.sensor.pattern:
-            self._beam = self._aim(self.sensor.at(frame))
-        world, rays = self._placed(), self._beam[0][0].rays
-        hits = empty_hits(len(self._beam) + 2 * self.optics.glass, len(rays), self.device)
+        prepared = self._prepare(frame)
+        walks, limits, beam, world = prepared
+        rays = beam[0][0].rays
+        hits = empty_hits(len(beam) + 2 * self.optics.glass, len(rays), self.device)
         # The walks leave their tags where the object ids will go.
         layers = [Layer(*arrays) for arrays in zip(hits.range, hits.cos_incidence, hits.object, strict=True)]
-        for (aimed, share), layer, shares in zip(self._beam, layers, hits.share, strict=False):
-            self._walks.cast(world, aimed, motion, self._limits, layer)
+        for (aimed, share), layer, shares in zip(beam, layers, hits.share, strict=False):
+            walks.cast(world, aimed, motion, limits, layer)
             shares[:] = share
         if self.optics.glass:
-            self._cast_past_glass(rays, motion, layers, hits.share)
+            self._cast_past_glass(prepared, rays, motion, layers, hits.share)
 
         step = max(1, int(2 * np.pi / abs(head.step) + 0.5) // PATCH_COLUMNS) if head else 1
         tables = world.instances.places, world.object_ids, world.labels, self.scene.material_table.labels
@@ -105,21 +165,23 @@ class Raycaster:
         out = Outcome(
             empty_echoes(1, count, self.device), xp.empty(count, np.float32), xp.empty(count, np.uint8)
         )
-        self._walks.finish(Findings(*tables, *rays.flat, motion, step, nearest), hits, out)
+        walks.finish(Findings(*tables, *rays.flat, motion, step, nearest), hits, out)
         hits.patch[1:] = hits.patch[0]
         if self.optics.glass:
             hits.label[-1][hits.object[-1] >= 0] = Label.GHOST.value
         return Scan(rays, hits, *out, frame, pose, device=self.device)
 
-    def _cast_past_glass(self, rays: Rays, motion: Motion, layers: list[Layer], shares: Array) -> None:
+    def _cast_past_glass(
+        self, prepared: _Prepared, rays: Rays, motion: Motion, layers: list[Layer], shares: Array
+    ) -> None:
         """Fill the last two layers: the first opaque surface behind a pane, and what the pane mirrors."""
-        table, beam = self.scene.material_table, len(self._beam)
+        table, beam = self.scene.material_table, len(prepared.beam)
         through, gloss = table.column("transmittance"), table.column("specular")
         mirrored = (1 - through) * gloss * (gloss >= MIRROR_LIKE)
         materials = [layer.tag & (MAX_MATERIALS - 1) for layer in layers[:beam]]
         ways = (
-            (through, self._limits._replace(unseen=(through > 0).astype(np.uint8))),
-            (mirrored, self._limits._replace(mirror=True)),
+            (through, prepared.limits._replace(unseen=(through > 0).astype(np.uint8))),
+            (mirrored, prepared.limits._replace(mirror=True)),
         )
         for (shares_passed, limits), layer, share in zip(ways, layers[beam:], shares[beam:], strict=True):
             passed = self.device.constant(shares_passed)
@@ -127,16 +189,7 @@ class Raycaster:
             chosen = self.device.xp.flatnonzero((passed > 0).take(materials[0]) & (layers[0].tag != 0))
             # The light passes twice: out and back.
             share[chosen] = sum(shares[k, chosen] * passed[materials[k][chosen]] ** 2 for k in range(beam))
-            self._walks.cast_chosen(self._world, rays, chosen, motion, limits, layer)
-
-    def _placed(self) -> World:
-        scene = self.scene
-        if self._structure != scene.structure:
-            self._world, self._structure = World(scene, self._ignore), scene.structure
-        if self._revision != scene.revision:
-            self._world.place(scene.places, self.sensor.datasheet.period)
-            self._revision = scene.revision
-        return self._world
+            prepared.walks.cast_chosen(prepared.world, rays, chosen, motion, limits, layer)
 
 
 def _walks_for(device: Device, threads: int) -> "HostWalks | CardWalk":

@@ -3,6 +3,7 @@
 Instance 0 is that top tree itself; its leaves are the other instances.
 """
 
+import copy
 import math
 from collections.abc import Collection
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.raycast.bvh import LINK, build_tree, set_box, stack_size
+from lidar_sim_ros.raycast.bvh import LINK, Tree, build_tree, set_box, stack_size
 from lidar_sim_ros.raycast.mesh_trees import mesh_trees
 from lidar_sim_ros.scene.materials import MATERIAL_BITS
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
@@ -50,15 +51,21 @@ class Layer(NamedTuple):
 
 
 class World:
-    """The trees of a scene's objects. `place` must follow, and again whenever something has moved."""
+    """The trees of a scene's objects. The walks take a copy that has been `placed`."""
+
+    top: Tree
+    instances: Instances
+    stack_size: int
 
     def __init__(self, scene: Scene, ignore: Collection[str] = ()) -> None:
-        parts = [
-            (row, item, tree)
+        labelled = [
+            (label, (row, item, tree))
             for row, item in enumerate(scene.members)
             if item.name not in ignore
-            for tree in mesh_trees(item.mesh)
+            for label, mesh in item.classified().items()
+            for tree in mesh_trees(mesh)
         ]
+        parts = [part for _, part in labelled]
         if len(parts) > MAX_INSTANCES:
             raise InputError(f"the scene has {len(parts):,} objects; the limit is {MAX_INSTANCES:,}")
         self._parts, self.trees = parts, [tree for _, _, tree in parts]  # they own the addresses' memory
@@ -67,22 +74,24 @@ class World:
         self._addresses = np.array([(0, 0), *(tree.addresses for _, _, tree in parts)], np.int64)
         self._depth = max((tree.depth for _, _, tree in parts), default=0)
         self.object_ids = np.array([-1, *(item.id for _, item, _ in parts)], np.int32)
-        self.labels = np.array([0, *(item.label for _, item, _ in parts)], np.uint16)
+        self.labels = np.array([0, *(label for label, _ in labelled)], np.uint16)
 
-    def place(self, objects: Places, period: float) -> None:
+    def placed(self, objects: Places, period: float) -> "World":
+        """A copy with the objects at their places for one sweep. It shares the meshes' trees."""
+        world = copy.copy(self)
         count = len(self._rows)
         places, boxes = np.zeros((1 + count, PLACE)), np.empty((count, N), np.float32)
         if (far := _place(objects, self._rows, self._shapes, period, places, boxes)) >= 0:
             raise InputError(f"{self._parts[far][1].name!r} lies too far from the origin")
-        top = self.top = build_tree(boxes, 1)
+        top = world.top = build_tree(boxes, 1)
         links = top.nodes.view(np.int32)[:, N * LINK :]
         leaves = links < 0
         links[leaves] = ~(1 + top.order[top.spans[~links[leaves], 0]])
-        self._addresses[0, 0] = top.nodes.ctypes.data
-        self.instances, self.stack_size = (
-            Instances(self._addresses, places.ravel()),
-            stack_size(top.depth + self._depth),
-        )
+        addresses = self._addresses.copy()
+        addresses[0, 0] = top.nodes.ctypes.data
+        world.instances = Instances(addresses, places.ravel())
+        world.stack_size = stack_size(top.depth + self._depth)
+        return world
 
 
 @kernel

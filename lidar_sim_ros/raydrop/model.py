@@ -12,6 +12,7 @@ from safetensors.numpy import save
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.inputs import as_input
 from lidar_sim_ros.raydrop.network.architecture import Architecture, initial_weights
 from lidar_sim_ros.raydrop.network.encoder import invert
 from lidar_sim_ros.raydrop.network.generator import angle_features
@@ -77,7 +78,7 @@ class Model:
     def load(path: Path) -> Model:
         path = path / MODEL if path.is_dir() else path
         try:
-            with safe_open(path, "np") as file:
+            with safe_open(as_input(path), "np") as file:
                 notes, names = file.metadata() or {}, file.keys()
                 if (found := notes.pop("format", None)) != FORMAT:
                     raise InputError(f"its format is {found!r}, and this release reads {FORMAT!r}")

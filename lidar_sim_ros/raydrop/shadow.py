@@ -6,7 +6,8 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.cloud_reader import read_array
+from lidar_sim_ros.formats.npz import read_array
+from lidar_sim_ros.inputs import as_input
 from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
 from lidar_sim_ros.scan import Rays
 
@@ -20,7 +21,7 @@ def read_mask(path: Path) -> Array:
     from PIL import Image
 
     try:
-        with Image.open(path) as picture:
+        with Image.open(as_input(path)) as picture:
             return np.asarray(picture.convert("L")) > 127
     except OSError as error:
         raise InputError(f"cannot read the shadow mask {path}: {error}") from error

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -43,8 +43,29 @@ class _Prepared(NamedTuple):
 
 class RayDrop:
     def __init__(self, model: Model, *, shadow: str | Path = "", tuned: bool = False) -> None:
-        self.model, self.tuned, self._vehicle = model, tuned, shadow == OF_MODEL
+        self._model = model
+        self.tuned = tuned
+        self._vehicle = shadow == OF_MODEL
         self._mask = read_mask(Path(shadow).expanduser()) if shadow and not self._vehicle else None
+        self._forget()
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_prepared", "_cards", "_angles")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()
+
+    def _forget(self) -> None:
+        model = self.model
         self._prepared: WeakKeyDictionary[Rays, _Prepared] = WeakKeyDictionary()
         self._cards: dict[Device, CardDrop] = {}
         self._angles = lru_cache(4)(

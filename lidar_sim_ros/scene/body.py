@@ -28,11 +28,22 @@ class Body:
         self._robot, self._frames = robot, frames
         self._links: dict[str, str] | None = None  # of each object, once they are in the scene
 
-    def mount(self) -> Array | None:
-        """The sensor on the base, if the robot has a link for the sensor."""
+    def mount(self, *, required: bool) -> Array | None:
+        """The sensor on the base: at the link of its frame, or else at the robot's only LiDAR."""
         rest = {self._frame(link): pose for link, pose in self._robot.rest.items()}
-        sensor, base = rest.get(self._frames.sensor_frame), rest.get(self._frames.base_frame, np.eye(4))
-        return None if sensor is None else np.linalg.inv(base) @ sensor
+        sensor, lidars = rest.get(self._frames.sensor_frame), self._robot.lidars
+        if sensor is None and not required:
+            return None
+        if sensor is None and len(lidars) != 1:
+            choices = ", ".join([link for link, _ in lidars] or self._robot.rest)
+            raise InputError(
+                f"the robot has no link {self._frames.sensor_frame!r}: "
+                f"give a `mount`, or set `sensor_frame` to one of {choices}"
+            )
+        if sensor is None:
+            link, offset = lidars[0]
+            sensor = self._robot.rest[link] @ offset
+        return np.linalg.inv(rest.get(self._frames.base_frame, np.eye(4))) @ sensor
 
     def place(self, scene: Scene, start: Array, end: Array, period: float, locate: Locate) -> None:
         """For the sweep between two poses of the sensor. A link that `locate` does not know is at rest."""

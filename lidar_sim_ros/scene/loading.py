@@ -1,5 +1,6 @@
 """Scene files in, scenes out."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from lidar_sim_ros.errors import InputError
@@ -11,17 +12,29 @@ from lidar_sim_ros.scene.scene_file import YAML_SUFFIXES, read_scene_file
 from lidar_sim_ros.scene.sdf.assembly import load_sdf
 from lidar_sim_ros.scene.sdf.resources import SDF_SUFFIXES
 
+_NOT_READ = {
+    ".xacro": "expand it with xacro first",
+    ".erb": "expand it with erb first",
+    ".urdf": "a URDF is read only as a `robot_description`",
+    ".xml": "MuJoCo's MJCF and other XML are not read",
+    **dict.fromkeys([".pcd", ".las", ".laz"], "a scene needs surfaces, not a point cloud"),
+}
 
-def load_scene(path: Path, table: MaterialTable) -> Scene:
-    """A mesh file is one object; an SDF world, model or model folder has one for each top-level model."""
+
+def load_scene(path: Path, table: MaterialTable, unwanted: Collection[str] = ()) -> Scene:
+    """A mesh file is one object; an SDF world, model or model folder has one for each top-level model.
+
+    A world's models that are named in `unwanted` are not read, and have empty meshes.
+    """
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in SDF_SUFFIXES:
-        return Scene(load_sdf(path, table), materials=table)
+        return Scene(load_sdf(path, table, unwanted), materials=table)
     if suffix in MESH_SUFFIXES:
         return Scene([SceneObject(path.stem, 0, load_mesh(path, table))], materials=table)
     if suffix in YAML_SUFFIXES:
-        return read_scene_file(path, table)
+        return read_scene_file(path, table, unwanted)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     known = ", ".join(MESH_SUFFIXES + SDF_SUFFIXES + YAML_SUFFIXES)
-    raise InputError(f"{path}: not a scene file: use one of {known}")
+    hint = f"{_NOT_READ[suffix]}; " if suffix in _NOT_READ else ""
+    raise InputError(f"{path}: not a scene file: {hint}use one of {known}")

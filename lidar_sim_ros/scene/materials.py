@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import field_validator
@@ -13,7 +13,7 @@ from pydantic import field_validator
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.labels import Label
-from lidar_sim_ros.scene.naming import first_match, words_of
+from lidar_sim_ros.scene.naming import first_match, head_match, part_label, words_of
 from lidar_sim_ros.settings import Settings, setting
 from lidar_sim_ros.text_files import read_yaml
 
@@ -21,6 +21,9 @@ DEFAULT = 0
 MATERIAL_BITS = 10
 MAX_MATERIALS = 1 << MATERIAL_BITS
 MIRROR_LIKE = 0.5  # a material this specular shows ghosts
+_LANDSCAPE = {Label.ROAD, Label.VEGETATION, Label.TERRAIN}  # never a part of a vehicle or a house
+_ON_LANDSCAPE = {*_LANDSCAPE, Label.TRUNK, Label.LANE_MARKING}
+_RETRO = "laser_retro_"
 
 
 class Material(Settings):
@@ -48,6 +51,11 @@ class Material(Settings):
         if name.upper() not in Label.__members__:
             raise unknown("class", name, map(str.lower, Label.__members__))
         return name
+
+
+class Surface(NamedTuple):
+    material: int
+    label: int = 0  # 0 leaves the class to the object, and then to the material
 
 
 class _File(Settings):
@@ -94,6 +102,33 @@ class MaterialTable:
         """The material that the first telling name suggests; else the default."""
         return first_match(self._phrases, *names)
 
+    def surface(self, materials: Sequence[str], parts: Sequence[str], wholes: Sequence[str]) -> Surface:
+        """What a piece of a file is made of, and what it is.
+
+        The arguments are names, the most telling first: of its materials, of the parts that hold it, and
+        of the whole object and its file.
+        """
+        material = self.match(*materials, *parts, *wholes)
+        if label := part_label(parts):
+            return Surface(material, label)
+        own = self.labels[material]
+        if landscape := next((label for label in map(self._head_label, parts) if label in _LANDSCAPE), 0):
+            return Surface(material, own if own in _ON_LANDSCAPE else landscape)
+        # A road barrier may look like asphalt, but it is no road.
+        named_by = next((name for name in (*parts, *wholes) if self.match(name)), "")
+        is_guess = not self.match(*materials) and self._head_label(named_by) != own
+        return Surface(material, Label.OTHER_OBJECT if is_guess else 0)
+
+    def _head_label(self, name: str) -> int:
+        return self.labels[head_match(self._phrases, name)]
+
+    def retroreflective(self, surface: Surface, laser_retro: float) -> Surface:
+        """A surface with the material that is nearest to SDF's `laser_retro`, and with its old class."""
+        grades = {int(name.removeprefix(_RETRO)): name for name in MATERIALS.names if name.startswith(_RETRO)}
+        nearest = min(grades, key=lambda grade: abs(np.log(grade / laser_retro)))
+        own = self.labels[surface.material]
+        return Surface(self.id(grades[nearest]), surface.label or (0 if own == Label.OTHER_OBJECT else own))
+
     def column(self, key: str) -> Array:
         """One property of every material, as float32."""
         if key not in self._columns:
@@ -121,6 +156,8 @@ def _read(path: Path, base: Mapping[str, Material]) -> MaterialTable:
             materials[name] = Material(**dict(base.get(name, ())) | keys)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+    for name in [name for name in materials if name.startswith(_RETRO)]:
+        materials[name] = materials.pop(name)  # last, since stored scans hold the ids of users' materials
     return MaterialTable(materials, tuple(entries))
 
 

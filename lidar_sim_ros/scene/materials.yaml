@@ -1,4 +1,5 @@
 # A material's id is its position here, and stored scans hold ids: add at the end only.
+# A user's materials follow `mirror`, and the `laser_retro` ones always come last.
 # docs/parameters.md explains the keys, and docs/validation.md says which values are measured.
 format: 1
 materials:
@@ -32,7 +33,7 @@ materials:
     reflectance_1550: 0.39
     huang_reflectance: 0.92
     colour: "a8a59e"
-    words: [sidewalk, pavement, kerb, curb, floor, ground, cement, stone]
+    words: [sidewalk, pavement, kerb, curb, floor, floor_tile, ground, cement, stone]
   wall:
     reflectance: 0.4
     label: building
@@ -71,7 +72,7 @@ materials:
     reflectance: 0.45
     huang_reflectance: 0.82
     colour: "a67c4e"
-    words: [plank, pallet, desk, table, bench, cardboard, crate, cluttering, chair, door]
+    words: [table_cloth, plank, pallet, desk, table, bench, cardboard, crate, cluttering, chair, door]
   bark:
     reflectance: 0.37
     label: trunk
@@ -161,3 +162,11 @@ materials:
     specular: 0.95
     huang_reflectance: 0.85
     colour: "dfe8ee"
+  # For SDF's <laser_retro>, on a scale where 100 is a white matt surface.
+  laser_retro_50: {reflectance: 0.5, colour: "f2d230"}
+  laser_retro_100: {reflectance: 1, colour: "f2d230"}
+  laser_retro_200: {reflectance: 2, colour: "f2d230"}
+  laser_retro_500: {reflectance: 5, colour: "f2d230"}
+  laser_retro_1000: {reflectance: 10, colour: "f2d230"}
+  laser_retro_1500: {reflectance: 15, colour: "f2d230"}
+  laser_retro_2000: {reflectance: 20, colour: "f2d230"}

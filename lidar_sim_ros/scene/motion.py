@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.labels import Label
 from lidar_sim_ros.poses import pose_from_rpy, transform
 from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.scene.scene import Scene
@@ -59,5 +60,51 @@ def viewpoint(scene: Scene) -> Array:
     if (high - low)[:2].min() < ROOM:
         return pose_from_rpy(low[0] - max(1.5, (high - low)[1:].max()), y, z)
     if (low[:2] < 0).all() and (high[:2] > 0).all() and low[2] < STANDING_HEIGHT:
-        return pose_from_rpy(z=STANDING_HEIGHT)
-    return pose_from_rpy(x, y, low[2] + STANDING_HEIGHT)
+        return pose_from_rpy(z=_above_ground(scene, 0, 0, STANDING_HEIGHT))
+    return pose_from_rpy(x, y, _above_ground(scene, x, y, low[2] + STANDING_HEIGHT))
+
+
+def _above_ground(scene: Scene, x: float, y: float, z: float) -> float:
+    """The height `z`, raised if the ground at (x, y) comes close to it or lies over it.
+
+    Ground is seen from below through its back, with no floor beneath that faces the other way. A ceiling
+    shows its front, or is the lid of a box.
+    """
+    crossings = _crossings(scene, x, y)
+    while crossings:
+        below = [crossing for crossing in crossings if crossing.height < z]
+        above = crossings[len(below) :]
+        if below and z - below[-1].height < STANDING_HEIGHT / 2:
+            z = below[-1].height + STANDING_HEIGHT
+        elif above and above[0].is_ground(below[-1] if below else None, alone=len(crossings) == 1):
+            z = above[0].height + STANDING_HEIGHT
+        else:
+            break
+    return z
+
+
+class _Crossing(NamedTuple):
+    height: float
+    faces_up: bool
+    label: int
+
+    def is_ground(self, floor: "_Crossing | None", *, alone: bool) -> bool:
+        if self.label in (Label.TERRAIN, Label.BUILDING):
+            return self.label == Label.TERRAIN
+        return alone or (self.faces_up and (floor is None or floor.faces_up))
+
+
+def _crossings(scene: Scene, x: float, y: float) -> list[_Crossing]:
+    """Where a vertical line meets the scene, from the bottom up."""
+    point, found = np.array([x + 1.3e-4, y + 0.7e-4]), []  # off the edges that grids have at round numbers
+    for item in scene.objects.values():
+        box = transform(item.pose, item.mesh.corners())[:, :2] if len(item.mesh) else np.zeros((1, 2))
+        if (point < box.min(axis=0)).any() or (point > box.max(axis=0)).any():
+            continue
+        corners = transform(item.pose, item.mesh.triangles)
+        east, north = corners[..., 0] - point[0], corners[..., 1] - point[1]
+        areas = east[:, [1, 2, 0]] * north[:, [2, 0, 1]] - east[:, [2, 0, 1]] * north[:, [1, 2, 0]]
+        for k in np.flatnonzero((areas > 0).all(axis=1) | (areas < 0).all(axis=1)):
+            label = item.label or item.mesh.labels[k] or scene.material_table.labels[item.mesh.materials[k]]
+            found.append(_Crossing(areas[k] @ corners[k, :, 2] / areas[k].sum(), areas[k, 0] > 0, label))
+    return sorted(found)

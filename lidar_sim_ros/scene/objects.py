@@ -9,7 +9,7 @@ from lidar_sim_ros.arrays import Array, finite_array
 from lidar_sim_ros.labels import Label
 from lidar_sim_ros.poses import checked_pose, velocities
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.naming import match_label
+from lidar_sim_ros.scene.naming import object_label
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +19,12 @@ class SceneObject:
     mesh: Mesh
     pose: Array = field(default_factory=lambda: np.eye(4))  # at the start of the sweep
     velocity: Array = field(default_factory=lambda: np.zeros(3))  # m/s in the world's axes, during the sweep
-    label: Label | None = None  # its class: by its name if None, by each triangle's material if UNLABELLED
+    label: Label | None = None  # its class: by its parts and name if None, each triangle's own if UNLABELLED
     angular_velocity: Array = field(default_factory=lambda: np.zeros(3))  # rad/s, about its origin
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "label", match_label(self.name) if self.label is None else self.label)
+        if self.label is None:
+            object.__setattr__(self, "label", object_label(self.mesh.used_labels, self.name))
         object.__setattr__(self, "pose", checked_pose(self.pose, f"the pose of {self.name!r}"))
         for name in ("velocity", "angular_velocity"):
             object.__setattr__(
@@ -32,6 +33,10 @@ class SceneObject:
         self.pose.flags.writeable = self.velocity.flags.writeable = self.angular_velocity.flags.writeable = (
             False
         )
+
+    def classified(self) -> dict[int, Mesh]:
+        """Its mesh in pieces, by class. A piece of class 0 takes each triangle's from its material."""
+        return {self.label: self.mesh} if self.label else self.mesh.by_label()
 
 
 class Places(NamedTuple):

@@ -15,6 +15,7 @@ from lidar_sim_ros.arrays import Array, finite_array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.poses import poses_from_rows
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
+from lidar_sim_ros.scene.splines import bounded_spline
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 MAX_WAYPOINTS = 100_000
 SAMPLES = 400  # at least this many poses stand for a path of waypoints
 FINEST = 4  # and at least this many for each of its legs
+SAG = 0.005  # metres by which a path may pass its outermost sample where it turns back
+POSE_SAG = (*[SAG] * 3, *[0.001] * 4)  # and the same for a quaternion
+TURNING_LENGTH = 1.0  # metres of path over which the heading goes round a sharp corner
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +46,7 @@ class MotionPath:
 
     @staticmethod
     def through_poses(times: ArrayLike, rows: ArrayLike, *, loop: bool = False) -> MotionPath:
-        """A cubic spline through rows of x, y, z, qx, qy, qz and qw. A loop's last row repeats its first."""
-        from scipy.interpolate import CubicSpline  # slow to import
-
+        """A curve through rows of x, y, z, qx, qy, qz and qw. A loop's last row repeats its first."""
         rows = finite_array("a path's poses", rows, -1, 7)
         times, length = _rising(times, len(rows)), np.linalg.norm(rows[:, 3:], axis=1, keepdims=True)
         if not length.all() or np.abs(rows).max() > MAX_COORDINATE:
@@ -57,18 +59,24 @@ class MotionPath:
         if loop:  # a quaternion comes back to itself only after two full turns
             again = rows[1:] * np.r_[1, 1, 1, [np.sign(rows[0, 3:] @ rows[-1, 3:])] * 4]
             times, rows = np.r_[times, times[-1] + times[1:]], np.vstack([rows, again[:-1], rows[:1]])
-        return MotionPath(CubicSpline(times, rows, bc_type="periodic" if loop else "not-a-knot"), loop)
+        return MotionPath(bounded_spline(times, rows, "periodic" if loop else "not-a-knot", POSE_SAG), loop)
 
     @staticmethod
     def through(
-        waypoints: ArrayLike, *, speed: float = 1.0, times: ArrayLike | None = None, loop: bool = False
+        waypoints: ArrayLike,
+        *,
+        speed: float = 1.0,
+        times: ArrayLike | None = None,
+        loop: bool = False,
+        samples: int = SAMPLES,
     ) -> MotionPath:
         """A curve through rows of x y z, x y z yaw, or x y z roll pitch yaw. Without angles it faces ahead.
 
         It keeps `speed`, or else passes each waypoint at its time. A loop leads back to the first, and
-        has one more time for that.
+        has one more time for that. Between two waypoints each coordinate stays between theirs.
+        `samples` poses stand for the path: fewer take less memory, and give rougher accelerations.
         """
-        from scipy.interpolate import CubicSpline, PchipInterpolator
+        from scipy.interpolate import PchipInterpolator
 
         rows = finite_array("waypoints", waypoints, -1, -1)
         if rows.shape[1] not in (3, 4, 6) or not 2 <= len(rows) <= MAX_WAYPOINTS or not speed > 0:
@@ -82,14 +90,17 @@ class MotionPath:
             raise InputError("two waypoints in a row are at one place: to wait or turn there, give `times`")
         if len(knots) == 1:
             knots, first = np.array([0.0, 1.0]), np.zeros(2, int)
-        line = CubicSpline(knots, rows[first, :3], bc_type="periodic" if loop else "natural")
-        fine = _subdivided(knots, 4)
+        line = bounded_spline(knots, rows[first, :3], "periodic" if loop else "natural", SAG)
+        fine = _subdivided(knots, 4 * _parts(knots, SAMPLES))
         length = np.r_[0, np.linalg.norm(np.diff(line(fine), axis=0), axis=1).cumsum()]
+        unrolled = PchipInterpolator(length, fine) if length[-1] else np.zeros_like
         reached = np.interp(chord, fine, length)
         passing: Array = np.asarray(reached) / speed if times is None else _rising(times, len(rows))
-        seconds = _subdivided(passing, 1)
+        seconds = _subdivided(passing, _parts(passing, samples))
         covered = seconds * speed if times is None else PchipInterpolator(passing, reached)(seconds)
-        place = CubicSpline(length, fine)(covered) if length[-1] else 0 * seconds
+
+        def position(distance: Array) -> Array:
+            return line(unrolled(distance % length[-1] if loop and length[-1] else distance))
 
         angles = np.zeros((len(seconds), 3))
         if rows.shape[1] > 3:
@@ -97,8 +108,13 @@ class MotionPath:
                 seconds
             )
         else:
-            angles[:, 2] = np.arctan2(*line(place, 1).T[1::-1])
-        poses = np.c_[line(place), Rotation.from_euler("xyz", angles).as_quat()]
+            reach = min(TURNING_LENGTH, np.diff(knots).min()) / 2
+            behind, ahead = np.clip(
+                [covered - reach, covered + reach], *((-np.inf, np.inf) if loop else length[[0, -1]])
+            )
+            east, north, _ = (position(ahead) - position(behind)).T
+            angles[:, 2] = np.arctan2(north, east)
+        poses = np.c_[position(covered), Rotation.from_euler("xyz", angles).as_quat()]
         return MotionPath.through_poses(seconds, poses, loop=loop)
 
 
@@ -111,8 +127,11 @@ def _rising(times: ArrayLike, count: int) -> Array:
     return times - times[0]
 
 
-def _subdivided(knots: Array, times: int) -> Array:
-    parts = times * max(FINEST, SAMPLES // (len(knots) - 1))
+def _parts(knots: Array, samples: int) -> int:
+    return max(FINEST, samples // (len(knots) - 1))
+
+
+def _subdivided(knots: Array, parts: int) -> Array:
     return np.interp(np.arange(parts * (len(knots) - 1) + 1) / parts, np.arange(len(knots)), knots)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.poses import transform
 from lidar_sim_ros.scene.materials import DEFAULT, MATERIALS, MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
@@ -47,11 +47,18 @@ class Scene:
             self.put(item)
 
     @staticmethod
-    def load(path: str | Path, *, materials: MaterialTable = MATERIALS) -> Scene:
-        """Read a scene YAML, an OBJ, STL, PLY, glTF, GLB or Collada file, or an SDF world or model."""
+    def load(
+        path: str | Path, *, materials: MaterialTable = MATERIALS, left_out: Collection[str] = ()
+    ) -> Scene:
+        """Read a scene YAML, an OBJ, STL, PLY, glTF, GLB or Collada file, or an SDF world or model.
+
+        `left_out` names objects to go without. A world's models among them need not be installed.
+        """
         from lidar_sim_ros.scene.loading import load_scene  # trimesh is slow to import
 
-        return load_scene(Path(path).expanduser(), materials)
+        scene = load_scene(Path(path).expanduser(), materials, left_out)
+        scene.leave_out(left_out)
+        return scene
 
     @staticmethod
     def street(seed: int = 0, *, materials: MaterialTable = MATERIALS) -> Scene:
@@ -138,11 +145,24 @@ class Scene:
         del self._objects[name]
         self.follow({name: None})
 
+    def leave_out(self, names: Collection[str]) -> None:
+        """Remove the objects that a user has listed."""
+        if isinstance(names, str):
+            raise InputError(f"give a list of objects to leave out, such as [{names!r}]")
+        for name in dict.fromkeys(names):
+            if name not in self._objects:
+                raise unknown("object", name, self._objects)
+            self.remove(name)
+
     def follow(self, chosen: Mapping[str, MotionPath | None]) -> None:
         """Give objects the paths that `set_time` moves them along; None takes one away."""
         for name in (name for name, path in chosen.items() if path):
             self._named(name)
-        self._paths = {name: path for name, path in {**self._paths, **chosen}.items() if path}
+        for name, path in chosen.items():
+            if path:
+                self._paths[name] = path
+            else:
+                self._paths.pop(name, None)
         self._together = None
 
     def poses_at(self, seconds: ArrayLike) -> Array:
@@ -179,6 +199,11 @@ class Scene:
     def materials(self) -> Array:
         """The material id of each of `triangles()`."""
         return self._gather([o.mesh.materials for o in self._objects.values()], (), np.uint16)
+
+    def as_mesh(self) -> Mesh:
+        """All triangles in the world as one mesh, with their materials and their parts' classes."""
+        labels = self._gather([o.mesh.labels for o in self._objects.values()], (), np.uint8)
+        return Mesh(self.triangles(), self.materials(), labels)
 
     def object_ids(self) -> Array:
         """The object id of each of `triangles()`."""

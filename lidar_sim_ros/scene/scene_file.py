@@ -1,6 +1,6 @@
 """A scene YAML: meshes and shapes with their places, classes, materials and paths."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,15 +13,17 @@ from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.scene import primitives
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh, check_size
-from lidar_sim_ros.scene.naming import match_label
+from lidar_sim_ros.scene.naming import object_label
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.path_files import PathEntry
+from lidar_sim_ros.scene.paths import SAMPLES
 from lidar_sim_ros.scene.scene import STREET, Scene
 from lidar_sim_ros.scene.sdf.resources import resolve
 from lidar_sim_ros.settings import Settings, setting
 from lidar_sim_ros.text_files import read_yaml
 
 YAML_SUFFIXES = (".yaml", ".yml")
+PATH_SAMPLES = 160_000  # poses that the paths of all objects share
 _SHAPES: dict[str, Callable[..., Mesh]] = {
     "box": primitives.box,
     "cylinder": primitives.cylinder,
@@ -61,9 +63,12 @@ class ObjectEntry(Settings):
         return self
 
 
-def read_scene_file(path: Path, table: MaterialTable) -> Scene:
-    content, builder, where = read_yaml(path), _Builder(path, table), ""
+def read_scene_file(path: Path, table: MaterialTable, unwanted: Collection[str] = ()) -> Scene:
+    """The models of its worlds that are named in `unwanted` are not read, and have empty meshes."""
+    content, builder, where = read_yaml(path), _Builder(path, table, unwanted), ""
     try:
+        if {"image", "resolution"} <= content.keys():
+            raise InputError("it is a Nav2 map, and maps are not read as scenes: give a mesh or an SDF world")
         file = SceneFile(**content)
         entries = []
         for number, keys in enumerate(file.objects, start=1):
@@ -81,11 +86,13 @@ def read_scene_file(path: Path, table: MaterialTable) -> Scene:
 
 
 class _Builder:
-    def __init__(self, path: Path, table: MaterialTable) -> None:
+    def __init__(self, path: Path, table: MaterialTable, unwanted: Collection[str]) -> None:
+        self._unwanted = unwanted
         self.path, self.table, self.scene = path, table, Scene(materials=table)
         self._sources: dict[tuple, Scene] = {}
         self._meshes: dict[tuple, Mesh] = {}  # objects that are alike share one
         self._counted, self._triangles, self._objects = set[tuple](), 0, 0
+        self._moving = 0
 
     def count(self, entry: ObjectEntry) -> None:
         """Before any mesh is made: each size, material and moving pose of a file is a mesh of its own."""
@@ -96,6 +103,7 @@ class _Builder:
             self._counted.add(key)
             self._triangles += sum(map(len, meshes if entry.path or entry.scale != 1 else set(meshes)))
         self._objects += len(members)
+        self._moving += bool(entry.path)
         check_size(self._triangles, self._objects)
 
     def add(self, entry: ObjectEntry) -> None:
@@ -104,23 +112,29 @@ class _Builder:
         if entry.file and len(source.members) > 1 and not (entry.path or entry.scale != 1):
             self._add_world(source, entry, label)
             return
-        material = self.table.id(entry.material) if entry.material else self.table.match(name)
+        material, doubt = self.table.surface((), (), (name,))
+        if entry.material:
+            material, doubt = self.table.id(entry.material), 0
         key = (
             entry.file,
             entry.shape,
             entry.seed,
             entry.scale,
             material,
+            doubt,
             entry.material,
             entry.path and entry.pose,
         )
         if key not in self._meshes:
-            own = source.materials()
-            materials = material if entry.material else own + (own == 0) * material
-            mesh = Mesh(source.triangles(), materials).scaled(entry.scale)
+            mesh = source.as_mesh().dressed(material, doubt, forced=bool(entry.material)).scaled(entry.scale)
             self._meshes[key] = mesh.transformed(pose) if entry.path else mesh
-        path = PathEntry(**entry.path).path(self.path.parent) if entry.path else None
-        label = match_label(name, Path(entry.file).stem) if label is None else label
+        samples = min(SAMPLES, PATH_SAMPLES // max(self._moving, 1))
+        path = PathEntry(**entry.path).path(self.path.parent, samples) if entry.path else None
+        label = (
+            object_label(self._meshes[key].used_labels, name, Path(entry.file).stem)
+            if label is None
+            else label
+        )
         name = name if entry.name else self._unique(name)
         self._put(name, self._meshes[key], path(0) if path else pose, label)
         self.scene.follow({name: path})
@@ -135,7 +149,7 @@ class _Builder:
         for item in source.objects.values():
             key = item.mesh, entry.material
             if entry.material and key not in self._meshes:
-                self._meshes[key] = Mesh(item.mesh.triangles, self.table.id(entry.material))
+                self._meshes[key] = item.mesh.dressed(self.table.id(entry.material), forced=True)
             name = self._unique(f"{entry.name}/{item.name}" if entry.name else item.name)
             mesh, kind = self._meshes.get(key, item.mesh), item.label if label is None else label
             self._put(name, mesh, pose @ item.pose, kind)
@@ -143,6 +157,8 @@ class _Builder:
         self.scene.route = self.scene.route if source.route is None else source.route
 
     def _source(self, entry: ObjectEntry) -> Scene:
+        from lidar_sim_ros.scene.loading import load_scene  # which imports this module
+
         if (key := (entry.file, entry.shape, entry.seed)) not in self._sources:
             if entry.file.lower().endswith(YAML_SUFFIXES):
                 raise InputError("a scene file cannot hold another")
@@ -153,7 +169,8 @@ class _Builder:
             else:
                 local = self.path.parent / Path(entry.file).expanduser()
                 file = resolve(entry.file, (self.path,)) if "://" in entry.file else local
-                self._sources[key] = Scene.load(file, materials=self.table)
+                unwanted = [name.removeprefix(f"{entry.name}/") for name in self._unwanted]
+                self._sources[key] = load_scene(file, self.table, unwanted)
         return self._sources[key]
 
     def _unique(self, name: str) -> str:

@@ -13,12 +13,16 @@ from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.readers.parts import blamed_on
 from lidar_sim_ros.scene.readers.xml_tree import parse_xml, read_xml
+from lidar_sim_ros.scene.sdf.frames import placement_of
 from lidar_sim_ros.scene.sdf.visuals import Visuals
+
+_LIDARS = ("ray", "gpu_ray", "lidar", "gpu_lidar")
 
 
 class Robot(NamedTuple):
     rest: dict[str, Array]  # each link's pose on the root with all joints at zero; the root is first
     parts: list[tuple[str, Mesh]]  # each visual, in its link's frame
+    lidars: list[tuple[str, Array]]  # the link of each of Gazebo's ray sensors, and its pose on that
 
 
 def read_urdf(source: str, table: MaterialTable) -> Robot:
@@ -31,13 +35,20 @@ def read_urdf(source: str, table: MaterialTable) -> Robot:
             raise InputError(f"not a URDF: its root is <{root.tag}>")
         if any(element.tag.startswith("xacro:") for element in root.iter()):
             raise InputError("expand it with xacro first, or give robot_state_publisher's topic")
-        visuals, parts = Visuals(table), []
+        visuals, parts = Visuals(table, upright_gltf=True), []  # as in rviz
         for link in root.iterfind("link"):
             for visual in link.findall("visual") or link.findall("collision"):
                 name = link.get("name", "")
-                if shape := visuals.shape(_as_sdf(visual), (name,), (path,)):
+                if shape := visuals.shape(_as_sdf(visual), link, (), (name,), (path,)):
                     parts.append((name, shape[0].transformed(_origin(visual) @ shape[1])))
-        return Robot(_rest_poses(root), parts)
+        rest = _rest_poses(root)
+        lidars = [
+            (link_name, placement_of(sensor).pose)
+            for tags in root.iterfind("gazebo")
+            for sensor in tags.iterfind("sensor")
+            if (link_name := tags.get("reference", "")) in rest and sensor.get("type") in _LIDARS
+        ]
+        return Robot(rest, parts, lidars)
 
 
 def _as_sdf(visual: Element) -> Element:

@@ -1,13 +1,19 @@
 """Gathers a sensor's keys from its file, its calibration and its preset."""
 
+import logging
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.sensor.calibrations import Keys, read_calibration
+from lidar_sim_ros.sensor.calibrations import angle_tables, ouster, velodyne
+from lidar_sim_ros.sensor.calibrations.models import ASSUMED, MODEL, Keys
 from lidar_sim_ros.sensor.datasheet import SensorSources
 from lidar_sim_ros.text_files import read_yaml
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
+FORMATS = "our own YAML, Velodyne's YAML or db.xml, Ouster's JSON, or Hesai's, RoboSense's or Livox's CSV"
+_READERS = {".json": ouster.read_json, ".xml": velodyne.read_xml, ".csv": angle_tables.read_angles}
+_YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def preset_file(name: str) -> Path:
@@ -19,19 +25,40 @@ def preset_file(name: str) -> Path:
 
 def read_keys(path: Path) -> Keys:
     """What one file says, be it ours or a vendor's."""
-    if path.suffix.lower() in (".json", ".csv"):
-        return read_calibration(path)
-    content = read_yaml(path)
-    return read_calibration(path, content) if "lasers" in content else content
+    try:
+        return _READERS.get(path.suffix.lower(), _read_yaml_keys)(path)
+    except KeyError as error:
+        raise InputError(f"the calibration lacks {error}") from None
+    except InputError:
+        raise
+    except (ValueError, TypeError, AttributeError, IndexError, RecursionError, ParseError) as error:
+        raise InputError(f"the calibration is malformed: {error}") from None
+
+
+def _read_yaml_keys(path: Path) -> Keys:
+    try:
+        content = read_yaml(path)
+    except InputError:
+        if path.suffix.lower() in _YAML_SUFFIXES or not path.is_file():
+            raise
+        raise InputError(f"this kind of file is not read as a sensor: use {FORMATS}") from None
+    return velodyne.from_yaml(content, path.stem) if "lasers" in content else content
 
 
 def with_sources(keys: Keys, folder: Path) -> Keys:
-    """Own keys win over the calibration's, and those over the preset's."""
+    """Own keys win over the calibration's, and those over the preset's or the implied model's."""
     if name := SensorSources.pick(keys).calibration:
         try:
             keys = read_keys(folder / Path(name).expanduser()) | keys
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
+    keys = dict(keys)
+    model, assumed = keys.pop(MODEL, None), keys.pop(ASSUMED, None)
     if name := SensorSources.pick(keys).preset:
-        keys = with_sources(read_yaml(preset_file(name)), folder) | keys
-    return keys
+        return with_sources(read_yaml(preset_file(name)), folder) | keys
+    if assumed and "max_range" not in keys:
+        logging.getLogger(__name__).warning(
+            "the calibration is of no model that is known, so it gets %s: a sensor file can give its own",
+            assumed,
+        )
+    return with_sources(model, folder) | keys if model else keys

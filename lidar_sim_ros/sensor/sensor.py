@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from numpy.typing import ArrayLike
 from lidar_sim_ros.arrays import finite_array
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.scan import Rays
-from lidar_sim_ros.sensor.calibrations import ANGLES
+from lidar_sim_ros.sensor.calibrations.models import ANGLES
 from lidar_sim_ros.sensor.datasheet import (
     MAX_BEAMS,
     MAX_RAYS,
@@ -25,8 +23,8 @@ from lidar_sim_ros.sensor.datasheet import (
     SensorSources,
 )
 from lidar_sim_ros.sensor.files import preset_file, read_keys, with_sources
-from lidar_sim_ros.sensor.head import TURN, Head
-from lidar_sim_ros.sensor.pattern import pattern_rays, rosette
+from lidar_sim_ros.sensor.head import Head
+from lidar_sim_ros.sensor.pattern import Pattern, within
 
 GRID_ELEVATIONS_DEG = 2.0, -24.9  # of a sensor named BEAMSxCOLUMNS
 
@@ -36,7 +34,7 @@ class Sensor:
     rays: Rays  # of the first sweep
     datasheet: Datasheet
     head: Head | None = None  # None unless the rays come from a spinning head
-    pattern: Callable[[int], Rays] | None = None  # each sweep's rays, if they do not repeat
+    pattern: Pattern | None = None  # each sweep's rays, if they do not repeat
 
     @staticmethod
     def preset(name: str) -> Sensor:
@@ -45,7 +43,7 @@ class Sensor:
 
     @staticmethod
     def load(path: str | Path) -> Sensor:
-        """Read our own YAML, Velodyne's YAML, Ouster's JSON, or Hesai's or Livox's CSV."""
+        """Read our own YAML, or a calibration of Velodyne's, Ouster's, Hesai's, RoboSense's or Livox's."""
         file = Path(path).expanduser()
         try:
             return Sensor._from_keys(read_keys(file), file.parent)
@@ -105,15 +103,12 @@ class Sensor:
         if not width and from_deg != to_deg:
             return self
 
-        def inside(rays: Rays) -> Rays:
-            kept = (np.arctan2(rays.direction[:, 1], rays.direction[:, 0]) - right) % TURN <= width
-            return Rays(*(array[kept] for array in rays.arrays), shape=(1, int(kept.sum())))  # type: ignore[misc, arg-type]
-
         head, pattern = self.head and self.head.cropped(right, width), self.pattern
-        rays = head.rays() if head else inside(self.rays)
+        rays = head.rays() if head else within(self.rays, right, width)
         if not (width and len(rays)):
             raise InputError(f"no ray lies between {from_deg:g} and {to_deg:g} degrees")
-        return Sensor(rays, self.datasheet, head, pattern and (lambda frame: inside(pattern(frame))))
+        pattern = pattern and replace(pattern, views=(*pattern.views, (right, width)))
+        return Sensor(rays, self.datasheet, head, pattern)
 
     def aimed(self, left: float, up: float) -> Sensor:
         """This sensor with every ray turned by two small angles, in radians."""
@@ -152,7 +147,6 @@ class Sensor:
                 raise InputError("a recorded pattern needs a Livox CSV as its `calibration`")
             if not 1 <= table.points_per_second * datasheet.period <= MAX_RAYS:
                 raise InputError(f"a sweep must have 1 to {MAX_RAYS:,} rays")
-            angles = keys[ANGLES] if table.pattern == "recorded" else rosette(table)
-            pattern = lru_cache(2)(partial(pattern_rays, angles, table, datasheet.period))
+            pattern = Pattern(table, datasheet.period, keys[ANGLES] if table.pattern == "recorded" else None)
             sensor = Sensor(pattern(0), datasheet, None, pattern)
         return sensor.cropped(*view) if view else sensor

@@ -10,7 +10,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.cloud_reader import Cloud
+from lidar_sim_ros.formats.recordings.scans import Cloud
 from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
 from lidar_sim_ros.sensor.datasheet import MAX_BEAMS
 
@@ -44,7 +44,10 @@ def project(cloud: Cloud) -> dict[int, Beam]:
         np.median([np.median(np.abs(elevation[rays] - np.median(elevation[rays]))) for rays in beams])
         > WOBBLE
     ):
-        raise InputError("a cloud's beams do not keep their elevation: it must be in the sensor's own frame")
+        raise InputError(
+            "a cloud's beams do not keep their elevation: it must be in the sensor's own frame, "
+            "and from a spinning head, not from a pattern such as a Livox's"
+        )
     steps = np.diff(place[order])
     steps = steps[steps >= SAME_FIRING]  # not between a dual return's echoes, nor from one beam to the next
     step = np.median(steps) if len(steps) else 1

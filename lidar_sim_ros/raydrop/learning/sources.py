@@ -1,7 +1,7 @@
 """Finds range images in whatever the user recorded: bags, cloud files or .npz files."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +10,9 @@ from scipy import ndimage
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.cloud_reader import Cloud, is_bag, read_array, read_bag, read_cloud
+from lidar_sim_ros.formats.npz import read_array
+from lidar_sim_ros.formats.recordings.entries import entries_of, is_bag, is_cloud_file, no_clouds
+from lidar_sim_ros.formats.recordings.scans import Cloud, read_bag, read_cloud, read_scan_in
 from lidar_sim_ros.raydrop.canvas import COLUMNS
 from lidar_sim_ros.raydrop.learning.images import RangeImages
 from lidar_sim_ros.raydrop.learning.projection import Beam, project
@@ -27,11 +29,9 @@ Scans = Iterator[tuple[str, dict[int, Beam]]]  # each with the name of its drive
 
 def load_images(path: Path, topic: str = "") -> RangeImages:
     """Read a bag, a file, or a folder of them. Each bag, each .npz and each folder of clouds is a drive."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
     scans = [(drive, beams) for drive, beams in _scans(path, topic) if beams]
     if not scans:
-        raise InputError(f"{path} holds no scans: give a rosbag2, or .npz, .bin or .pcd files")
+        raise InputError(f"{no_clouds(path)}. Range images may come as .npz")
     seen = Counter(name for _, beams in scans for name in beams)
     elevation = {
         name: np.median([beams[name].elevation for _, beams in scans if name in beams]) for name in seen
@@ -76,25 +76,36 @@ def _beside(path: Path, name: str) -> Path | None:
     return next((found for found in (folder / name, folder.parent / name) if found.is_file()), None)
 
 
-def _scans(path: Path, topic: str) -> Scans:
-    if is_bag(path):
-        yield from ((path.stem, project(cloud)) for cloud in read_bag(path, topic, MOST_SCANS))
-        return
-    entries = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
-    clouds = [entry for entry in entries if entry.suffix.lower() in (".bin", ".pcd")]
-    for file in clouds[:: max(1, -(-len(clouds) // MOST_SCANS))]:
-        cloud = read_cloud(file)
-        try:
-            yield str(file.parent.resolve().name), project(cloud)
-        except InputError as error:
-            raise InputError(f"{file}: {error}") from None
+def _scans(root: Path, topic: str) -> Scans:
+    def drive(entry: Path, own_name: str) -> str:
+        """All within a subfolder is one drive."""
+        inner = entry.relative_to(root).parts
+        return inner[0] if len(inner) > 1 else own_name
+
+    # A folder's own clouds come first, then its other entries by name: a resumed run needs the same order.
+    entries = sorted(
+        entries_of(root), key=lambda e: e.parent.parts + (("", e.name) if is_cloud_file(e) else (e.name,))
+    )
+    folders = defaultdict(list)
+    for file in filter(is_cloud_file, entries):
+        folders[file.parent].append(file)
+    thinned = {file for files in folders.values() for file in files[:: -(-len(files) // MOST_SCANS)]}
     for entry in entries:
-        if entry.suffix.lower() == ".npz" and entry.name not in (ANGLES, SHADOW):
-            yield from ((entry.stem, beams) for beams in _stored(entry))
-        elif is_bag(entry):
-            yield from _scans(entry, topic)
-        elif entry.is_dir():
-            yield from ((entry.name, beams) for _, beams in _scans(entry, topic))
+        if is_bag(entry):
+            clouds = read_bag(entry, topic, MOST_SCANS)
+            yield from ((drive(entry, entry.stem), _projected(cloud, entry)) for cloud in clouds)
+        elif entry in thinned:
+            if cloud := read_cloud(entry) if entry == root else read_scan_in(root, entry):
+                yield drive(entry, entry.parent.resolve().name), _projected(cloud, entry)
+        elif entry.suffix.lower() == ".npz" and entry.name not in (ANGLES, SHADOW):
+            yield from ((drive(entry, entry.stem), beams) for beams in _stored(entry))
+
+
+def _projected(cloud: Cloud, path: Path) -> dict[int, Beam]:
+    try:
+        return project(cloud)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _stored(path: Path) -> Iterator[dict[int, Beam]]:

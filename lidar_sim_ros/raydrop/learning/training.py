@@ -1,6 +1,7 @@
 """A training run in a folder: its checkpoint, its best model so far, its log and its pictures."""
 
 import hashlib
+import io
 import json
 import math
 import pickle
@@ -14,7 +15,7 @@ import numpy as np
 import torch
 
 from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.formats.staging import lock_folder, staged_in
 from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.gan import Gan
 from lidar_sim_ros.raydrop.learning.images import RangeImages
@@ -55,12 +56,20 @@ class Trainer:
         data = hashlib.sha256(np.ascontiguousarray(images.range).data).hexdigest()[:16]
         self.run = settings.model_dump(exclude={"device", "check_every", "licence"}) | {"data": data}
         self.best, self.seconds = math.inf, 0.0
-        if saved := self.team.from_leader(self._saved() if self.team.leads else None):
+        if self.team.leads:
+            self._refuse_other_files()
+            self._lock = lock_folder(folder)
+        saved = self.team.from_leader(self._saved() if self.team.leads else None)
+        if saved:
             self.gan.restore(saved)
             self.best, self.seconds = saved["best"], saved["seconds"]
             if self.team.leads and not (folder / MODEL).exists():
                 self.best = math.inf
                 self._check({})
+        elif self.team.leads:
+            # From now on the folder is known as a run's, whatever stops the first real checkpoint.
+            with staged_in(folder, overwrite=True) as temporary:
+                self._save_checkpoint(temporary)
 
     @property
     def total_images(self) -> int:
@@ -81,6 +90,8 @@ class Trainer:
                 score, recent = self._check(mean) if self.team.leads else None, []
             yield Progress(self.gan.images_seen, losses, score)
         self.team.close()
+        if self.team.leads:
+            self._lock.close()
 
     def _check(self, losses: dict[str, float]) -> float:
         """Score the averaged weights, keep them if they are the best so far, and save a checkpoint."""
@@ -89,37 +100,53 @@ class Trainer:
         calibration, maps = fit_calibration(live_predictor(model, self.held_out), self.held_out)
         score = float(np.mean([mask_nll(probability, self.held_out) for probability in maps]))
         record = {"step": self.gan.step, "cpu_seconds": round(self.seconds), "held_out_nll": round(score, 4)}
-        if score < self.best + TOLERANCE:
-            self.best = min(self.best, score)
-            notes = {name: str(value) for name, value in (self.run | record).items()} | {
-                "licence": self.settings.licence
-            }
-            replace(
-                model, run_length=fit_run_length(maps[0], self.held_out), calibration=calibration, notes=notes
-            ).save(self.folder / MODEL)
-        with staged(self.folder / CHECKPOINT, overwrite=True) as temporary:
-            torch.save(
-                self.gan.state() | {"run": self.run, "best": self.best, "seconds": self.seconds}, temporary
-            )
-        with (self.folder / LOG).open("a") as log:
-            print(json.dumps(record | losses | {"augment": round(self.gan.augment_chance, 3)}), file=log)
-        draw_samples(model, self.held_out.range[0], maps[0][0], self.folder / SAMPLES)
+        log = (self.folder / LOG).read_text() if (self.folder / LOG).exists() else ""
+        entry = json.dumps(record | losses | {"augment": round(self.gan.augment_chance, 3)})
+        # All is written before any of it replaces the old, so a full disk leaves the last checkpoint whole.
+        with staged_in(self.folder, overwrite=True, last=[CHECKPOINT]) as temporary:
+            if score < self.best + TOLERANCE:
+                self.best = min(self.best, score)
+                notes = {name: str(value) for name, value in (self.run | record).items()}
+                notes["licence"] = self.settings.licence
+                run_length = fit_run_length(maps[0], self.held_out)
+                fitted = replace(model, run_length=run_length, calibration=calibration, notes=notes)
+                fitted.save(temporary / MODEL)
+            self._save_checkpoint(temporary)
+            (temporary / LOG).write_text(f"{log}{entry}\n")
+            draw_samples(model, self.held_out.range[0], maps[0][0], temporary / SAMPLES)
         return score
 
+    def _save_checkpoint(self, folder: Path) -> None:
+        progress = {"run": self.run, "best": self.best, "seconds": self.seconds}
+        save_state(self.gan.state() | progress, folder / CHECKPOINT)
+
+    def _refuse_other_files(self) -> None:
+        others = {entry.name for entry in self.folder.glob("[!.]*")} - {"lost+found"}
+        if others and CHECKPOINT not in others:
+            raise InputError(f"{self.folder} holds files but no checkpoint: choose another folder")
+
     def _saved(self) -> dict[str, Any] | None:
+        """The checkpoint, unless there is none or it has taken no step."""
         if not (self.folder / CHECKPOINT).exists():
-            if self.folder.exists() and any(self.folder.glob("[!.]*")):
-                raise InputError(f"{self.folder} holds files but no checkpoint: choose another folder")
             return None
         try:
             saved = torch.load(self.folder / CHECKPOINT, "cpu", weights_only=True)
         except (EOFError, RuntimeError, pickle.UnpicklingError) as error:
             raise InputError(f"{self.folder / CHECKPOINT} is damaged: choose another folder") from error
+        if not saved["step"]:
+            return None
         if changed := [name for name in self.run if saved["run"].get(name) != self.run[name]]:
             raise InputError(
                 f"{self.folder} holds a run with other {', '.join(changed)}: choose another folder"
             )
         return saved
+
+
+def save_state(state: dict[str, Any], path: Path) -> None:
+    """Through memory, since torch's own writer hides a full disk behind a RuntimeError."""
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    path.write_bytes(buffer.getbuffer())
 
 
 def split(images: RangeImages, hold_out: str) -> tuple[RangeImages, RangeImages]:

@@ -5,6 +5,7 @@ and loses a whole mesh to a broken reference in its texture or skeleton.
 """
 
 import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,14 +24,18 @@ from lidar_sim_ros.scene.readers.xml_tree import child_numbers, numbers, read_xm
 from lidar_sim_ros.scene.surfaces import placed, scaling
 
 _log = logging.getLogger(__name__)
+_NUMBER_TAGS = ("float_array", "matrix", "translate", "rotate", "scale", "bind_shape_matrix")
 
 
 def read_collada(path: Path) -> MeshFile:
     root = read_xml(path)
     if root.tag != "COLLADA":
         raise InputError(f"not a Collada file: its root is <{root.tag}>")
+    # Exporters in some locales write decimal commas.
+    for element in root.iter():
+        if element.tag in _NUMBER_TAGS and element.text and "," in element.text:
+            element.text = re.sub(r"(?<=\d),(?=\d)", ".", element.text)
     unit = root.find("asset/unit")
-    # Exporters in some locales write a decimal comma here.
     metres = 1.0 if unit is None else float(unit.get("meter", "1").replace(",", "."))
     if not 0 < metres < np.inf:
         raise InputError(f"its unit must be a positive number of metres, not {metres}")
@@ -74,6 +79,8 @@ class _Document:
 
     def parts(self, node: Element, matrix: Array, name: str) -> Iterator[Part]:
         """Everything under a node. As in Gazebo, a part has the name of the nearest named node."""
+        if not self._sizes[node][0]:  # SketchUp leaves views behind with a matrix of NaN
+            return
         if node.tag == "node":
             name = node.get("name") or name or node.get("id", "")
         for child in node:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
+from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable, Surface
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.readers.dae import read_collada
 from lidar_sim_ros.scene.readers.gltf import read_gltf
@@ -27,7 +27,7 @@ _READERS = {
     ".dae": read_collada,
 }
 MESH_SUFFIXES = tuple(_READERS)
-_TO_Z_UP = {
+TO_Z_UP = {
     "X": np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]]),
     "Y": np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]]),
     "Z": np.eye(4),
@@ -37,9 +37,9 @@ _TO_Z_UP = {
 def load_mesh(path: Path, table: MaterialTable = MATERIALS) -> Mesh:
     """The whole file, in metres with z up."""
     parts, up = read_mesh_file(path)
-    parts = [part._replace(triangles=placed(part.triangles, _TO_Z_UP[up])) for part in parts]
+    parts = [part._replace(triangles=placed(part.triangles, TO_Z_UP[up])) for part in parts]
     with blamed_on(path):
-        return join_parts(parts, [table.match(p.material_name, p.name, path.stem) for p in parts])
+        return join_parts(parts, [table.surface([p.material_name], [p.name], [path.stem]) for p in parts])
 
 
 def read_mesh_file(path: Path) -> MeshFile:
@@ -57,7 +57,7 @@ def read_mesh_file(path: Path) -> MeshFile:
     return MeshFile([part for part in parts if len(part.triangles)], up)
 
 
-def join_parts(parts: Sequence[Part], materials: Sequence[int]) -> Mesh:
-    """One mesh from parts and a material id for each."""
-    meshes = [Mesh(part.triangles, material) for part, material in zip(parts, materials, strict=True)]
+def join_parts(parts: Sequence[Part], surfaces: Sequence[Surface]) -> Mesh:
+    """One mesh from parts and a surface for each."""
+    meshes = [Mesh(part.triangles, *surface) for part, surface in zip(parts, surfaces, strict=True)]
     return meshes[0] if len(meshes) == 1 else Mesh.join(meshes)

@@ -9,6 +9,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.inputs import as_input
 
 
 class Part(NamedTuple):
@@ -45,7 +46,7 @@ def blamed_on(path: Path) -> Iterator[None]:
 
 
 def check_not_empty(path: Path) -> None:
-    if path.stat().st_size == 0:
+    if as_input(path).stat().st_size == 0:
         raise InputError("the file is empty")
 
 

@@ -1,6 +1,7 @@
 """XML as Gazebo reads it, and numbers out of its elements."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -10,6 +11,9 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.scene.readers.parts import check_not_empty
+
+_RAW_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);|\0)")
+_START_TAG = re.compile(rb"""<[\w:.-]+(?:\s+[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'))+""")
 
 
 def read_xml(path: Path) -> Element:
@@ -21,10 +25,14 @@ def parse_xml(raw: bytes) -> Element:
     """The root element, with namespaces left unresolved.
 
     Published worlds use undeclared prefixes such as `gz:`, put `--` in comments, and put comments or blank
-    lines before the declaration. Gazebo accepts all that; a strict parser does not.
+    lines before the declaration. Meshes have raw `<` and `&` in their names, and letters that are not
+    UTF-8. Gazebo accepts all that; a strict parser does not.
     """
     loose = rb"<!--.*?-->|<\?xml\s[^>]*[uU][tT][fF]-?8[^>]*>|<\?xml\s+version\s*=\s*\S+\s*\?>"
     data = re.sub(loose, lambda found: b"\n" * found[0].count(b"\n"), raw, flags=re.DOTALL)
+    if not data.startswith((b"<?xml", BOM_UTF16_LE, BOM_UTF16_BE)):  # which state another encoding
+        data = data.decode("utf-8-sig", "replace").encode()
+    data = _START_TAG.sub(_escaped_tag, _RAW_AMPERSAND.sub(b"&amp;", data))
     tree, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = tree.start
@@ -35,6 +43,10 @@ def parse_xml(raw: bytes) -> Element:
     except expat.ExpatError as error:
         raise InputError(f"not XML, or cut short: {error}") from error
     return tree.close()
+
+
+def _escaped_tag(tag: re.Match[bytes]) -> bytes:
+    return b"<" + tag[0][1:].replace(b"<", b"&lt;")
 
 
 def text_of(parent: Element, tag: str) -> str:

@@ -15,6 +15,7 @@ from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.poses import pose_from_quaternion, pose_from_rpy
 from lidar_sim_ros.scene.readers.parts import blamed_on
 from lidar_sim_ros.scene.readers.xml_tree import child_numbers
+from lidar_sim_ros.scene.sdf.resources import MissingResourceError
 
 
 class Placement(NamedTuple):
@@ -56,6 +57,7 @@ class Model:
     children: dict[str, Model] = field(default_factory=dict)
     merged: list[str] = field(default_factory=list)  # children whose frames need no prefix
     numbers: dict[str, Iterator[int]] = field(default_factory=dict)  # unused yet, for each repeated name
+    missing: MissingResourceError | None = None  # set if it only stands in for an include
     size: int = 1  # how many models and visuals it comes to
 
     def locate(self, placement: Placement, via: tuple[str, ...] = ()) -> Array:
@@ -69,7 +71,7 @@ class Model:
             raise InputError(f"poses are relative to each other in a circle: {' -> '.join((*via, name))}")
         if name in self.frames:
             return self.locate(self.frames[name], (*via, name))
-        if name in ("", "__model__", "world"):
+        if name in ("", "__model__", "world") or self.missing:
             return np.eye(4)
         child, _, inner = name.partition("::")
         if child not in self.children:

@@ -7,6 +7,7 @@ from PIL import Image
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.inputs import as_input
 from lidar_sim_ros.scene.mesh import MAX_TRIANGLES
 from lidar_sim_ros.scene.readers.parts import blamed_on
 
@@ -15,7 +16,7 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm")
 
 def terrain(path: Path, size: Array) -> Array:
     """Centred, with the top row at +y. As in Gazebo, black is at zero and the brightest pixel at size z."""
-    with blamed_on(path), Image.open(path) as picture:
+    with blamed_on(path), Image.open(as_input(path)) as picture:
         if not 1 <= 2 * (picture.width - 1) * (picture.height - 1) <= MAX_TRIANGLES:
             raise InputError(f"a heightmap must give 1 to {MAX_TRIANGLES:,} triangles, two a pixel")
         level = np.asarray(picture.convert("F"))

@@ -17,6 +17,8 @@ from lidar_sim_ros.scene.sdf.resources import MissingResourceError, model_name, 
 
 _log = logging.getLogger(__name__)
 _UNSUPPORTED = ("actor", "population", "road")
+_DECLARATIONS = ("xacro:arg", "xacro:property")
+_UNSEEN = ("plugin", "gui", "light", "physics", "scene", "sensor")
 # Nearly every world includes these two, and expects Gazebo to supply them.
 _BUILT_IN = {
     "sun": "<sdf><light name='sun'/></sdf>",
@@ -44,7 +46,19 @@ def _read_sdf(path: Path) -> Element:
         root = read_xml(path)
         if root.tag not in ("sdf", "gazebo"):
             raise InputError(f"not an SDF file: its root is <{root.tag}>")
+        _refuse_macros(root)
     return root
+
+
+def _refuse_macros(element: Element) -> None:
+    """Nav2's worlds wrap only plugins in xacro's tags, and those can be passed over."""
+    for child in element:
+        if not child.tag.startswith("xacro:"):
+            _refuse_macros(child)
+        elif child.tag not in _DECLARATIONS and not (
+            child.tag in ("xacro:if", "xacro:unless") and all(inner.tag in _UNSEEN for inner in child)
+        ):
+            raise InputError(f"it holds <{child.tag}>: expand it with xacro first")
 
 
 def _model(element: Element, files: tuple[Path, ...], known: Included) -> Model:
@@ -79,9 +93,10 @@ def _include(parent: Model, include: Element, known: Included) -> None:
 def _models_at(uri: str, files: tuple[Path, ...], known: Included) -> Iterator[tuple[Element, Model]]:
     try:
         path = sdf_file(resolve(uri, files))
-    except MissingResourceError:
+    except MissingResourceError as error:
         if model_name(uri) not in _BUILT_IN:
-            raise
+            yield Element("model"), Model(Path(model_name(uri) or uri).name, files, missing=error)
+            return
         root = fromstring(_BUILT_IN[model_name(uri)])
     else:
         if any(path.resolve() == file.resolve() for file in files):

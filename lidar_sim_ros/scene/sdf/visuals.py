@@ -1,6 +1,7 @@
 """An SDF <visual> to a mesh."""
 
 import logging
+import re
 from collections.abc import Callable
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -12,9 +13,9 @@ from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.scene import primitives
-from lidar_sim_ros.scene.materials import MaterialTable
+from lidar_sim_ros.scene.materials import MaterialTable, Surface
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.readers.mesh_file import MESH_SUFFIXES, join_parts, read_mesh_file
+from lidar_sim_ros.scene.readers.mesh_file import MESH_SUFFIXES, TO_Z_UP, join_parts, read_mesh_file
 from lidar_sim_ros.scene.readers.parts import Part
 from lidar_sim_ros.scene.readers.xml_tree import child_numbers, text_of
 from lidar_sim_ros.scene.sdf.frames import is_true
@@ -23,6 +24,7 @@ from lidar_sim_ros.scene.sdf.resources import resolve
 from lidar_sim_ros.scene.surfaces import scaling
 
 _log = logging.getLogger(__name__)
+Names = tuple[str, ...]
 # Each primitive's elements with SDF's defaults, and its mesh from their values and a material.
 _PRIMITIVES: dict[str, tuple[dict[str, tuple[float, ...]], Callable[..., Mesh]]] = {
     "box": ({"size": (1, 1, 1)}, lambda x, y, z, m: primitives.box((x, y, z), m)),
@@ -38,60 +40,83 @@ _PRIMITIVES: dict[str, tuple[dict[str, tuple[float, ...]], Callable[..., Mesh]]]
 class Visuals:
     """Reads each mesh file once, and returns one Mesh for all visuals that are alike."""
 
-    def __init__(self, table: MaterialTable) -> None:
-        self._table = table
+    def __init__(self, table: MaterialTable, *, upright_gltf: bool = False) -> None:
+        """Gazebo ignores every file's up axis. With `upright_gltf`, glTF's y is turned to z."""
+        self._table, self._upright_gltf = table, upright_gltf
         self._files: dict[Path, list[Part]] = {}
         self._meshes: dict[tuple[object, ...], Mesh] = {}
 
     def shape(
-        self, visual: Element, owners: tuple[str, ...], files: tuple[Path, ...]
+        self, visual: Element, link: Element, parts: Names, wholes: Names, files: tuple[Path, ...]
     ) -> tuple[Mesh, Array] | None:
-        """A visual's mesh and its matrix in the visual's frame. `owners` names its link and its models."""
+        """A visual's mesh and its matrix in the visual's frame, unless no ray can meet it.
+
+        `parts` names its link and the nested models round that, and `wholes` the top-level model.
+        """
         shape = visual.find("geometry/*")
-        if shape is None or shape.tag == "empty":
+        if (
+            shape is None
+            or shape.tag == "empty"
+            or re.fullmatch(r"0+|0x0+", text_of(visual, "visibility_flags"))
+        ):
             return None
-        script, names = text_of(visual, "material/script/name"), (visual.get("name", ""), *owners)
+        script = text_of(visual, "material/script/name")
+        # Gazebo Classic's rays read it from collisions.
+        tagged = [visual] if text_of(visual, "laser_retro") else link.findall("collision")
+        retro = min((child_numbers(element, "laser_retro", 0)[0] for element in tagged), default=0)
+
+        def surface_of(part: Part | None = None, file: str = "") -> Surface:
+            materials, name = ([script, part.material_name], part.name) if part else ([script], "")
+            surface = self._table.surface(materials, (name, visual.get("name", ""), *parts), (*wholes, file))
+            return self._table.retroreflective(surface, retro) if retro > 0 else surface
+
         if shape.tag in _PRIMITIVES:
-            return self._primitive(shape, self._table.match(script, *names))
+            return self._primitive(shape, surface_of())
         what = shape.tag
         if shape.tag == "mesh":
             path = resolve(text_of(shape, "uri") or text_of(shape, "filename"), files).resolve()
             if path.suffix.lower() in MESH_SUFFIXES:
-                return self._file(path, shape, script, names), scaling(child_numbers(shape, "scale", 1, 1, 1))
+                matrix = scaling(child_numbers(shape, "scale", 1, 1, 1))
+                if self._upright_gltf and path.suffix.lower() in (".gltf", ".glb"):
+                    matrix = matrix @ TO_Z_UP["Y"]
+                return self._file(path, shape, surface_of), matrix
             what = f"mesh {path.name}"
         elif shape.tag == "heightmap":
             path = resolve(text_of(shape, "uri"), files)
             if path.suffix.lower() in PICTURE_SUFFIXES:
-                triangles = terrain(path, child_numbers(shape, "size", 1, 1, 1))
-                material = self._table.match(script, *names) or self._table.id("soil")
-                return Mesh(triangles, material), pose_from_rpy(*child_numbers(shape, "pos", 0, 0, 0))
+                triangles, (material, label) = (
+                    terrain(path, child_numbers(shape, "size", 1, 1, 1)),
+                    surface_of(),
+                )
+                mesh = Mesh(triangles, material or self._table.id("soil"), label)
+                return mesh, pose_from_rpy(*child_numbers(shape, "pos", 0, 0, 0))
             what = f"elevation model {path.name}"
-        _log.warning("%s: the %s of %r is not supported and is left out", files[-1], what, owners[-1])
+        _log.warning("%s: the %s of %r is not supported and is left out", files[-1], what, wholes[-1])
         return None
 
-    def _primitive(self, shape: Element, material: int) -> tuple[Mesh, Array]:
+    def _primitive(self, shape: Element, surface: Surface) -> tuple[Mesh, Array]:
         defaults, build = _PRIMITIVES[shape.tag]
         values = [value for tag, default in defaults.items() for value in child_numbers(shape, tag, *default)]
         if min(values) < 0:
             raise InputError(f"a <{shape.tag}> has the negative size {min(values):g}")
-        key = (shape.tag, *values, material)
+        key = (shape.tag, *values, surface)
         if key not in self._meshes:
-            self._meshes[key] = build(*values, material)
+            self._meshes[key] = build(*values, surface.material).dressed(*surface, forced=True)
         return self._meshes[key], _facing(child_numbers(shape, "normal", 0, 0, 1))
 
-    def _file(self, path: Path, shape: Element, script: str, names: tuple[str, ...]) -> Mesh:
+    def _file(self, path: Path, shape: Element, surface_of: Callable[[Part, str], Surface]) -> Mesh:
         if path not in self._files:
-            self._files[path] = read_mesh_file(path).parts  # Gazebo ignores the up axis
+            self._files[path] = read_mesh_file(path).parts
         parts, wanted = self._files[path], text_of(shape, "submesh/name")
         if wanted:
             known = ", ".join(dict.fromkeys(repr(part.name) for part in parts))
             if not (parts := [part for part in parts if part.name == wanted]):
                 raise InputError(f"{path.name} has no submesh {wanted!r}: it has {known}")
         centred = bool(wanted) and is_true(text_of(shape, "submesh/center"))
-        materials = [self._table.match(script, p.material_name, p.name, *names, path.stem) for p in parts]
-        key = (path, wanted, centred, *materials)
+        surfaces = [surface_of(part, path.stem) for part in parts]
+        key = (path, wanted, centred, *surfaces)
         if key not in self._meshes:
-            self._meshes[key] = join_parts(_centred(parts) if centred else parts, materials)
+            self._meshes[key] = join_parts(_centred(parts) if centred else parts, surfaces)
         return self._meshes[key]
 
 

@@ -1,0 +1,1 @@
+"""Reads whatever people record clouds in, for every command, and writes changed copies of it."""

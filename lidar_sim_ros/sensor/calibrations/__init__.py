@@ -1,0 +1,1 @@
+"""Vendors' calibration files, as the keys of a sensor file."""
