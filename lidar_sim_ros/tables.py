@@ -152,7 +152,8 @@ def _holds_numbers(line: str) -> bool:
     """Mostly, so that a first row with bad cells is not taken for titles."""
     cells = re.findall(r'[^\s,;"]+', _uncommented(line))
     numbers = sum(bool(_NUMBER.fullmatch(cell) or _LOST_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers > max(1, len(cells) / 2) and not line.lstrip().startswith("%")
+    is_error = bool(cells and re.fullmatch(_NO_VALUE, cells[0]))
+    return (is_error or numbers > max(1, len(cells) / 2)) and not line.lstrip().startswith("%")
 
 
 def _caption(line: str) -> Caption:

@@ -328,8 +328,7 @@ def test_an_old_bag_keeps_topics_of_types_that_it_does_not_describe(cli, data):
     Path("in/metadata.yaml").write_text(yaml.safe_dump(metadata))
     cli("augment", "in", "-o", "out")
     assert messages("out") == messages("in")
-    with AnyReader([Path("out")]) as bag:
-        assert bag.message_count == 6
+    assert len(messages("out")) == 6
 
 
 def test_a_real_rosbag2_in_mcap(cli, data):
@@ -389,7 +388,7 @@ def test_a_bag_of_packets_is_refused_with_the_way_to_convert_it(cli, data, tmp_p
         (["a.bin", "-o", "cut.bin"], "--overwrite"),
         (["cut.bin", "-o", "b.bin"], "cut.bin.*size"),
         (["bad.pcd", "-o", "b.pcd"], "bad.pcd"),
-        ([".", "-o", "../elsewhere"], "bad.pcd"),
+        ([".", "-o", "../elsewhere"], "bad.mcap"),
         (["a.bin", "-o", "b.bin", "--shadow", "model"], "no effect"),
         (["bad.mcap", "-o", "b.mcap"], "bad.mcap"),
     ],

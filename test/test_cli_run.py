@@ -1,7 +1,6 @@
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from bags import read_bag
 from oracles import room
 from PIL import Image
 from pypcd4 import PointCloud
+from waiting import wait_for
 
 from lidar_sim_ros import Scene, Sensor, Simulator, Weather, pose_from_rpy
 from lidar_sim_ros.formats.cloud_files import WRITERS
@@ -101,16 +101,20 @@ def test_bad_input_gets_one_line_and_harms_nothing(words, cause, cli, tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.pcd", "earlier")]
 
 
-def test_only_overwrite_replaces_a_bag_and_nothing_replaces_another_folder(cli, box, tmp_path):
+def test_only_overwrite_replaces_a_bag_and_the_users_files_in_it_stay(cli, box, tmp_path):
     command = "run", *box, *SMALL, "-o", "bag", "--frames"
     cli(*command, 1)
     with pytest.raises(SystemExit, match="--overwrite"):
         cli(*command, 2)
     cli(*command, 3, "--overwrite")
     (tmp_path / "bag/notes.txt").write_text("mine")
-    with pytest.raises(SystemExit, match="not a bag"):
-        cli(*command, 4, "--overwrite")
-    assert len(read_bag("bag")["/points"]) == 3
+    (tmp_path / "bag/mine.mcap").write_text("mine too")
+    cli(*command, 4, "--overwrite")
+    assert len(read_bag("bag")["/points"]) == 4
+    assert [(tmp_path / "bag" / name).read_text() for name in ("notes.txt", "mine.mcap")] == [
+        "mine",
+        "mine too",
+    ]
 
 
 def test_loose_recordings_are_no_bag_to_overwrite(cli, tmp_path):
@@ -150,8 +154,7 @@ def test_ctrl_c_leaves_a_bag_that_opens(tmp_path):
         tmp_path / "bag",
     ]
     with subprocess.Popen(command) as process:
-        while process.poll() is None and sum(f.stat().st_size for f in tmp_path.rglob("*.db3")) < 2e7:
-            time.sleep(0.1)
+        wait_for(lambda: sum(f.stat().st_size for f in tmp_path.rglob("*.db3")) > 2e7, process)
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     assert 0 < len(read_bag(tmp_path / "bag")["/points"]) < 100_000

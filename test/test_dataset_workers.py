@@ -5,12 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 from trees import files_of
+from waiting import wait_for
 
 FRAMES, LENGTH = 160, 10
 COMMAND = [sys.executable, "-m", "lidar_sim_ros", "dataset", "--sensor", "16x256", "--visibility", "80"]
@@ -45,14 +45,6 @@ def kill(process):
         for one in alive:
             one.kill()
         process.wait()
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 180
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def sequences(folder):
@@ -96,7 +88,9 @@ def test_a_killed_run_shows_whole_sequences_and_resumes_on_one_worker(reference,
 def test_a_cluster_of_two_nodes_gives_the_same_files(reference, start, tmp_path):
     if any(s.isup for n, s in psutil.net_if_stats().items() if n != "lo"):
         pytest.skip("a Ray cluster needs a network of its own: run the tests through test/isolated")
-    own = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
+    (home := tmp_path / "home").mkdir()
+    own = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "HOME": str(home)}
+    subprocess.run([RAY, "get-auth-token", "--generate"], env=own, check=True, capture_output=True)
     node = [
         RAY,
         "start",

@@ -5,11 +5,11 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 from trees import files_of
+from waiting import wait_for
 
 ROOT = Path(__file__).parents[1]
 RUN = f"{sys.executable} -m lidar_sim_ros"
@@ -67,8 +67,7 @@ def test_being_told_to_stop_keeps_the_scans_so_far_and_never_an_old_outputs_plac
     def stopped(*more):
         command = [*RUN.split(), "run", "--sensor", "8x64", "--frames", "99999", "-o", "a.pcd", *more]
         with subprocess.Popen(command, cwd=tmp_path) as run:
-            while run.poll() is None and not list(tmp_path.glob(".partial*/a_000003.pcd")):
-                time.sleep(0.05)
+            wait_for(lambda: list(tmp_path.glob(".partial*/new/a_000003.pcd")), run)
             run.send_signal(how)
         assert (run.returncode, list(tmp_path.glob(".*"))) == (130, [])
         return files_of(tmp_path)

@@ -22,6 +22,7 @@ LAYOUTS = {
     "velodyne": ([*XYZ, ("intensity", 7, 12), ("ring", 4, 16), ("time", 7, 18)], 22),
     "ouster": (OUSTER, 48),
     "ouster_ring8": ([*OUSTER[:6], ("ring", 2, 26), *OUSTER[7:]], 48),
+    "hesai": ([*XYZ, ("intensity", 7, 12), ("ring", 4, 16), ("timestamp", 8, 18)], 26),
     "livox": ([*XYZ, ("intensity", 7, 12), ("tag", 2, 16), ("line", 2, 17), ("timestamp", 8, 18)], 26),
     "autoware": (
         [
@@ -206,3 +207,33 @@ def test_a_livoxs_npz_has_each_sweeps_own_rays(cli):
     directions = np.load("a.npz")["directions"]
     assert directions.shape == (2, 1, 20_000, 3)
     assert not np.allclose(*directions)
+
+
+def test_hesais_layout_counts_channels_from_the_top_and_has_absolute_seconds(run):
+    plain, hesai = (
+        records(run("--sensor", "xt32", "--point-type", k)["/points"][0])[0] for k in ("xyzirt", "hesai")
+    )
+    np.testing.assert_array_equal(np.c_[xyz(hesai), hesai["ring"]], np.c_[xyz(plain), 31 - plain["ring"]])
+    np.testing.assert_allclose(hesai["timestamp"], 1 + plain["time"].astype(float), atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "single", "only", "strong_first", "weak_last", "weak_first", "strong_last"),
+    [("autoware", (1, 2, 1), 7, 3, 6, 5, 4), ("nebula", (3, 1, 2), 6, 9, 5, 4, 10)],
+)
+def test_return_types_in_snow_follow_each_enumeration(
+    kind, single, only, strong_first, weak_last, weak_first, strong_last, run
+):
+    def cloud(mode, point_type=kind):
+        return records(run("--snow", 2, "--return-mode", mode, "--point-type", point_type)["/points"][0])[0]
+
+    assert [{*cloud(mode)["return_type"]} for mode in ("strongest", "last", "first")] == [{x} for x in single]
+    points, is_second = cloud("dual"), cloud("dual", "labelled")["echo"] == 1
+    rays = {}
+    for point, second in zip(points, is_second, strict=True):
+        rays.setdefault((point["time_stamp"], point["channel"]), []).append(
+            (point["distance"], second, point["return_type"])
+        )
+    found = {tuple((second, code) for _, second, code in sorted(echoes)) for echoes in rays.values()}
+    pairs = {((False, strong_first), (True, weak_last)), ((True, weak_first), (False, strong_last))}
+    assert found - {((True, only),)} == {((False, only),), *pairs}  # ray-drop may take the stronger

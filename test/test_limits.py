@@ -84,7 +84,7 @@ CASES = {
     "aliases in lasers": (
         "--sensor",
         {"a.yaml": f"lasers: [{{laser_id: 0, rot_correction: 0, vert_correction: {VAST}}}]"},
-        "malformed",
+        "16, 32, 64 or 128",
     ),
     "aliases in settings": ("--config", {"a.yaml": f"pose: {VAST}"}, "pose"),
     "deep brackets": ("--config", {"a.yaml": "pose: " + "[" * 200_000}, "not valid YAML"),
@@ -96,7 +96,12 @@ CASES = {
         "--sensor",
         {
             "a.json": json.dumps(
-                {"lidar_mode": "9999999999x10", "beam_altitude_angles": [0], "beam_azimuth_angles": [0]}
+                {
+                    "prod_line": "OS-1-1",
+                    "lidar_mode": "9999999999x10",
+                    "beam_altitude_angles": [1],
+                    "beam_azimuth_angles": [0],
+                }
             )
         },
         "the limit",

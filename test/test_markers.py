@@ -137,12 +137,12 @@ def test_add_modify_delete_and_expiry():
         ({"type": m.MESH_RESOURCE, "mesh_resource": "package://no/such.stl"}, "no/such.stl"),
     ],
 )
-def test_a_bad_marker_is_named_and_the_old_one_stays(changes, cause):
+def test_a_bad_marker_is_named_and_the_old_one_goes(changes, cause):
     markers, good = MarkerScene(), m.Marker(ns="a", id=3, points=wall(2, 1).reshape(-1, 3))
     markers.apply(good, 0)
     with pytest.raises(InputError, match=f"a/3.*{cause}"):
         markers.apply(dataclasses.replace(good, **changes), 0)
-    assert cast(markers).range[0, 0] == 2
+    assert cast(markers).range[0, 0] == np.inf
 
 
 def test_markers_follow_their_frame_through_the_sweep():

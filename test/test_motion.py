@@ -11,6 +11,7 @@ from lidar_sim_ros.scene.motion import still
 from lidar_sim_ros.scene.steering import Steering
 from lidar_sim_ros.scene.trajectories import read_trajectory
 
+DIAMOND = np.array([(0, -6, 0), (6, 0, 0.5), (0, 6, 1), (-6, 0, 0.5)])
 CORNERS = np.array([(0, 0, 0), (10, 0, 0), (12, 8, 1), (0, 6, 0)], float)
 
 
@@ -25,12 +26,22 @@ def load(tmp_path):
 
 @pytest.mark.parametrize("loop", [False, True])
 def test_a_path_passes_its_waypoints_at_a_steady_speed_facing_ahead(loop):
-    poses = MotionPath.through(CORNERS, speed=2, loop=loop)(np.arange(0, 70 if loop else 15, 0.01))
+    poses = MotionPath.through(DIAMOND, speed=2, loop=loop)(np.arange(0, 70 if loop else 13, 0.01))
     velocity = np.diff(poses[:, :3, 3], axis=0) / 0.01
     np.testing.assert_allclose(np.linalg.norm(velocity, axis=1), 2, rtol=1e-3)
-    assert cKDTree(poses[:, :3, 3]).query(CORNERS[: 3 + loop])[0].max() < 0.011
+    assert cKDTree(poses[:, :3, 3]).query(DIAMOND[: 3 + loop])[0].max() < 0.011
     assert np.abs(np.angle((velocity @ (1, 1j, 0)) / (poses[1:, :3, 0] @ (1, 1j, 0)))).max() < 0.01
     assert np.abs(np.diff(velocity, 2, axis=0)).max() < 1e-3  # no jerk, not even where a lap ends
+
+
+def test_a_square_is_driven_along_its_sides_and_turns_at_its_corners():
+    path = MotionPath.through([(0, 0, 0), (10, 0, 0), (10, 10, 0), (0, 10, 0)], speed=2, loop=True)
+    for time, pose in (
+        (4, (8, 0, 0, 0, 0, 0)),
+        (5, (10, 0, 0, 0, 0, np.pi / 4)),
+        (6, (10, 2, 0, 0, 0, np.pi / 2)),
+    ):
+        np.testing.assert_allclose(path(time), pose_from_rpy(*pose), atol=2e-3)
 
 
 def test_timed_waypoints_wait_turn_and_stay_at_the_end():

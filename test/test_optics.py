@@ -107,7 +107,7 @@ def test_a_retroreflector_is_bright_to_forty_degrees_and_nothing_else_passes_100
     cosines = np.cos(np.radians([0, 39, 60, 85]))
     sign = attenuate(*targets(np.full(4, 5.0), "retroreflector", cosines), Weather(), EXACT).intensity[0]
     assert 255 > sign[0] == sign[1] > sign[2] > 101 > sign[3]
-    others = (name for name in MATERIALS.names if name != "retroreflector")
+    others = (name for name in MATERIALS.names if "retro" not in name)
     assert max(attenuate(*targets([5.0], name), Weather(), EXACT).intensity[0, 0] for name in others) <= 100
 
 
@@ -127,7 +127,7 @@ def test_a_users_table_changes_and_adds_materials(cli, tmp_path):
         assert (scan.intensity[0, 0], scan.hits.label[0, 0]) == (pytest.approx(intensity), label)
     (tmp_path / "a.obj").write_text("usemtl wall\nv 5 -9 -9\nv 5 9 -9\nv 5 0 9\nf 1 2 3\n")
     cli("run", "--scene", "a.obj", "--materials", "mine.yaml", "-o", "a.npz")
-    assert np.load("a.npz")["material"].max() == len(MATERIALS)
+    assert np.load("a.npz")["material"].max() == 24  # as in stored scans of format 1
 
 
 @pytest.mark.parametrize(

@@ -109,8 +109,10 @@ def listen(receiver):
     packets = []
     receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 23)
     receiver.settimeout(60)
+    deadline = time.monotonic() + 120
     try:
         while True:
+            assert time.monotonic() < deadline, "the packets never stop"
             payload = receiver.recv(2048)
             packets.append((time.monotonic(), payload))
             receiver.settimeout(1)

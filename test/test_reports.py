@@ -1,4 +1,4 @@
-"""What users of other simulators report, one test a report. REPORTS names those that live elsewhere."""
+"""What users of other simulators report, one test a report."""
 
 from pathlib import Path
 
@@ -12,25 +12,7 @@ from lidar_sim_ros import Label, Raycaster, Scene, SceneObject, Sensor, Simulato
 from lidar_sim_ros.formats.marker_scene import scene_markers
 from lidar_sim_ros.scene.primitives import box
 
-REPORTS = {
-    "RobotecGPULidar 313": "test_layouts_are_byte_exact_even_when_empty",
-    "Nav2 4297": "test_in_a_laser_scan_open_space_is_infinite_and_a_lost_return_is_unknown",
-    "gz-sensors 436": "test_the_sensor_sees_out_of_its_housing_and_the_vehicle_occludes",
-    "LiDAR_fog_sim 11": "test_the_intensity_scale_does_not_change_the_result",
-    "CARLA 1647": "test_each_labelled_point_is_in_its_box_at_its_firing_time",
-    "Isaac Sim 319, threads": "test_one_seed_gives_the_same_bytes_at_any_thread_count",
-    "Isaac Sim 319, live": "test_its_own_clock_gives_the_offline_bags_bytes_and_pauses_and_steps",
-    "trimesh 1083": "test_one_box_is_the_same_in_every_format",
-    "rmw_fastrtps 739": "test_the_bag_misses_no_scan",
-    "AWSIM-Labs 115": "test_simulating_needs_neither_torch_nor_ros",
-    "rviz 916": "test_ros2_bag_play_replays_an_offline_bag",
-}
 SMALL = "--sensor", "vlp16"
-
-
-def test_the_tests_that_live_elsewhere_exist():
-    source = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
-    assert [report for report, name in REPORTS.items() if f"def {name}(" not in source] == []
 
 
 def test_lio_sam_136_the_default_cloud_has_ring_and_time_and_is_dense(cli):

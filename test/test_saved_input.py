@@ -19,6 +19,7 @@ SAVED = {
     "no last newline": str.rstrip,
     "exponents": lambda text: re.sub(r"\b0\.25", "25E-2", re.sub(r"1000(?!\.)", "1e3", text)),
 }
+UNITS = {"time,": "[s],[m],[m],[m]", "Chann": "-,deg,deg", "Time/": "(s),(deg),(deg)"}
 SPREADSHEET = {
     "capitals": str.upper,
     "semicolons": lambda text: text.replace(",", ";"),
@@ -32,7 +33,7 @@ SPREADSHEET = {
     "a title that is a date": lambda text: "2026-05-02,,\n" + text,
     "a separator line": lambda text: "sep=,\n" + text,
     "empty cells": lambda text: text.replace("\n", ",,\n") + ",,,,\n",
-    "a row of units": lambda text: text.replace("\n", "\n[s],[m],[deg]\n", 1),
+    "a row of units": lambda text: text.replace("\n", f"\n{UNITS[text[:5]]}\n", 1),
     "columns reversed": lambda text: "".join(",".join(x.split(",")[::-1]) + "\n" for x in text.splitlines()),
     "a column of notes": lambda text: text.replace("\n", ",checked\n"),
     "a comment": lambda text: "# by hand\n# " + text + "# the end\n",
@@ -118,7 +119,7 @@ def test_utf_16_gives_the_same_or_is_named(result, name):
         ("path.txt", "0.25,1000.5,", "0.25,,", "malformed"),
         ("path.txt", "\n0,1000", "\nn/a,1000", "malformed"),
         ("path.txt", "\n0.25,", "\n#DIV/0!,", "malformed"),
-        ("path.txt", "\n0,1000", "\n1.7e18,1000", "must be in seconds"),
+        ("path.txt", "\n0,1000", "\n1.7e18,1000", "must rise"),
     ],
 )
 def test_a_mistake_is_named_with_its_file(result, name, old, new, message):

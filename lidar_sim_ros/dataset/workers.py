@@ -31,8 +31,9 @@ def on_ray(workers: int, address: str) -> Iterator[Runner]:
     own = {"num_cpus": workers, "num_gpus": 0, "include_dashboard": False, "object_store_memory": 80 * 2**20}
     try:
         ray.init(address or "local", logging_level=logging.ERROR, **({} if address else own))
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"cannot start or reach Ray at {address or 'this machine'}: {error}") from error
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:  # the last for want of a token
+        cause = " ".join(str(error).split())
+        raise InputError(f"cannot start or reach Ray at {address or 'this machine'}: {cause}") from error
     try:
         yield partial(_results, workers if address else 0)
     except ray.exceptions.RayTaskError as error:

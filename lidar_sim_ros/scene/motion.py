@@ -67,8 +67,7 @@ def viewpoint(scene: Scene) -> Array:
 def _above_ground(scene: Scene, x: float, y: float, z: float) -> float:
     """The height `z`, raised if the ground at (x, y) comes close to it or lies over it.
 
-    Ground is seen from below through its back, with no floor beneath that faces the other way. A ceiling
-    shows its front, or is the lid of a box.
+    Ground is seen from below through its back. A ceiling shows its front, or is the lid of a box.
     """
     crossings = _crossings(scene, x, y)
     while crossings:
@@ -87,11 +86,12 @@ class _Crossing(NamedTuple):
     height: float
     faces_up: bool
     label: int
+    name: str  # of its object
 
     def is_ground(self, floor: "_Crossing | None", *, alone: bool) -> bool:
         if self.label in (Label.TERRAIN, Label.BUILDING):
             return self.label == Label.TERRAIN
-        return alone or (self.faces_up and (floor is None or floor.faces_up))
+        return alone or (self.faces_up and (floor is None or (floor.faces_up and floor.name != self.name)))
 
 
 def _crossings(scene: Scene, x: float, y: float) -> list[_Crossing]:
@@ -106,5 +106,7 @@ def _crossings(scene: Scene, x: float, y: float) -> list[_Crossing]:
         areas = east[:, [1, 2, 0]] * north[:, [2, 0, 1]] - east[:, [2, 0, 1]] * north[:, [1, 2, 0]]
         for k in np.flatnonzero((areas > 0).all(axis=1) | (areas < 0).all(axis=1)):
             label = item.label or item.mesh.labels[k] or scene.material_table.labels[item.mesh.materials[k]]
-            found.append(_Crossing(areas[k] @ corners[k, :, 2] / areas[k].sum(), areas[k, 0] > 0, label))
+            found.append(
+                _Crossing(areas[k] @ corners[k, :, 2] / areas[k].sum(), areas[k, 0] > 0, label, item.name)
+            )
     return sorted(found)

@@ -10,6 +10,7 @@ from lidar_sim_ros.sensor.calibrations.models import ASSUMED, MODEL, Keys
 from lidar_sim_ros.sensor.datasheet import SensorSources
 from lidar_sim_ros.text_files import read_yaml
 
+_log = logging.getLogger(__name__)
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 FORMATS = "our own YAML, Velodyne's YAML or db.xml, Ouster's JSON, or Hesai's, RoboSense's or Livox's CSV"
 _READERS = {".json": ouster.read_json, ".xml": velodyne.read_xml, ".csv": angle_tables.read_angles}
@@ -57,7 +58,7 @@ def with_sources(keys: Keys, folder: Path) -> Keys:
     if name := SensorSources.pick(keys).preset:
         return with_sources(read_yaml(preset_file(name)), folder) | keys
     if assumed and "max_range" not in keys:
-        logging.getLogger(__name__).warning(
+        _log.warning(
             "the calibration is of no model that is known, so it gets %s: a sensor file can give its own",
             assumed,
         )

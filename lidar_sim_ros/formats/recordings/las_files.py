@@ -8,6 +8,7 @@ from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats import fields
 from lidar_sim_ros.formats.foreign import ChangedCloud
 from lidar_sim_ros.formats.recordings.stored_cloud import (
+    NotACloudError,
     StoredCloud,
     check_count,
 )
@@ -24,7 +25,9 @@ def read_las(path: Path) -> StoredCloud:
     try:
         las = laspy.read(path)
     except laspy.LaspyException as error:
-        raise InputError(str(error)) from error
+        with path.open("rb") as file:
+            is_las = file.read(4) == b"LASF"  # well logs have the same suffix
+        raise (InputError if is_las else NotACloudError)(str(error)) from error
     check_count(las.points, las.header.point_count)
     extras = set(las.point_format.extra_dimension_names)
     names = ["x", "y", "z", "intensity", *sorted(n for n in extras if fields.plain(n) in _LAS_EXTRAS)]

@@ -32,7 +32,9 @@ def parse_xml(raw: bytes) -> Element:
     data = re.sub(loose, lambda found: b"\n" * found[0].count(b"\n"), raw, flags=re.DOTALL)
     if not data.startswith((b"<?xml", BOM_UTF16_LE, BOM_UTF16_BE)):  # which state another encoding
         data = data.decode("utf-8-sig", "replace").encode()
-    data = _START_TAG.sub(_escaped_tag, _RAW_AMPERSAND.sub(b"&amp;", data))
+    if b"<!ENTITY" not in data:
+        data = _RAW_AMPERSAND.sub(b"&amp;", data)
+    data = _START_TAG.sub(_escaped_tag, data)
     tree, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = tree.start
