@@ -25,6 +25,7 @@ from lidar_sim_ros import (
     RayDrop,
     Scene,
     SceneObject,
+    Sensor,
     Simulator,
     Weather,
 )
@@ -33,6 +34,7 @@ from lidar_sim_ros.formats.points import pack_points
 from lidar_sim_ros.formats.recordings.cloud_files import read_stored
 
 FOG = Weather(visibility=200)
+PRESETS = "vlp16", "vlp32c", "hdl64e", "vls128", "os1", "xt32", "mid360"
 Rows = Iterator[list[str]]
 one_core = partial(milliseconds, clock=time.process_time)
 
@@ -56,6 +58,16 @@ def cast_rows(data: Path, names: list[str]) -> Rows:
             a, b = one_core(ours, theirs)
             cells.append(f"{b / a:.1f}x, {a:.1f} ms")
         yield [name, f"{len(triangles):,}", *cells, f"{np.concatenate(agreeing).mean():.3%}"]
+
+
+def preset_rows(case: Case) -> Rows:
+    peer = Mitsuba(case.scene.triangles(), 1)
+    for name in PRESETS:
+        sensor = Sensor.preset(name)
+        cast = Raycaster(case.scene, sensor, threads=1).cast
+        casts = [partial(cast, pose, **MOTION) for pose in case.poses]
+        bare, *ours = one_core(peer_jobs(peer, case, sensor), casts, whole(case, 1, sensor=name))
+        yield [f"`{name}`", *(f"{bare / spent:.1f}x, {spent:.1f} ms" for spent in ours)]
 
 
 def stage_rows(data: Path, case: Case) -> Rows:
@@ -89,8 +101,8 @@ def stage_rows(data: Path, case: Case) -> Rows:
         yield [name, f"{spent:.1f}", f"{spent / bare:.2f}", f"{bare / spent:.1f}x"]
 
 
-def whole(case: Case, threads: int, *, ray_drop: bool = True) -> list:
-    simulator = Simulator(case.scene, SENSORS["64x2048"](), weather=FOG, ray_drop=ray_drop, threads=threads)
+def whole(case: Case, threads: int, *, ray_drop: bool = True, sensor: str = "64x2048") -> list:
+    simulator = Simulator(case.scene, Sensor.named(sensor), weather=FOG, ray_drop=ray_drop, threads=threads)
     return [partial(lambda pose: pack_points(simulator.scan(pose, **MOTION)), pose) for pose in case.poses]
 
 
@@ -167,7 +179,7 @@ def measured(*words: object) -> tuple[float, float]:
 
 
 def main() -> None:
-    parts = "casts", "stages", "scaling", "interfaces", "launch"
+    parts = "casts", "presets", "stages", "scaling", "interfaces", "launch"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with scenes/ and sensor-files/")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
@@ -181,6 +193,8 @@ def main() -> None:
             cast_rows(data, options.scenes),
         )
     case = load_case("1M", data / "scenes")
+    if "presets" in only:
+        table("Presets on the 1M street, one core", ["Preset", "Cast", "Whole scan"], preset_rows(case))
     if "stages" in only:
         table("64x2048 on the 1M street, one core", ["Work", "ms", "Share", "Speed"], stage_rows(data, case))
     if "scaling" in only:

@@ -112,6 +112,7 @@ def test_any_node_can_add_move_and_delete_geometry(observer):
 
         broken = wall_marker(1.0)
         broken.points.pop()
+        broken.id = 7  # under the wall's own id, it would take the wall away
         for _ in range(3):
             unlatched.publish(
                 MarkerArray(markers=[broken, cube(2.0, "nowhere", id=1), Marker(action=Marker.DELETE)])
@@ -119,7 +120,7 @@ def test_any_node_can_add_move_and_delete_geometry(observer):
         observer.until(face_is_at(clouds, 20), 20)
         unlatched.publish(MarkerArray(markers=[Marker(action=Marker.DELETEALL)]))
         observer.until(lambda: clouds[-1].width == 0, 20)
-    assert launch.log().count("wall/0 is ignored") == launch.log().count("'nowhere' are left out") == 1
+    assert launch.log().count("wall/7 is ignored") == launch.log().count("'nowhere' are left out") == 1
 
 
 @pytest.mark.parametrize("source", ["tf", "odometry"])

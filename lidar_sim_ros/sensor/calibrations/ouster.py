@@ -28,6 +28,9 @@ def read_json(path: Path) -> Keys:
     lit = (up != 0) | (right != 0)  # firmware 1.13 zeroes the beams that a 16- or 32-beam unit lacks
     if not lit.any():
         raise InputError("all its beam angles are zero")
+    named = re.match(r"OS-1-(\d\d)-", flat.get("prod_line", ""))
+    if named and "pixels_per_column" not in flat and lit.sum() > int(named[1]):
+        raise InputError(f"it does not say which {named[1]} of its {lit.sum()} beams the unit has")
     columns, rate = map(int, flat["lidar_mode"].split("x"))
     family = re.match(r"OS-([012])-", flat.get("prod_line", ""))
 
