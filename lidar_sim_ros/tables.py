@@ -57,7 +57,7 @@ class Caption(NamedTuple):
 @dataclass(frozen=True)
 class Table:
     titles: list[Title]  # empty if it has no row of titles
-    rows: list[list[str]]
+    rows: list[tuple[str, ...]]
     lines: list[int]  # where each row is in the file, from 1
     delimiter: str
 
@@ -87,7 +87,7 @@ class Table:
         """The values in some columns as they are written, rows x columns."""
         self._check_widths()
         cells = [row[k] if k < len(row) else "" for row in self.rows for k in columns]
-        if any("," in cell for cell in cells):
+        if "," in "".join(cells):
             cells = _with_decimal_points(cells, self.delimiter)
         try:
             return np.array(cells, float).reshape(len(self.rows), len(columns))
@@ -119,8 +119,7 @@ def read_table(path: Path, known_titles: str) -> Table:
         start = next((k for k, line in enumerate(lines) if _holds_numbers(line)), None)
         if start is None:
             raise InputError("it has no rows of numbers")
-        body = {k + 1: _uncommented(line) for k, line in enumerate(lines[start:], start)}
-        body = {number: line for number, line in body.items() if line}
+        body = {k + 1: row for k, line in enumerate(lines[start:], start) if (row := _uncommented(line))}
         delimiter = _delimiter(body[start + 1])
         rows = _cells(body.values(), delimiter)
         captions = [_caption(line) for line in lines[:start]]
@@ -142,10 +141,11 @@ def _delimiter(line: str) -> str:
     return " " if aligned_by_eye or decimal_commas else delimiter
 
 
-def _cells(lines: Iterable[str], delimiter: str) -> list[list[str]]:
+def _cells(lines: Iterable[str], delimiter: str) -> list[tuple[str, ...]]:
     if delimiter == " ":
         lines = (" ".join(line.split()) for line in lines)
-    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    return list(map(tuple, reader))  # a million lists would keep the garbage collector busy
 
 
 def _holds_numbers(line: str) -> bool:

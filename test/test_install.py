@@ -4,9 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import requires
 from pathlib import Path
 
 import numpy as np
+import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 
@@ -33,3 +36,13 @@ def test_the_wheel_runs_the_main_job_with_its_model_and_presets(tmp_path):
     )
     assert printed.startswith(str(target))
     assert {0, 4, 5} <= set(np.load(tmp_path / "scan.npz")["loss"].ravel().tolist())  # kept, fog and ray-drop
+
+
+@pytest.mark.parametrize(
+    ("name", "release"), [("coverage", "6.5.0"), ("coverage", "7.4.4"), ("psutil", "5.9.8")]
+)
+def test_pip_replaces_the_releases_of_apts_that_break_us(name, release):
+    """The venv inherits them from Debian 12 and Ubuntu 24.04, unless a requirement rules them out."""
+    lines = [*requires("lidar_sim_ros"), *(ROOT / "requirements-dev.txt").read_text().splitlines()]
+    (requirement,) = (Requirement(line.partition("#")[0]) for line in lines if line.startswith(name))
+    assert release not in requirement.specifier

@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import velodyne_decoder as vd
 from bags import read_bag, records, seconds, xyz
 from scipy.spatial import cKDTree
-
-vd = pytest.importorskip("velodyne_decoder")
 
 MODELS = {"vlp16": 754, "vlp32c": 1507, "hdl32e": 1808, "hdl64e": 3472, "vls128": 6254}  # packets a second
 SNOWY = "--snow", 5, "--ray-drop", "none"

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from oracles import room
-
-torch = pytest.importorskip("torch")
 from PIL import Image
 from scipy import linalg
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-
-torch = pytest.importorskip("torch")
+import torch
 from torch.nn import functional as F
 
 from lidar_sim_ros.raydrop.learning.augment import augment
