@@ -18,7 +18,7 @@ from lidar_sim_ros.formats.foreign import ForeignSettings
 from lidar_sim_ros.formats.point_types import ExtraSettings, OutputSettings
 from lidar_sim_ros.formats.udp import PacketSettings
 from lidar_sim_ros.frames import EdgeSettings, FrameSettings
-from lidar_sim_ros.poses import pose_from_rpy
+from lidar_sim_ros.poses import check_radians, pose_from_rpy
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.options import MODEL, DeviceSettings, RayDropSettings
 from lidar_sim_ros.scene.body import Body
@@ -92,13 +92,14 @@ class SceneSettings(Settings):
     ramp: float = setting(0.0, "Seconds in which that drive gathers speed from rest.", ge=0, le=1000)
     height: float = setting(HEIGHT, "Of the sensor above the street, in metres.", gt=0, le=1000)
     mount: Pose | None = setting(
-        None, "The sensor on the base, as x y z roll pitch yaw; unset, by the robot's URDF or by `height`."
+        None, "The sensor on the base, as a `pose`; unset, by the robot's URDF or by `height`."
     )
 
     @model_validator(mode="after")
     def _one_path(self) -> "SceneSettings":
         if self.pose and self.trajectory:
             raise ValueError("give a pose or a trajectory, not both")
+        check_radians([pose[3:] for pose in (self.pose, self.mount) if pose])
         return self
 
     def load(self, materials: MaterialTable, body: Body | None = None) -> tuple[Scene, Ride]:
@@ -106,7 +107,7 @@ class SceneSettings(Settings):
         is_placed = self.mount or self.height != HEIGHT
         mount = body.mount(required=not is_placed) if body else None
         scene = self.load_scene(materials)
-        return scene, self.ride(scene, mount)
+        return scene, self.ride(scene, mount, body.clearance() if body else 0)
 
     def load_scene(self, materials: MaterialTable) -> Scene:
         if self.scene == STREET:
@@ -125,14 +126,15 @@ class SceneSettings(Settings):
     def path(self, scene: Scene) -> MotionPath | None:
         return read_trajectory(Path(self.trajectory).expanduser()) if self.trajectory else scene.sensor_path
 
-    def ride(self, scene: Scene, mount: Array | None = None) -> Ride:
+    def ride(self, scene: Scene, mount: Array | None = None, clearance: float = 0) -> Ride:
+        """`mount` is the robot's own, and `clearance` the height of its base above the ground, in metres."""
         mount, path = pose_from_rpy(*self.mount) if self.mount else mount, self.path(scene)
         if self.pose:  # the base stays level, so that cmd_vel does not drive it into the ground
             tilt = pose_from_rpy(0, 0, 0, *self.pose[3:5])
             return Ride.of_sensor(still(pose_from_rpy(*self.pose)), tilt if mount is None else mount)
         if not path and scene.route is not None:
             above = pose_from_rpy(z=self.height) if mount is None else mount
-            return Ride(drive(scene.route, self.speed, self.ramp), above)
+            return Ride(drive(np.add(scene.route, (0, 0, clearance)), self.speed, self.ramp), above)
         on_base = np.eye(4) if mount is None else mount
         if path:
             return Ride.of_sensor(path, on_base)

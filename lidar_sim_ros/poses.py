@@ -26,6 +26,12 @@ def pose_from_rpy(
     return pose
 
 
+def check_radians(angles: ArrayLike) -> None:
+    """Nobody means more than a full turn: such angles are in degrees."""
+    if (largest := np.abs(angles).max(initial=0)) > 1.01 * math.tau:
+        raise InputError(f"angles are in radians, and {largest:g} is more than a full turn")
+
+
 def pose_from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
     """A pose from a position and a quaternion. As in rviz, a quaternion of zeros means no rotation."""
     return poses_from_rows(

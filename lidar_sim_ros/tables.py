@@ -30,6 +30,7 @@ DEGREES: Units = {
     **dict.fromkeys(["rad", "radian", "radians"], math.degrees(1)),
 }
 _ALL_UNITS = {*SECONDS, *METRES, *DEGREES}
+_TITLE_UNITS = _ALL_UNITS - {"sec", "secs", "nsec"}  # ROS splits a stamp into fields with those names
 _DELIMITERS = ";\t,"
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?")
 _NO_VALUE = r"#n/a|#nv|#[a-z/0]+[!?]|#{3,}(?=[,;\t])"  # a spreadsheet's errors, which are not comments
@@ -117,6 +118,8 @@ def read_table(path: Path, known_titles: str) -> Table:
     lines = read_text(path).lower().splitlines()
     try:
         start = next((k for k, line in enumerate(lines) if _holds_numbers(line)), None)
+        if start is None and all(map(_NUMBER.fullmatch, " ".join(lines).split() or [""])):  # one column
+            start = next(k for k, line in enumerate(lines) if line.strip())
         if start is None:
             raise InputError("it has no rows of numbers")
         body = {k + 1: row for k, line in enumerate(lines[start:], start) if (row := _uncommented(line))}
@@ -157,7 +160,7 @@ def _holds_numbers(line: str) -> bool:
 
 
 def _caption(line: str) -> Caption:
-    text = line.lstrip("#%/ ").rstrip(" " + _DELIMITERS)
+    text = re.sub(r"^(format|columns|fields): +", "", line.lstrip("#%/ ")).rstrip(" " + _DELIMITERS)
     delimiter = _delimiter(text)
     if delimiter == " ":
         text = re.sub(r"(?<=\w)\s+(?=[\[(])", "", text)  # a unit stays with its title
@@ -202,7 +205,7 @@ def _title(cell: str) -> Title:
     """From "x", "x [m]", "x (m)", "x/m" or "x_m"."""
     if bracketed := re.fullmatch(r"(.*?)([\[(].*[\])])", cell):
         name, unit = bracketed[1], _unit(bracketed[2])
-    elif (suffixed := re.fullmatch(r"(.+)[/_ ]([^/_ ]+)", cell)) and suffixed[2] in _ALL_UNITS:
+    elif (suffixed := re.fullmatch(r"(.+)[/_ ]([^/_ ]+)", cell)) and suffixed[2] in _TITLE_UNITS:
         name, unit = suffixed[1], suffixed[2]
     else:
         name, unit = cell, ""

@@ -112,6 +112,7 @@ def test_a_livox_recording_runs_on_from_sweep_to_sweep(tmp_path):
         ("a.json", "{", "malformed"),
         ("a.json", "[1]", "malformed"),
         ("a.json", "{}", "lacks 'beam_altitude_angles'"),
+        ("a.csv", "1,15\n2,13\n3,11", "counts the rows"),
         ("a.csv", "1,2,3", "azimuth column"),
         ("a.csv", "Channel,Elevation,Azimuth\n", "no rows of numbers"),
         ("a.csv", "Channel,Elevation,Azimuth\n1,x,0", "malformed"),
@@ -186,6 +187,7 @@ def test_robosenses_angles_point_by_its_drivers_formula(tmp_path):
     expected = np.dstack(np.broadcast_arrays(np.cos(e) * np.cos(a), -np.cos(e) * np.sin(a), np.sin(e)))
     np.testing.assert_allclose(sensor.rays.direction.reshape(32, 1800, 3), expected, atol=1e-6)
     assert sensor.datasheet.max_range == 150
+    assert table_sensor(tmp_path, "", range(-15, 16, 2)).rays.shape == (16, 1800)  # an RS-16 has one column
 
 
 @pytest.mark.parametrize("file", ["32db", "64e_s2.1-sztaki"])

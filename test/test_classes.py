@@ -44,6 +44,11 @@ def test_parts_decide_before_an_sdf_models_name(tmp_path):
     assert classes(Scene.load(tmp_path / "a.sdf")) == ["road", "building", "car", "person"]
 
 
+@pytest.mark.parametrize(("file", "wanted"), [("robot", "other_object"), ("oak_tree", "trunk")])
+def test_only_a_tree_has_a_trees_trunk(file, wanted, tmp_path):
+    assert classes(four_parts(tmp_path / f"{file}.obj", "trunk", *"bcd"))[0] == wanted
+
+
 def test_a_vehicles_own_parts_leave_it_whole(tmp_path):
     assert classes(four_parts(tmp_path / "truck.obj", "roof", "lamp", "trunk", "car_body")) == ["truck"] * 4
 

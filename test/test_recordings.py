@@ -196,3 +196,36 @@ def test_lost_points_take_the_clouds_own_mark_for_a_miss():
     after = Augmenter(Sensor.preset("vlp16"), Weather(visibility=30)).augment(organised)
     assert np.isinf(after["x"]).mean() > 0.5
     assert (np.isinf(after["x"]) | (np.abs(after["x"]) > 0)).all()
+
+
+def test_labels_in_any_plain_format_follow_their_points_and_slams_maps_stay(cli):
+    for folder in ("seq/points", "seq/labels", "seq/semantic_mask"):
+        Path(folder).mkdir(parents=True)
+    numbers = np.arange(COUNT)
+    np.c_[points(), numbers].astype("<f4").tofile("seq/points/007.bin")
+    np.savetxt("seq/labels/007.txt", numbers, "%d")
+    np.save("seq/points/007_label.npy", numbers)
+    np.savez("seq/labels/007.npz", label=numbers, pose=np.eye(4))
+    numbers.tofile("seq/semantic_mask/007.bin")
+    ply(points())
+    maps = "cloudGlobal.ply", "scans.ply", "trajectory.ply"
+    for name in maps:
+        Path("seq", name).write_bytes(Path("a.ply").read_bytes())
+    cli("augment", "seq", *FOG, "-o", "out")
+    kept = np.fromfile("out/points/007.bin", "<f4").reshape(-1, 5)[:, 4]
+    assert len(kept) < COUNT
+    np.testing.assert_array_equal(np.loadtxt("out/labels/007.txt"), kept)
+    np.testing.assert_array_equal(np.load("out/points/007_label.npy"), kept)
+    np.testing.assert_array_equal(np.load("out/labels/007.npz")["label"], kept)
+    np.testing.assert_array_equal(np.fromfile("out/semantic_mask/007.bin", int), kept)
+    assert {Path("out", name).read_bytes() for name in maps} == {Path("a.ply").read_bytes()}
+
+
+def test_an_earlier_runs_scans_are_not_mixed_in(cli):
+    Path("in").mkdir()
+    for name in ("0.bin", "1.bin"):
+        points().tofile(f"in/{name}")
+    cli("augment", "in", "--snow", 2, "-o", "out")
+    Path("in/1.bin").unlink()
+    with pytest.raises(SystemExit, match=r"1\.bin is from another run"):
+        cli("augment", "in", *FOG, "-o", "out", "--overwrite")

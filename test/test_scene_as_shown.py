@@ -211,3 +211,29 @@ def test_a_kind_of_scene_that_is_not_read_is_told_so(name, text, cause, tmp_path
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=cause):
         Scene.load(tmp_path / name)
+
+
+def test_the_default_pose_is_beside_a_pillar_at_the_origin(world):
+    pillar = model(inside=BOX.replace("1 1 1", "1 1 3"), pose="0 0 1.5")
+    x, y, z = viewpoint(world(include("model://ground_plane") + pillar))[:3, 3]
+    assert (np.hypot(x, y), z) == (1.5, 1)
+
+
+def test_a_missing_models_own_name_leaves_out_all_its_copies(world):
+    chair = (
+        "<include><name>{}</name><uri>https://fuel.gazebosim.org/1.0/No/models/Office Chair</uri></include>"
+    )
+    assert list(
+        world(chair.format("a") + chair.format("b") + model(), left_out=["Office Chair"]).objects
+    ) == ["m"]
+
+
+def test_a_robot_drives_the_street_on_its_base_footprint(cli):
+    chain = ("base_footprint", "base_link", 0.3), ("base_link", "lidar", 0.5)
+    joints = "".join(
+        f"<link name='{b}'/><joint><parent link='{a}'/><child link='{b}'/><origin xyz='0 0 {z}'/></joint>"
+        for a, b, z in chain
+    )
+    robot = f"<robot><link name='base_footprint'/>{joints}</robot>"
+    cli("run", "--sensor", "2x8", "--ideal", "-o", "a.npz", "--robot-description", robot)
+    assert np.load("a.npz")["pose"][0, 2, 3] == pytest.approx(0.8)

@@ -27,6 +27,11 @@ TABLES = {
         "v_RS_R_x [m s^-1], b_w_RS_S_x [rad s^-1]",
         "140371552{k}000000000,{x},2,1.7,0.8,0,0,0.6,5,0",
     ),
+    "a labelled comment": ("# format: timestamp tx ty tz qw qx qy qz", "{k} {x} 2 1.7 0.8 0 0 0.6"),
+    "bagpy": (
+        "Time,header.stamp.secs,header.stamp.nsecs,x,y,z,qx,qy,qz,qw",
+        "{k}{k}.5,{k},250,{x},2,1.7,0,0,0.6,0.8",
+    ),
     "rostopic": (
         "%time,field.header.stamp,"
         + ",".join(
@@ -112,6 +117,13 @@ def test_no_path_leaves_the_range_of_its_data(seed):
         followed = path(np.linspace(0, 150, 20_000))[:, :3, 3]
         assert (followed >= places.min(axis=0) - 0.01).all()
         assert (followed <= places.max(axis=0) + 0.01).all()
+
+
+def test_angles_in_degrees_are_refused(cli):
+    with pytest.raises(InputError, match="radians, and 90"):
+        MotionPath.through([[0, 0, 1, 0], [10, 0, 1, 90]])
+    with pytest.raises(SystemExit, match="radians, and 90"):
+        cli("run", "--pose", 0, 0, 1, 0, 0, 90, "-o", "a.npz")
 
 
 def test_a_ramp_keeps_its_level_stretches_level():

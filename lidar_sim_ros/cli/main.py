@@ -19,6 +19,7 @@ from lidar_sim_ros.inputs import protected_inputs
 app = typer.Typer(
     help="A LiDAR simulator with physical weather and learned ray-drop. It needs no ROS.",
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

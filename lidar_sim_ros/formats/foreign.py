@@ -20,7 +20,7 @@ f32 = np.float32
 TRUTH_FIELDS = {"label", "instance", "true_range", "loss"}  # of our own labelled clouds
 DARKEST = f32(2)  # a calibrated intensity; a zero was still bright enough to be seen
 GROUND_BAND = 0.25  # metres
-FAR = 500.0  # metres: nine in ten of a scan's points are never beyond this, unless its sensor reaches further
+FAR = 500.0  # metres: most of a scan's points are nearer, unless its sensor reaches further
 SAMPLE = 1024  # points that tell how far a cloud lies
 
 
@@ -50,7 +50,7 @@ def check_sensor_frame(x: Array, y: Array, z: Array, max_range: float = 0) -> No
     with np.errstate(over="ignore"):
         metres = np.linalg.norm(np.array([x[::step], y[::step], z[::step]], f32), axis=0)
     metres = metres[(metres > 0) & (metres < np.inf)]
-    if np.count_nonzero(metres > max(FAR, max_range)) > 0.9 * len(metres):
+    if np.count_nonzero(metres > max(FAR, max_range)) > len(metres) / 2:
         raise InputError(
             f"its points lie about {np.median(metres):,.0f} m from its origin: a cloud must be in metres and "
             "in the sensor's own frame, not in a map's or in UTM"

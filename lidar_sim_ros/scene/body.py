@@ -45,6 +45,12 @@ class Body:
             sensor = self._robot.rest[link] @ offset
         return np.linalg.inv(rest.get(self._frames.base_frame, np.eye(4))) @ sensor
 
+    def clearance(self) -> float:
+        """Metres from the ground up to the base, if the robot has a `base_footprint` to tell it."""
+        rest = {self._frame(link): pose for link, pose in self._robot.rest.items()}
+        base = rest.get(self._frames.base_frame, np.eye(4))
+        return float(base[2, 3] - self._robot.rest.get("base_footprint", base)[2, 3])
+
     def place(self, scene: Scene, start: Array, end: Array, period: float, locate: Locate) -> None:
         """For the sweep between two poses of the sensor. A link that `locate` does not know is at rest."""
         rest = self._robot.rest

@@ -117,6 +117,8 @@ class MaterialTable:
         # A road barrier may look like asphalt, but it is no road.
         named_by = next((name for name in (*parts, *wholes) if self.match(name)), "")
         is_guess = not self.match(*materials) and self._head_label(named_by) != own
+        if named_by.lower() == "trunk" and not self.match(*materials):  # robots and cars have one too
+            is_guess = self.labels[self.match(*wholes)] not in (Label.VEGETATION, Label.TRUNK)
         return Surface(material, Label.OTHER_OBJECT if is_guess else 0)
 
     def _head_label(self, name: str) -> int:

@@ -16,6 +16,8 @@ from lidar_sim_ros.scene.scene import Scene
 Trajectory = Callable[[ArrayLike], Array]  # from seconds to a pose, or from n of them to n poses
 ROOM = 6.0  # metres: a scene narrower than this is an object to look at, not a place to stand in
 STANDING_HEIGHT = 1.0
+NARROW = 3.0  # metres: nobody is meant to stand inside an object narrower than this
+ELBOW_ROOM = 0.7  # metres
 
 
 class Ride(NamedTuple):
@@ -60,8 +62,27 @@ def viewpoint(scene: Scene) -> Array:
     if (high - low)[:2].min() < ROOM:
         return pose_from_rpy(low[0] - max(1.5, (high - low)[1:].max()), y, z)
     if (low[:2] < 0).all() and (high[:2] > 0).all() and low[2] < STANDING_HEIGHT:
-        return pose_from_rpy(z=_above_ground(scene, 0, 0, STANDING_HEIGHT))
-    return pose_from_rpy(x, y, _above_ground(scene, x, y, low[2] + STANDING_HEIGHT))
+        x, y, z = 0, 0, STANDING_HEIGHT
+    else:
+        z = low[2] + STANDING_HEIGHT
+    x, y = _beside_things(scene, x, y, z)
+    return pose_from_rpy(x, y, _above_ground(scene, x, y, z))
+
+
+def _beside_things(scene: Scene, x: float, y: float, z: float) -> tuple[float, float]:
+    """The nearest place to (x, y) that no narrow object, such as a pillar or a shelf, takes at height z."""
+    steps = np.arange(-ROOM, ROOM + 0.1, 0.5)
+    offsets = np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2)
+    places = offsets[np.argsort(np.hypot(*offsets.T), kind="stable")] + (x, y)
+    inside, close = np.zeros((2, len(places)), bool)
+    for item in (item for item in scene.objects.values() if len(item.mesh)):
+        corners = transform(item.pose, item.mesh.corners())
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        if (high - low)[:2].min() < NARROW and low[2] < z < high[2]:
+            gap = np.maximum(low[:2] - places, places - high[:2]).max(axis=1)
+            inside |= gap <= 0
+            close |= gap < ELBOW_ROOM
+    return tuple(places[close.argmin() if inside[0] else 0])
 
 
 def _above_ground(scene: Scene, x: float, y: float, z: float) -> float:

@@ -42,7 +42,8 @@ _PREPOSITIONS = {"with", "on", "in", "at", "near", "for"}
 _QUALIFIERS = frozenset(
     """
     red green blue yellow white black grey gray brown beige orange silver dark big small large tall short
-    long wide narrow high low poly old new left right front rear back top bottom inner outer upper lower
+    long wide narrow high low poly lowpoly old new
+    left right front rear back top bottom inner outer upper lower
     north south east west main side middle centre center near far first second other ego lead oncoming
     static moving parked standing walking running sitting female male adult child hybrid straight curved
     mesh model geo geom geometry obj object node group lod copy clone instance link visual collision

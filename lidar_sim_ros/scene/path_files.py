@@ -13,11 +13,14 @@ from lidar_sim_ros.settings import Settings, setting
 class PathEntry(Settings):
     waypoints: list[list[float]] | None = setting(
         None,
-        "Rows of x y z, x y z yaw, or x y z roll pitch yaw. Without angles it stays level and faces ahead.",
+        "Rows of x y z, x y z yaw, or x y z roll pitch yaw, in metres and radians. "
+        "Without angles it stays level and faces ahead.",
     )
     speed: float = setting(1.0, "Along the waypoints, in m/s.", gt=0, le=1000)
     times: list[float] | None = setting(
-        None, "In place of `speed`, when it is at each waypoint, in seconds; a loop has one more."
+        None,
+        "In place of `speed`, when it is at each waypoint, in seconds from the start. "
+        "It waits for the first; a loop has one more.",
     )
     loop: bool = setting(False, "Lead back to the first waypoint and go round again, instead of stopping.")
     trajectory: str = setting(

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from lidar_sim_ros.arrays import Array, finite_array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.poses import poses_from_rows
+from lidar_sim_ros.poses import check_radians, poses_from_rows
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
 from lidar_sim_ros.scene.splines import bounded_spline
 
@@ -83,6 +83,7 @@ class MotionPath:
             raise InputError(
                 f"a path needs a speed over 0, and 2 to {MAX_WAYPOINTS:,} waypoints of 3, 4 or 6 numbers"
             )
+        check_radians(np.diff(rows[:, 3:], axis=0, prepend=0))
         rows = np.vstack([rows, rows[:1]]) if loop and not np.array_equal(rows[0], rows[-1]) else rows
         chord = np.r_[0, np.linalg.norm(np.diff(rows[:, :3], axis=0), axis=1).cumsum()]
         knots, first = np.unique(chord, return_index=True)
@@ -123,7 +124,7 @@ def _rising(times: ArrayLike, count: int) -> Array:
     if count < 2:
         raise InputError("a path needs at least two poses")
     if (late := np.flatnonzero(np.diff(times) <= 0)).size:
-        raise InputError(f"a path's times must rise, but {times[late[0] + 1]} follows {times[late[0]]}")
+        raise InputError(f"a path's times must rise, but that of pose {late[0] + 2} does not")
     return times - times[0]
 
 

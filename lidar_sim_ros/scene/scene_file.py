@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError, unknown
 from lidar_sim_ros.labels import Label
-from lidar_sim_ros.poses import pose_from_rpy
+from lidar_sim_ros.poses import check_radians, pose_from_rpy
 from lidar_sim_ros.scene import primitives
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh, check_size
@@ -48,7 +48,8 @@ class ObjectEntry(Settings):
     )
     scale: Size | tuple[Size, Size, Size] = setting(1.0, "One factor or three; a shape's size in metres.")
     pose: tuple[float, float, float, float, float, float] = setting(
-        (0, 0, 0, 0, 0, 0), "x y z roll pitch yaw, in the world or, with a path, on the moving point."
+        (0, 0, 0, 0, 0, 0),
+        "x y z roll pitch yaw in metres and radians, in the world or, with a path, on the moving point.",
     )
     label: str = setting("", "Its class, such as `car`, also written `class`; unset, by its name.")
     material: str = setting("", "For all its triangles; unset, by the names.")
@@ -58,6 +59,7 @@ class ObjectEntry(Settings):
     def _one_source(self) -> "ObjectEntry":
         if bool(self.file) == bool(self.shape):
             raise ValueError("give either a file or a shape")
+        check_radians(self.pose[3:])
         if self.label and self.label.lower() not in _LABELS:
             raise unknown("class", self.label, _LABELS)
         return self

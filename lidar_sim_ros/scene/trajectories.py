@@ -1,5 +1,6 @@
 """Recorded trajectories: TUM's, EuRoC's and KITTI's files, and tables with titles."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,16 @@ from lidar_sim_ros.text_files import read_text
 KITTI_PERIOD = 0.1  # seconds between poses, without a times.txt
 DATES = 9e8, 4.2e9  # seconds since 1970 of the years 1998 to 2103
 LONGEST_STEP = 3600.0  # seconds; poses that are usually further apart are timed in a smaller unit
+STRAIGHT_AHEAD = 0.8  # the least share of its travel that a car makes along its own length
 SAME_PLACE = 0.05  # metres
 RARE = 0.02  # the share of rows that may repeat a stamp at another place
 _CAMERA_TO_ROS = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 # Whole titles. ROS's tools put a field's path before its name, and EuRoC's frames stand before the axis.
-_STAMP, _NANOSECONDS = r"(\w+_)?header_stamp", r"(\w+_stamp_)?(nanosecs?|nsecs)"
-_TIME = r"t|time|time_?stamp|stamp|secs?|seconds"
+_STAMP = r"(\w+_)?header_stamp"
+_NANOSECONDS = r"(\w*stamp_)?(nanosecs?|nsecs?)"
+_WHOLE_SECONDS = r"(\w*stamp_)?secs?"
+_TIME = r"t|time|time(stamp)?_secs?|time_?stamp|stamp|secs?|seconds"
 _POSITION = r"(\w+_)?(position|translation)_|(p|t|pos|trans)_?|p_rs_r_"
 _QUATERNION = r"(\w+_)?(orientation|rotation)_|(q|quat|quaternion|rot|ori)_?|q_rs_"
 _KNOWN = rf"{_TIME}|{_STAMP}|({_POSITION}|{_QUATERNION})?[xyzw]|q_?\d"
@@ -60,7 +64,9 @@ def _tum(table: Table) -> tuple[Array, Array]:
 
 
 def _titled(table: Table) -> tuple[Array, Array]:
-    time = next((k for title in (_STAMP, _TIME) if (k := table.column(title)) is not None), None)
+    fraction = table.column(_NANOSECONDS)
+    clocks = (_STAMP, _TIME) if fraction is None else (_WHOLE_SECONDS,)
+    time = next((k for title in clocks if (k := table.column(title)) is not None), None)
     position, quaternion = _axes(table, _POSITION, "xyz"), _axes(table, _QUATERNION, "xyzw")
     if position and quaternion and _axes(table, "", "xyz"):
         raise InputError(f"its columns are ambiguous, with two positions among {table.listed_titles()}")
@@ -68,14 +74,15 @@ def _titled(table: Table) -> tuple[Array, Array]:
         quaternion = quaternion or _axes(table, "", "xyzw")
     position = position or _axes(table, "", "xyz")
     if time is None or not position or not quaternion:
-        lacking = "time" if time is None else "qx, qy, qz and qw" if position else "x, y and z"
+        clock = "time" if fraction is None else "sec"
+        lacking = clock if time is None else "qx, qy, qz and qw" if position else "x, y and z"
         raise InputError(f"it has no {lacking} among its columns {table.listed_titles()}")
 
     rows = table.numbers([time, *position, *quaternion])
     rows[:, 1:4] *= [table.scale(column, METRES) for column in position]
     unit = table.scale(time, SECONDS) if table.titles[time].unit else _unit_of_date(rows[0, 0])
     times = (rows[:, 0] - rows[0, 0]) * unit
-    if (fraction := table.column(_NANOSECONDS)) is not None:
+    if fraction is not None:
         times += table.numbers([fraction])[:, 0] * 1e-9
     return times, rows[:, 1:]
 
@@ -98,7 +105,8 @@ def _kitti(table: Table, file: Path) -> tuple[Array, Array]:
         raise InputError("its rows have 12 numbers, but are not KITTI's 3 x 4 poses")
     # KITTI's own poses are a camera's, which travels along its z. Odometry tools also write a LiDAR's.
     travel = np.abs(np.einsum("nij,ni->nj", turns[:-1], np.diff(places, axis=0))).sum(axis=0)
-    if travel.argmax() == 2:
+    if travel[2] > STRAIGHT_AHEAD * travel.sum():
+        logging.getLogger(__name__).info("%s travels along its z, so it is taken as KITTI's camera", file)
         turns, places = _CAMERA_TO_ROS @ turns @ _CAMERA_TO_ROS.T, places @ _CAMERA_TO_ROS.T
     return _kitti_times(file, len(places)), np.c_[places, Rotation.from_matrix(turns).as_quat()]
 

@@ -46,7 +46,8 @@ class Head:
         )
         if delay.max() >= period / table.columns:
             raise InputError(
-                f"time_offsets_us must be within one firing, {1e6 * period / table.columns:.1f} us"
+                f"time_offsets_us must be within one firing, {1e6 * period / table.columns:.1f} us: "
+                "a higher `rate` needs fewer `columns`"
             )
         azimuth = wrapped(
             np.radians(per_beam(table.azimuth_offsets_deg)) + np.sign(step) * TURN * delay / period

@@ -1,5 +1,6 @@
 """The clouds in a rosbag2 folder, a lone .db3 or .mcap, or a ROS 1 .bag."""
 
+import logging
 import shutil
 import sqlite3
 import struct
@@ -99,6 +100,8 @@ class Bag:
         """The metadata too: the copy has the same files, topics, counts and times."""
         stored = {f"{file}{extra}" for file in self._files for extra in ("", "-wal", "-shm")}
         for file in (file for file in files_under(self.path) if str(file) not in stored):
+            if file.suffix in STORAGES:
+                logging.getLogger(__name__).warning("%s is not in the bag's metadata, and is unchanged", file)
             copy = target / file.relative_to(self.path)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(as_input(file), copy)

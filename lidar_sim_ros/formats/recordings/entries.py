@@ -1,5 +1,6 @@
 """What a recording consists of: bags, cloud files and other files."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from lidar_sim_ros.formats.recordings.cloud_files import CLOUD_SUFFIXES
 
 BAG_SUFFIXES = ".db3", ".mcap", ".bag"
 RECORDINGS = f"a rosbag2 folder, a {', '.join(BAG_SUFFIXES + CLOUD_SUFFIXES)} file, or a folder of them"
-_OTHER_BINS = {"voxels", "lidarseg"}  # folders of SemanticKITTI and nuScenes whose .bin files are no clouds
+# Folders of SemanticKITTI, nuScenes and the detectors' tool boxes whose .bin files are no scans
+_OTHER_BINS = re.compile(r"voxels|lidarseg|labels?|\w+_mask|\w*gt_database\w*")
 _PACKETS = ".pcap", ".pcapng", ".lvx", ".lvx2", ".osf"
 
 
@@ -19,7 +21,9 @@ def is_bag(path: Path) -> bool:
 
 def is_cloud_file(path: Path) -> bool:
     suffix = path.suffix.lower()
-    is_other = suffix == ".bin" and not _OTHER_BINS.isdisjoint(path.parts[-3:-1])
+    is_other = suffix == ".bin" and (
+        bool(_OTHER_BINS.fullmatch(path.parent.name)) or path.parent.parent.name == "lidarseg"
+    )
     return suffix in CLOUD_SUFFIXES and not is_other
 
 

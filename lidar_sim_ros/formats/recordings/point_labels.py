@@ -1,20 +1,27 @@
 """Files that hold a value for each point of a cloud file, and so must lose the points that it loses."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.foreign import ChangedCloud
-from lidar_sim_ros.formats.npz import read_array
+from lidar_sim_ros.formats.recordings.entries import is_cloud_file
 from lidar_sim_ros.inputs import as_input
 from lidar_sim_ros.labels import Label
 
 NUSCENES_NOISE = 0  # a class
+FEWEST_LINES = 100  # a shorter text may have as many lines as its cloud has points by chance
+_TEXTS = ".txt", ".labels", ".seg"
+_SUFFIXES = ".label", ".npy", ".npz", ".bin", *_TEXTS
 
 
 class PointLabels:
@@ -24,15 +31,17 @@ class PointLabels:
         self._by_stem: dict[tuple[Path, str], list[Path]] = defaultdict(list)
         self._by_cloud: dict[Path, list[Path]] = defaultdict(list)
         for file in files:
-            if file.suffix in (".label", ".npy") and file.parent.name != "voxels":
-                self._by_stem[file.parent.parent, file.stem].append(file)
+            if file.suffix in _SUFFIXES and file.parent.name != "voxels" and not is_cloud_file(file):
+                for stem in {file.stem, re.sub(r"[-_.][a-zA-Z_]+$", "", file.stem)}:  # as in 000000_label
+                    self._by_stem[file.parent.parent, stem].append(file)
             elif file.name in ("lidarseg.json", "panoptic.json"):
                 self._read_nuscenes_table(file)
 
     def of(self, cloud: Path, points: int) -> list[Path]:
         """In the cloud's own folder, in one beside it such as `labels`, or where nuScenes' tables say."""
         named = self._by_stem.get((cloud.parent.parent, cloud.stem), [])
-        return [file for file in named if _count(file) == points] + self._by_cloud.get(cloud, [])
+        listed = self._by_cloud.get(cloud, [])
+        return [file for file in named if file not in listed and _fits(file, points)] + listed
 
     def _read_nuscenes_table(self, table: Path) -> None:
         root = table.parent.parent
@@ -52,37 +61,56 @@ def labels_beside(cloud: Path, points: int) -> list[Path]:
     """SemanticKITTI's labels, for a cloud that was given without its sequence's folder."""
     cloud = cloud.absolute()
     places = cloud.parent.parent / "labels" / f"{cloud.stem}.label", cloud.with_suffix(".label")
-    return [file for file in places if file.is_file() and _count(file) == points][:1]
+    return [file for file in places if file.is_file() and _fits(file, points)][:1]
 
 
 def write_labels(source: Path, cloud: ChangedCloud, target: Path) -> None:
-    """The values of the points that the cloud keeps. Clutter gets the format's class for noise."""
-    values = _read(as_input(source))
-    if len(values) != len(cloud.kept):
-        raise InputError(f"{source} has {len(values):,} labels for {len(cloud.kept):,} points")
-    if source.suffix != ".npy":  # whose classes are its owner's
-        values[cloud.clutter > 0] = Label.GHOST if source.suffix == ".label" else NUSCENES_NOISE
-    values = values[cloud.kept]
+    """The values of the points that the cloud keeps. Clutter gets the format's class for noise, if any."""
+    points = len(cloud.kept)
+    if not _fits(as_input(source), points):
+        raise InputError(f"{source} does not have one label for each of its cloud's {points:,} points")
+    is_nuscenes = source.stem.endswith(("_lidarseg", "_panoptic"))
+    noise = Label.GHOST if source.suffix == ".label" else NUSCENES_NOISE if is_nuscenes else None
+
+    def kept(values: Array) -> Array:
+        if noise is not None:
+            values[cloud.clutter > 0] = noise
+        return values[cloud.kept]
+
     if source.suffix == ".npy":
-        np.save(target, values)
+        np.save(target, kept(np.load(source)))
     elif source.suffix == ".npz":
-        np.savez_compressed(target, data=values)
+        with np.load(source) as stored:
+            arrays: dict[str, Any] = {
+                k: kept(x) if x.shape[:1] == (points,) else x for k, x in stored.items()
+            }
+        np.savez_compressed(target, **arrays)
+    elif _is_text(source):
+        target.write_bytes(b"".join(compress(_lines(source), cloud.kept)))
     else:
-        target.write_bytes(values.tobytes())
+        width = source.stat().st_size // points if points else 1
+        target.write_bytes(kept(np.fromfile(source, f"<u{width}")).tobytes())
 
 
-def _read(file: Path) -> Array:
-    if file.suffix == ".npy":
-        return np.load(file)
-    if file.suffix == ".npz":
-        return read_array(file, "data")
-    return np.fromfile(file, "<u4" if file.suffix == ".label" else "u1")
-
-
-def _count(file: Path) -> float | None:
-    if file.suffix == ".label":
-        return file.stat().st_size / 4
+def _fits(file: Path, points: int) -> bool:
+    """Whether a file has one entry for each point."""
     try:
-        return len(np.load(file, mmap_mode="r"))
-    except (ValueError, TypeError, EOFError):  # pickled, or one number: no array of points
-        return None
+        if file.suffix == ".npy":
+            return len(np.load(file, mmap_mode="r")) == points
+        if file.suffix == ".npz":
+            with np.load(file) as stored:
+                return (points,) in [array.shape[:1] for array in stored.values()]
+    except (ValueError, TypeError, EOFError, BadZipFile):  # pickled, or one number: no array of points
+        return False
+    if _is_text(file):
+        return len(_lines(file)) == points >= FEWEST_LINES
+    widths = [4] if file.suffix == ".label" else [1, 2, 4, 8]
+    return file.stat().st_size in [points * width for width in widths]
+
+
+def _is_text(file: Path) -> bool:
+    return file.suffix in _TEXTS and b"\0" not in file.read_bytes()
+
+
+def _lines(file: Path) -> list[bytes]:
+    return [line for line in file.read_bytes().splitlines(keepends=True) if line.strip()]

@@ -53,6 +53,7 @@ class Rewriter:
             for entry in map(as_input, entries):
                 if entry.is_file():
                     check_file_target(target / entry.relative_to(source), overwrite=overwrite)
+            _refuse_leftovers(source, entries, target)
             with staged_in(target, overwrite=overwrite) as temporary:
                 self._tree(source, entries, temporary)
         else:
@@ -124,6 +125,7 @@ class Rewriter:
             for file in files_under(entry):
                 shutil.copyfile(file, place(file))
             self._progress(done, len(entries))
+        self._progress(len(entries), len(entries))
         if passed_over:
             more = f" and {len(passed_over) - MOST_NAMED:,} more" * (len(passed_over) > MOST_NAMED)
             _log.info("no LiDAR's scans, and so unchanged: %s%s", ", ".join(passed_over[:MOST_NAMED]), more)
@@ -134,6 +136,14 @@ class Rewriter:
         """Labels that lie outside the input no longer fit, so the output gets its own."""
         for file in labels_beside(source, len(cloud.kept)):
             write_labels(file, cloud, target.with_suffix(".label"))
+
+
+def _refuse_leftovers(source: Path, entries: list[Path], target: Path) -> None:
+    """Scans of an earlier run that this one does not replace would pass for its own."""
+    written = {target / entry.relative_to(source) for entry in entries if is_cloud_file(entry)}
+    for folder, suffix in sorted({(file.parent, file.suffix) for file in written}):
+        if stale := sorted(set(folder.glob(f"[!.]*{suffix}")) - written):
+            raise InputError(f"{stale[0]} is from another run, and would be mixed into this one: move it")
 
 
 def _check_pair(source: Path, target: Path, entries: list[Path]) -> None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _FIXED_FRAMES = {"map", "odom", "world", "earth", "utm", "enu", "camera_init", "odom_lidar", "odom_combined"}
 _MAP_WORDS = {"map", "globalmap", "submap", "submaps", "costmap"}
+_SLAM_WORDS = {"global", "merged", "trajectory", "transformations", "poses"}  # in files saved beside a map
 _RADAR_FIELDS = "rcs", "doppler", "doppler_velocity", "range_rate"
 _CAMERA_WORDS = {"camera", "depth", "optical", "stereo", "zed", "realsense"}
 _LIDAR_WORDS = {"lidar", "laser", "velodyne", "vlp", "ouster", "os", "livox", "hesai", "pandar", "rslidar"}
@@ -61,7 +62,8 @@ def other_file(relative: Path, records: Array) -> str:
     if _is_radar(set(words_of(str(relative))), records):
         return "a radar's"
     is_numbered = sum(map(str.isdigit, relative.stem)) >= 3  # as one of many scans is
-    return "a map" if _MAP_WORDS.intersection(words_of(relative.stem)) and not is_numbered else ""
+    is_map = (_MAP_WORDS | _SLAM_WORDS).intersection(words_of(relative.stem)) or relative.stem == "scans"
+    return "a map" if is_map and not is_numbered else ""
 
 
 def _other_topic(topic: str, frame: str, records: Array) -> str:

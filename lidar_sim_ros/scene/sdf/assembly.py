@@ -16,7 +16,7 @@ from lidar_sim_ros.scene.readers.parts import FileError, blamed_on
 from lidar_sim_ros.scene.readers.xml_tree import child_numbers
 from lidar_sim_ros.scene.sdf.frames import Model, placement_of
 from lidar_sim_ros.scene.sdf.models import read_world
-from lidar_sim_ros.scene.sdf.resources import MissingResourceError, all_missing, sdf_file
+from lidar_sim_ros.scene.sdf.resources import MissingResourceError, all_missing, folder_name, sdf_file
 from lidar_sim_ros.scene.sdf.visuals import Names, Visuals
 from lidar_sim_ros.scene.surfaces import scaling
 
@@ -33,24 +33,32 @@ def load_sdf(path: Path, table: MaterialTable, unwanted: Collection[str] = ()) -
     alike: dict[tuple[object, ...], list[Piece]] = {(): []}
     placings: list[tuple[str, tuple[object, ...], Array]] = []
     missing: dict[str, list[MissingResourceError]] = {}
+    skipped: set[str] = set()
     triangles = 0
     with blamed_on(path):
         for name, model in world.children.items():
             if name in deleted:
                 continue
-            if name in unwanted:
-                placings.append((name, (), np.eye(4)))
+            # However often a missing model is included, its own name leaves all of them out.
+            listed = [
+                x
+                for x in unwanted
+                if x == name or (model.missing and folder_name(x) == folder_name(model.name))
+            ]
+            if listed:
+                placings += [(x, (), np.eye(4)) for x in listed if x not in skipped]
+                skipped.update(listed)
                 continue
             pose = _saved_pose(states.get(name), world.frame(name))
             inverse, pieces, own = np.linalg.inv(pose), [], 0
             for piece in _pieces(model, pose, states.get(name), (), (model.name, name), visuals):
                 if isinstance(piece, MissingResourceError):
-                    missing.setdefault(name, []).append(piece)
+                    missing.setdefault(model.name if model.missing else name, []).append(piece)
                 else:
                     check_size(own := own + len(piece[0]))
                     pieces.append((piece[0], inverse @ piece[1]))
             if not pieces:
-                if name not in missing:
+                if name not in missing and not model.missing:
                     _log.warning("%s: the model %r has no visual to cast and is left out", path, name)
                 continue
             key = tuple((mesh, *np.round(matrix, 7).flat) for mesh, matrix in pieces)

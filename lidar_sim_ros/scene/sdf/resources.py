@@ -49,10 +49,14 @@ def _not_found(errors: list[MissingResourceError]) -> str:
     return f"cannot find {uris}{where}{''.join(dict.fromkeys(error.hint for error in errors))}"
 
 
+def folder_name(model: str) -> str:
+    return model.lower().replace(" ", "_")
+
+
 def model_name(uri: str) -> str:
     """The model that a `model://` URI or a Fuel URL names, spelled as a folder; else nothing."""
     if fuel := _FUEL.fullmatch(uri):
-        return unquote(fuel[3]).lower().replace(" ", "_")
+        return folder_name(unquote(fuel[3]))
     return uri.removeprefix("model://").strip("/") if uri.startswith("model://") else ""
 
 

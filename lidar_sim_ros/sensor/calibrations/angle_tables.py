@@ -9,6 +9,7 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.sensor.calibrations.models import ANGLES, ASSUMED, MODEL, Keys, keys_of, nearest_model
+from lidar_sim_ros.sensor.datasheet import MAX_BEAMS
 from lidar_sim_ros.sensor.head import wrapped
 from lidar_sim_ros.tables import DEGREES, Table, read_table
 
@@ -25,8 +26,13 @@ def read_angles(path: Path) -> Keys:
     table = read_table(path, "|".join([_AZIMUTH, _ELEVATION, _ZENITH, _CHANNEL]))
     if _CHECKSUM.fullmatch("".join(table.rows[-1])):
         table = replace(table, rows=table.rows[:-1], lines=table.lines[:-1])
-    if not table.titles and table.width == 2:
-        return _robosense(*_degrees(table, 0, 1))
+    if not table.titles and table.width <= 2:
+        up, *right = _degrees(table, *range(table.width))
+        if up[0] in (0, 1) and (np.diff(up) == 1).all():
+            raise InputError(
+                "its first column counts the rows: title the columns Channel, Elevation, Azimuth"
+            )
+        return _robosense(up, right[0] if right else 0 * up)
     azimuth, elevation, zenith = map(table.column, (_AZIMUTH, _ELEVATION, _ZENITH))
     if azimuth is not None and zenith is not None:
         return _livox(*np.radians(_degrees(table, azimuth, zenith)))
@@ -36,6 +42,8 @@ def read_angles(path: Path) -> Keys:
             f"it needs an azimuth column, and one of elevation as Hesai's or of zenith as Livox's{found}"
         )
     angles = _degrees(table, elevation, azimuth)
+    if len(table.rows) > MAX_BEAMS:  # so they are rays in turn, not channels
+        return _livox(*np.radians([angles[1], 90 - angles[0]]))
     if (channel := table.column(_CHANNEL)) is not None:  # a spreadsheet may have sorted the rows
         channels = table.numbers([channel])[:, 0]
         if (np.diff(np.sort(channels)) != 1).any():
