@@ -202,7 +202,8 @@ class PublisherSettings(Settings):
 class ClockSettings(Settings):
     own_clock: bool = setting(False, "Publish /clock, which then waits for the simulator and skips no scan.")
     wait_for_recorder: bool = setting(
-        False, "Start its own clock only once `ros2 bag record` listens to `/tf`; `record` sets this."
+        False,
+        "Start its own clock only once `ros2 bag record` listens to `points` and `/tf`; `record` sets this.",
     )
 
 

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import bags
 import numpy as np
+import psutil
 import pytest
 import yaml
 from ros_harness import Observer, launched, seconds, workspace
@@ -50,3 +51,15 @@ def test_each_fast_dds_gets_a_profile_in_its_own_spelling(discovery, monkeypatch
         profile = ElementTree.parse(_dds_profiles()[f"{variable}_DEFAULT_PROFILES_FILE"])
         assert [tag.tag.rpartition("}")[2] for tag in profile.find(".//{*}times")] == [heartbeat]
         assert ("UDPv4" in [tag.text for tag in profile.findall(".//{*}type")]) == (discovery == "SUBNET")
+
+
+def test_its_own_clock_runs_on_after_a_stage_is_killed_with_scans_in_flight():
+    pace = "own_clock:=true", "real_time_factor:=0", "composed:=false"
+    with Observer() as observer, launched("sensor:=8x128", *pace) as launch:
+        clouds = observer.collect()
+        observer.more(clouds, 10)
+        (stage,) = (p for p in psutil.Process(launch.pid).children() if "ray_drop" in p.name())
+        stage.kill()
+        observer.wait(1)
+        last = seconds(clouds[-1])
+        assert seconds(observer.more(clouds, 20)[-1]) > last + 1.9

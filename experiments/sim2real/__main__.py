@@ -13,7 +13,7 @@ from benchmarks.tables import table
 from experiments.sim2real.priors import PRIORS, make_prior
 from experiments.sim2real.scans import read_real, read_simulated, simulate, write_sensor
 from experiments.sim2real.training import Trainer, mean_iou, scores
-from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.formats.staging import lock_folder, staged
 
 SHARDS = {"Object frames": "object_training", "Tracking drive": "tracking_0000"}
 HELD_OUT = "Simulated streets that training did not see"
@@ -74,7 +74,8 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     torch.backends.mkldnn.enabled = platform.machine() != "aarch64"  # there it has no quick gradients
-    results = run(options)
+    with lock_folder(options.output):
+        results = run(options)
     header = [f"{kind} {score}" for kind in ("Car", "Pedestrian") for score in ("precision", "recall", "IoU")]
     for title in (*SHARDS, HELD_OUT):
         table(title, ["Prior", *header, "mIoU"], rows(results, title))

@@ -19,11 +19,13 @@ from lidar_sim_ros.nodes.stage_node import StageNode, with_data
 from lidar_sim_ros.scan import Scan
 from lidar_sim_ros.settings import Settings
 
+IDLE_SECONDS = 2.0
 _MEMBERS = [name for name in PointCloud2.get_fields_and_field_types() if name != "data"]
 
 
 class FilterNode(StageNode):
     fed_in_memory = False
+    _is_idle = False
 
     def __init__(
         self,
@@ -46,6 +48,7 @@ class FilterNode(StageNode):
 
     def receive(self, scan: Scan, header: Header) -> None:
         self.emit(self.process(scan), header)
+        self._is_idle = False
         self.hold.until(Time.from_msg(header.stamp).nanoseconds + (1 + IN_FLIGHT) * self.period_ns)
 
     def receive_foreign(self, scan: Scan, cloud: ForeignCloud, original: PointCloud2) -> None:
@@ -63,6 +66,13 @@ class FilterNode(StageNode):
         if not self.fed_in_memory:
             self._input = self.create_subscription(PointCloud2, self._source, self._on_cloud, QUEUE)
             self.create_timer(0.5, self._match_publishers, clock=STEADY)
+        self.create_timer(IDLE_SECONDS, self._release_clock, clock=STEADY)
+
+    def _release_clock(self) -> None:
+        """If the scans in flight were lost, as in a respawn, the clock and this stage wait for each other."""
+        if self._is_idle and (now := self.get_clock().now().nanoseconds):
+            self.hold.until(now + IN_FLIGHT * self.period_ns)
+        self._is_idle = True
 
     def _match_publishers(self) -> None:
         """A reliable subscription hears no best-effort publisher; a best-effort one loses large clouds."""

@@ -19,11 +19,22 @@ IN_FLIGHT = 3  # sweeps that the clock may be ahead of a later stage
 HEARTBEAT, SETTLING, SILENCE = 0.25, 1.0, 10.0  # seconds: to repeat, to be discovered, and to count as gone
 
 
+def is_recorded(node: SettingsNode, topic: str) -> bool:
+    """Whether `ros2 bag record` listens to a topic, or is not waited for."""
+    if not node.settings(ClockSettings).wait_for_recorder:
+        return True
+    listeners = node.get_subscriptions_info_by_topic(topic)
+    return any(listener.node_name.startswith("rosbag2_recorder") for listener in listeners)
+
+
 class ClockHold:
     """A stage's say. Zero means that it is ready and has not begun."""
 
-    def __init__(self, node: SettingsNode, active: bool) -> None:
+    def __init__(self, node: SettingsNode, active: bool, is_connected: Callable[[], bool]) -> None:
+        """It keeps silent, and so the clock does not start, until the stage's output `is_connected`."""
         self._node, self._limit = node, 0
+        self._is_connected = is_connected
+        self._has_spoken = False
         self._publisher = node.create_publisher(Header, HOLDS, 10) if active else None
 
     def start(self) -> None:
@@ -37,6 +48,9 @@ class ClockHold:
 
     def _say(self) -> None:
         assert self._publisher
+        if not (self._has_spoken or self._is_connected()):
+            return
+        self._has_spoken = True
         stamp = Time(nanoseconds=self._limit).to_msg()
         self._publisher.publish(Header(stamp=stamp, frame_id=self._node.get_fully_qualified_name()))
 
@@ -59,15 +73,9 @@ class OwnClock:
         limit, times = Time.from_msg(hold.stamp).nanoseconds, self._times
         begun = self._holds.get(hold.frame_id, (self._tick + IN_FLIGHT * times.per_sweep, 0))[0]
         self._holds[hold.frame_id] = times.tick(limit) if limit else begun, time.monotonic()
-        if self._starts_at == math.inf and len(self._holds) >= STAGES and self._is_recorder_ready():
+        if self._starts_at == math.inf and len(self._holds) >= STAGES and is_recorded(self._node, "/tf"):
             self._starts_at = time.monotonic() + SETTLING
         self._run()
-
-    def _is_recorder_ready(self) -> bool:
-        if not self._node.settings(ClockSettings).wait_for_recorder:
-            return True
-        listeners = self._node.get_subscriptions_info_by_topic("/tf")
-        return any(listener.node_name.startswith("rosbag2_recorder") for listener in listeners)
 
     def _step(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not self._node.settings(PaceSettings).paused:

@@ -13,6 +13,7 @@ from lidar_sim_ros.formats.udp import PacedSender, PacketSettings
 from lidar_sim_ros.formats.velodyne import PacketEncoder
 from lidar_sim_ros.frames import FrameSettings
 from lidar_sim_ros.nodes.filter_node import FilterNode
+from lidar_sim_ros.nodes.own_clock import is_recorded
 from lidar_sim_ros.nodes.settings_node import QUEUE
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
@@ -45,6 +46,9 @@ class RayDropNode(FilterNode):
         if isinstance(settings, OutputSettings):
             self._messages.check(settings)
             settings.pack(Scan.of_sky(self.sensor.rays), self.sensor.head)
+
+    def is_connected(self) -> bool:
+        return is_recorded(self, self.output.topic_name)
 
     def as_foreign(self, records: Array) -> ForeignCloud | None:
         scale = IntensityScale(1)  # this stage reads no intensity

@@ -47,12 +47,16 @@ class StageNode(SettingsNode):
         self.output, self.period_ns = self._outlets[topic], self.sensor.datasheet.period_ns
         self.health, self.hold = (
             Health(self, self.period_ns),
-            ClockHold(self, self.settings(ClockSettings).own_clock),
+            ClockHold(self, self.settings(ClockSettings).own_clock, self.is_connected),
         )
         self.downstream: FilterNode | None = None
 
     def hand_over_to(self, downstream: FilterNode) -> None:
         self.downstream, downstream.fed_in_memory = downstream, True
+
+    def is_connected(self) -> bool:
+        """Whether a scan that went out now would reach the next stage."""
+        return bool(self.downstream or self.output.get_subscription_count())
 
     def emit(self, scan: Scan, header: Header) -> None:
         self.health.count(Time.from_msg(header.stamp).nanoseconds)
