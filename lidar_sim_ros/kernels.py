@@ -66,13 +66,8 @@ def source_digest(module: str, root: Path = _ROOT) -> str:
     while todo:
         name = todo.pop()
         if name not in sources:
-            path = root.joinpath(*name.split("."))
-            if path.is_dir():  # `from package import module` may mean any of its modules
-                sources[name] = ""
-                todo += [f"{name}.{file.stem}" for file in path.glob("[!_]*.py")]
-            else:
-                sources[name] = path.with_suffix(".py").read_text("utf-8")
-                todo += _IMPORT.findall(sources[name])
+            sources[name] = root.joinpath(*name.split(".")).with_suffix(".py").read_text("utf-8")
+            todo += _IMPORT.findall(sources[name])
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
 
 

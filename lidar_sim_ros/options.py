@@ -23,10 +23,11 @@ from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.options import MODEL, DeviceSettings, RayDropSettings
 from lidar_sim_ros.scene.body import Body
 from lidar_sim_ros.scene.materials import MaterialTable
-from lidar_sim_ros.scene.motion import Ride, drive, still, viewpoint
+from lidar_sim_ros.scene.motion import Ride, drive, still
 from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.scene.scene import STREET, Scene
 from lidar_sim_ros.scene.trajectories import read_trajectory
+from lidar_sim_ros.scene.viewpoint import viewpoint
 from lidar_sim_ros.sensor.sensor import Sensor
 from lidar_sim_ros.settings import Settings, setting
 from lidar_sim_ros.text_files import read_yaml
@@ -67,9 +68,7 @@ def _names(text: str) -> list[str]:
 
 def named_objects(text: str, scene: Scene) -> list[str]:
     names = _names(text)
-    for name in names:
-        if name not in scene.objects:
-            raise unknown("object", name, scene.objects)
+    scene.check_names(names)
     return names
 
 

@@ -12,6 +12,8 @@ from lidar_sim_ros.kernels import kernel
 from lidar_sim_ros.simd.vectors import cross, dot
 
 _IDENTITY = np.eye(3)
+# From ROS's axes to those of KITTI's camera: right, down, ahead
+TO_CAMERA = np.array([[0.0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
 
 
 def pose_from_rpy(

@@ -180,6 +180,6 @@ class Scan:
             for x in (self.hits.range, self.hits.label, self.hits.object)
         )
         clutter = np.flatnonzero(source < 0)
-        label.put(clutter, clutter_labels(source.take(clutter)))
+        label.put(clutter, _CLUTTER_LABELS.take(source.take(clutter)))
         item.put(clutter, -1)
         return metres, label, item

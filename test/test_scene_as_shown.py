@@ -9,8 +9,8 @@ import trimesh
 
 from lidar_sim_ros import InputError, Scene, Sensor, Simulator
 from lidar_sim_ros.scene.materials import MATERIALS
-from lidar_sim_ros.scene.motion import viewpoint
 from lidar_sim_ros.scene.urdf import read_urdf
+from lidar_sim_ros.scene.viewpoint import viewpoint
 
 BOX = "<geometry><box><size>1 1 1</size></box></geometry>"
 TRIANGLE = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0]], "f4")

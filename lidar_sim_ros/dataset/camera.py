@@ -6,7 +6,6 @@ from lidar_sim_ros.arrays import Array
 
 WIDTH, HEIGHT, FOCAL = 1242, 375, 721.5  # pixels, as KITTI's cameras have
 PROJECTION = np.array([[FOCAL, 0, WIDTH / 2, 0], [0, FOCAL, HEIGHT / 2, 0], [0, 0, 1, 0]])
-TO_CAMERA = np.array([[0.0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]])  # right, down, ahead
 
 
 def matrix_text(matrix: Array) -> str:

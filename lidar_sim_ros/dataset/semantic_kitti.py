@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.dataset.camera import PROJECTION, TO_CAMERA, matrix_text
+from lidar_sim_ros.dataset.camera import PROJECTION, matrix_text
 from lidar_sim_ros.errors import InputError
 from lidar_sim_ros.formats.boxes import THINGS
 from lidar_sim_ros.labels import Label
+from lidar_sim_ros.poses import TO_CAMERA
 from lidar_sim_ros.scan import Scan
 from lidar_sim_ros.scene.scene import Scene
 

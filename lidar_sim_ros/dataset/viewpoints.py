@@ -5,8 +5,8 @@ import numpy as np
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.poses import pose_from_rpy
 from lidar_sim_ros.raycast.raycaster import Raycaster
-from lidar_sim_ros.scene.motion import extent, viewpoint
 from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.scene.viewpoint import extent, viewpoint
 from lidar_sim_ros.sensor.head import unit_vectors
 from lidar_sim_ros.sensor.sensor import Sensor
 

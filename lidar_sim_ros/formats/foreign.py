@@ -7,8 +7,8 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats import fields
 from lidar_sim_ros.formats.cloud_messages import as_bytes
+from lidar_sim_ros.formats.fields import BRIGHTNESS, RANGE, coordinates, find
 from lidar_sim_ros.formats.intensity_scale import IntensityScale
 from lidar_sim_ros.intensity import to_reflectances
 from lidar_sim_ros.kernels import kernel
@@ -73,7 +73,7 @@ class ForeignCloud:
         find_ground: bool = False,
         name_patches: bool = False,
     ) -> None:
-        self._axes = fields.coordinates(records)
+        self._axes = coordinates(records)
         self.records, count = records, records.size
         x, y, z = (np.asarray(records[axis], f32).reshape(-1) for axis in self._axes)
         check_sensor_frame(x, y, z, max_range)
@@ -108,11 +108,11 @@ class ForeignCloud:
         points, names = raw.view(self.records.dtype)[:, 0], self.records.dtype.names or ()
         gain, lost, moved = np.empty(len(raw), f32), np.empty(len(raw), bool), np.empty(len(raw), bool)
         _compare(before.range[0], before.intensity[0], after.range[0], after.intensity[0], gain, lost, moved)
-        for name in fields.find(points, fields.BRIGHTNESS):
+        for name in find(points, BRIGHTNESS):
             _multiply(points[name], slice(None), gain)
         moved_points = np.flatnonzero(moved)
         stretch = after.range[0, moved_points] / before.range[0, moved_points]
-        geometry = self._axes + fields.find(points, fields.RANGE)
+        geometry = self._axes + find(points, RANGE)
         for name in geometry:
             _multiply(points[name], moved_points, stretch)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats import fields
+from lidar_sim_ros.formats.fields import BRIGHTNESS, CALIBRATED, RING, find, plain
 
 UNKNOWN = 30.0  # percent
 STRAY = 0.001  # the share of points that may lie beyond a scale without changing it
@@ -20,14 +20,14 @@ class IntensityScale:
 
     def percent(self, records: Array) -> Array:
         """Each point's calibrated intensity."""
-        name = next(iter(fields.find(records, fields.BRIGHTNESS)), "")
+        name = next(iter(find(records, BRIGHTNESS)), "")
         values = records[name].astype(np.float32).ravel() if name else np.zeros(records.size, np.float32)
         if np.count_nonzero(values < 0) > len(values) / 2:
             raise InputError(f"`{name}` is mostly negative, as decibels are: it must grow from zero")
         if not self._white and (values > 0).any():
             self._top = 1 if records.dtype[name].kind == "f" and not _exceeds(values, 1) else 255
             # Drivers that name the beam also calibrate; data sets like KITTI use the whole scale.
-            calibrated = fields.plain(name) == fields.CALIBRATED or fields.find(records, fields.RING)
+            calibrated = plain(name) == CALIBRATED or find(records, RING)
             self._white = self._top * (100 / 255 if calibrated else 1)
             if not _exceeds(values, self._top):
                 message = "taking `%s` %.3g as 100%% reflectance; set intensity_scale if that is wrong"

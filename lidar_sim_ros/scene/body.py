@@ -26,12 +26,14 @@ Locate = Callable[[str], Array | None]  # a frame's pose in the sensor's, if it 
 class Body:
     def __init__(self, robot: Robot, frames: FrameSettings) -> None:
         self._robot, self._frames = robot, frames
+        self._rest = {self._frame(link): pose for link, pose in robot.rest.items()}  # by TF frame
+        self._base = self._rest.get(frames.base_frame, np.eye(4))
         self._links: dict[str, str] | None = None  # of each object, once they are in the scene
 
     def mount(self, *, required: bool) -> Array | None:
         """The sensor on the base: at the link of its frame, or else at the robot's only LiDAR."""
-        rest = {self._frame(link): pose for link, pose in self._robot.rest.items()}
-        sensor, lidars = rest.get(self._frames.sensor_frame), self._robot.lidars
+        sensor = self._rest.get(self._frames.sensor_frame)
+        lidars = self._robot.lidars
         if sensor is None and not required:
             return None
         if sensor is None and len(lidars) != 1:
@@ -43,13 +45,11 @@ class Body:
         if sensor is None:
             link, offset = lidars[0]
             sensor = self._robot.rest[link] @ offset
-        return np.linalg.inv(rest.get(self._frames.base_frame, np.eye(4))) @ sensor
+        return np.linalg.inv(self._base) @ sensor
 
     def clearance(self) -> float:
         """Metres from the ground up to the base, if the robot has a `base_footprint` to tell it."""
-        rest = {self._frame(link): pose for link, pose in self._robot.rest.items()}
-        base = rest.get(self._frames.base_frame, np.eye(4))
-        return float(base[2, 3] - self._robot.rest.get("base_footprint", base)[2, 3])
+        return float(self._base[2, 3] - self._robot.rest.get("base_footprint", self._base)[2, 3])
 
     def place(self, scene: Scene, start: Array, end: Array, period: float, locate: Locate) -> None:
         """For the sweep between two poses of the sensor. A link that `locate` does not know is at rest."""

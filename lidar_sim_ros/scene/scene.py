@@ -149,10 +149,15 @@ class Scene:
         """Remove the objects that a user has listed."""
         if isinstance(names, str):
             raise InputError(f"give a list of objects to leave out, such as [{names!r}]")
+        self.check_names(names)
         for name in dict.fromkeys(names):
+            self.remove(name)
+
+    def check_names(self, names: Iterable[str]) -> None:
+        """Refuse a user's list of objects if one of them is not in the scene."""
+        for name in names:
             if name not in self._objects:
                 raise unknown("object", name, self._objects)
-            self.remove(name)
 
     def follow(self, chosen: Mapping[str, MotionPath | None]) -> None:
         """Give objects the paths that `set_time` moves them along; None takes one away."""

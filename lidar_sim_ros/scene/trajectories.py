@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from lidar_sim_ros.arrays import Array, finite_array
 from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.poses import TO_CAMERA
 from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.tables import METRES, SECONDS, Table, read_table
 from lidar_sim_ros.text_files import read_text
@@ -18,7 +19,6 @@ LONGEST_STEP = 3600.0  # seconds; poses that are usually further apart are timed
 STRAIGHT_AHEAD = 0.8  # the least share of its travel that a car makes along its own length
 SAME_PLACE = 0.05  # metres
 RARE = 0.02  # the share of rows that may repeat a stamp at another place
-_CAMERA_TO_ROS = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 # Whole titles. ROS's tools put a field's path before its name, and EuRoC's frames stand before the axis.
 _STAMP = r"(\w+_)?header_stamp"
@@ -107,7 +107,9 @@ def _kitti(table: Table, file: Path) -> tuple[Array, Array]:
     travel = np.abs(np.einsum("nij,ni->nj", turns[:-1], np.diff(places, axis=0))).sum(axis=0)
     if travel[2] > STRAIGHT_AHEAD * travel.sum():
         logging.getLogger(__name__).info("%s travels along its z, so it is taken as KITTI's camera", file)
-        turns, places = _CAMERA_TO_ROS @ turns @ _CAMERA_TO_ROS.T, places @ _CAMERA_TO_ROS.T
+        axes = TO_CAMERA[:3, :3]
+        turns = axes.T @ turns @ axes
+        places = places @ axes
     return _kitti_times(file, len(places)), np.c_[places, Rotation.from_matrix(turns).as_quat()]
 
 

@@ -5,15 +5,17 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.sensor.calibrations import angle_tables, ouster, velodyne
+from lidar_sim_ros.sensor.calibrations.angle_tables import read_angles
 from lidar_sim_ros.sensor.calibrations.models import ASSUMED, MODEL, Keys
+from lidar_sim_ros.sensor.calibrations.ouster import read_ouster_json
+from lidar_sim_ros.sensor.calibrations.velodyne import from_velodyne_yaml, read_velodyne_xml
 from lidar_sim_ros.sensor.datasheet import SensorSources
 from lidar_sim_ros.text_files import read_yaml
 
 _log = logging.getLogger(__name__)
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 FORMATS = "our own YAML, Velodyne's YAML or db.xml, Ouster's JSON, or Hesai's, RoboSense's or Livox's CSV"
-_READERS = {".json": ouster.read_json, ".xml": velodyne.read_xml, ".csv": angle_tables.read_angles}
+_READERS = {".json": read_ouster_json, ".xml": read_velodyne_xml, ".csv": read_angles}
 _YAML_SUFFIXES = (".yaml", ".yml")
 
 
@@ -43,7 +45,7 @@ def _read_yaml_keys(path: Path) -> Keys:
         if path.suffix.lower() in _YAML_SUFFIXES or not path.is_file():
             raise
         raise InputError(f"this kind of file is not read as a sensor: use {FORMATS}") from None
-    return velodyne.from_yaml(content, path.stem) if "lasers" in content else content
+    return from_velodyne_yaml(content, path.stem) if "lasers" in content else content
 
 
 def with_sources(keys: Keys, folder: Path) -> Keys:

@@ -51,4 +51,4 @@ def read_las(path: Path) -> StoredCloud:
     # LAS asks for intensities that fill 16 bits, but many files keep their sensor's 8 or 12.
     fills_16_bits = records["intensity"].max(initial=0) >= 2**15
     scale = 100 * LAS_INTENSITY_STEP if is_own else 2**16 - 1 if fills_16_bits else None
-    return StoredCloud(np.asarray(records)[None], save, scale)
+    return StoredCloud(records[None], save, scale)

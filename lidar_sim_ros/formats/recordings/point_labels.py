@@ -41,6 +41,9 @@ class PointLabels:
         """In the cloud's own folder, in one beside it such as `labels`, or where nuScenes' tables say."""
         named = self._by_stem.get((cloud.parent.parent, cloud.stem), [])
         listed = self._by_cloud.get(cloud, [])
+        for file in listed:
+            if not _fits(file, points):
+                raise InputError(f"{file} does not have one label for each of its cloud's {points:,} points")
         return [file for file in named if file not in listed and _fits(file, points)] + listed
 
     def _read_nuscenes_table(self, table: Path) -> None:
@@ -65,10 +68,12 @@ def labels_beside(cloud: Path, points: int) -> list[Path]:
 
 
 def write_labels(source: Path, cloud: ChangedCloud, target: Path) -> None:
-    """The values of the points that the cloud keeps. Clutter gets the format's class for noise, if any."""
+    """The values of the points that the cloud keeps. Clutter gets the format's class for noise, if any.
+
+    `source` comes from `PointLabels.of` or `labels_beside`, which have checked that it fits.
+    """
     points = len(cloud.kept)
-    if not _fits(as_input(source), points):
-        raise InputError(f"{source} does not have one label for each of its cloud's {points:,} points")
+    as_input(source)
     is_nuscenes = source.stem.endswith(("_lidarseg", "_panoptic"))
     noise = Label.GHOST if source.suffix == ".label" else NUSCENES_NOISE if is_nuscenes else None
 

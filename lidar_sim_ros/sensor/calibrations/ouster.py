@@ -16,7 +16,7 @@ _FIRST_SHIFTS = np.tile([9, 6, 3, 0], 16)  # at 512 columns
 _SECOND_GENERATION, _REVISION_7 = 102_000, 104_600  # where their part numbers start
 
 
-def read_json(path: Path) -> Keys:
+def read_ouster_json(path: Path) -> Keys:
     content = json.loads(read_text(path))
     # Newer firmware sorts the same keys into sections.
     flat = {k: v for part in (*content.values(), content) if isinstance(part, dict) for k, v in part.items()}

@@ -24,7 +24,7 @@ _XML_TAGS = {  # with the YAML's key, and its unit in the YAML's
 }
 
 
-def read_xml(path: Path) -> Keys:
+def read_velodyne_xml(path: Path) -> Keys:
     """A db.xml lists 64 lasers or more, of which a smaller model enables only its own."""
     database = ElementTree.fromstring(read_text(path).lstrip()).find("DB")
     if database is None:
@@ -41,10 +41,10 @@ def read_xml(path: Path) -> Keys:
     content: Keys = {"lasers": lasers}
     if step := database.findtext("distLSB_"):
         content["distance_resolution"] = float(step) * _CENTIMETRE
-    return from_yaml(content, path.stem)
+    return from_velodyne_yaml(content, path.stem)
 
 
-def from_yaml(content: Keys, name: str) -> Keys:
+def from_velodyne_yaml(content: Keys, name: str) -> Keys:
     """`name` is the file's, which alone tells an HDL-64E S3 from an S2."""
     lasers = sorted(content["lasers"], key=lambda laser: laser["laser_id"])
     if [laser["laser_id"] for laser in lasers] != list(range(int(content.get("num_lasers", len(lasers))))):
