@@ -38,7 +38,7 @@ sim2real: .venv/developer
 # Checks a CUDA card against the CPU, then times it.
 gpu: .venv/developer
 	$(BIN)/python -m pip install --quiet -e ".[gpu]"
-	$(BIN)/python test/card_checks.py
+	cd test && ../$(BIN)/python -m support.gpu_checks
 	$(BIN)/python -m benchmarks.gpu $(DATA)
 
 .venv/installed: setup.py

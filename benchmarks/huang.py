@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from lidar_sim_ros import Physics, Scene, Sensor, Simulator, Weather, pose_from_rpy
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
 from lidar_sim_ros.attenuation.visibility import visibility_factors
-from lidar_sim_ros.options import PRESETS
 from lidar_sim_ros.scene.motion import drive
+from lidar_sim_ros.simulation.options import PRESETS
 
 PAPER_MODEL = PRESETS["huang2023"]
 # Beams: frames a second on a CPU without and with noise, mean error, and percent lost.

@@ -9,7 +9,7 @@ import mitsuba as mi
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.sensor.sensor import Sensor
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import trimesh
 
 from lidar_sim_ros import Scene, pose_from_rpy
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.poses import transform
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.poses import transform
 from lidar_sim_ros.scene.surfaces import quads
 
 WAREHOUSE = "small_warehouse/worlds/small_warehouse.world"

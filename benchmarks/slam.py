@@ -15,8 +15,8 @@ from kiss_icp.metrics import sequence_error
 from matplotlib.figure import Figure
 from rosbags.highlevel import AnyReader
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.poses import pose_from_quaternion
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.poses import pose_from_quaternion
 
 PICTURE = Path(__file__).parents[1] / "docs/images/drift.png"
 DRIVE = "--frames", "626"  # 500 m at the default speed

@@ -9,7 +9,7 @@ from visualization_msgs.msg import MarkerArray
 
 from benchmarks.delivery import watch
 from benchmarks.tables import table
-from lidar_sim_ros.formats.markers import DELETE, Marker, write_markers
+from lidar_sim_ros.io.messages.markers import DELETE, Marker, write_markers
 from lidar_sim_ros.scene.primitives import ellipsoid
 
 STAYING = 50  # objects at a time

@@ -30,8 +30,8 @@ from lidar_sim_ros import (
     Weather,
 )
 from lidar_sim_ros.attenuation.stage import attenuate
-from lidar_sim_ros.formats.points import pack_points
-from lidar_sim_ros.formats.recordings.cloud_files import read_stored
+from lidar_sim_ros.io.clouds.points import pack_points
+from lidar_sim_ros.io.clouds.reading import read_stored
 
 FOG = Weather(visibility=200)
 PRESETS = "vlp16", "vlp32c", "hdl64e", "vls128", "os1", "xt32", "mid360"

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lidar_sim_ros import Augmenter, Scene, Sensor, Simulator, Weather, pose_from_rpy
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.weather import PRESETS
-from lidar_sim_ros.formats.recordings.cloud_files import read_stored
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.io.clouds.reading import read_stored
 from lidar_sim_ros.scene.primitives import ellipsoid
 
 NEAR = 15.0  # metres; beyond this a tree's twigs look like flakes too

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from lidar_sim_ros import Optics, Physics, Scene, Sensor, Simulator, Weather, pose_from_rpy
-from lidar_sim_ros.formats.panels import BACKGROUND, TEXT
+from lidar_sim_ros.io.plots.panels import BACKGROUND, TEXT
 
 CASES = {
     "Clear": {},

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lidar_sim_ros import Scene, Sensor, Simulator, pose_from_rpy
-from lidar_sim_ros.formats.panels import Panel, save_panels
+from lidar_sim_ros.io.plots.panels import Panel, save_panels
 from lidar_sim_ros.raydrop.learning.sources import load_images
 
 real = load_images(Path(sys.argv[1]))

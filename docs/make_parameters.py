@@ -3,14 +3,14 @@
 import typing
 from pathlib import Path
 
-from lidar_sim_ros import options
+from lidar_sim_ros.core.settings import Settings
 from lidar_sim_ros.dataset.recipe import DatasetSettings
 from lidar_sim_ros.raydrop.options import EvaluationSettings, TrainingSettings
+from lidar_sim_ros.scene.loaders.path_files import PathEntry
+from lidar_sim_ros.scene.loaders.scene_file import ObjectEntry
 from lidar_sim_ros.scene.materials import Material
-from lidar_sim_ros.scene.path_files import PathEntry
-from lidar_sim_ros.scene.scene_file import ObjectEntry
 from lidar_sim_ros.sensor.datasheet import BeamTable, Datasheet, PatternTable, SensorSources
-from lidar_sim_ros.settings import Settings
+from lidar_sim_ros.simulation import options
 
 PAGE = Path(__file__).with_name("parameters.md")
 INTRODUCTION = """\
@@ -37,7 +37,7 @@ SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     "Ray-drop: `ray_drop`": (options.RayDropSettings,),
     "Layout: `ray_drop`, changeable live": (options.OutputSettings,),
     "Further outputs: `ray_drop`": (options.ExtraSettings, options.PacketSettings),
-    "Other people's clouds": (options.ForeignSettings,),
+    "Other people's clouds": (options.ExternalSettings,),
     "Keys of a material": (Material,),
     "Keys of a sensor file": (SensorSources, BeamTable, PatternTable, Datasheet),
     "Keys of an object in a scene file": (ObjectEntry,),

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lidar_sim_ros.attenuation.physics import Physics
     from lidar_sim_ros.attenuation.weather import Weather
-    from lidar_sim_ros.augmenter import Augmenter
-    from lidar_sim_ros.cards import choose_device
-    from lidar_sim_ros.errors import InputError
-    from lidar_sim_ros.labels import Label
-    from lidar_sim_ros.poses import pose_from_rpy
+    from lidar_sim_ros.core.errors import InputError
+    from lidar_sim_ros.core.labels import Label
+    from lidar_sim_ros.core.poses import pose_from_rpy
+    from lidar_sim_ros.core.scan import Loss, Scan
     from lidar_sim_ros.raycast.optics import Optics
     from lidar_sim_ros.raycast.raycaster import Raycaster
     from lidar_sim_ros.raydrop.stage import RayDrop
-    from lidar_sim_ros.scan import Loss, Scan
     from lidar_sim_ros.scene.materials import MaterialTable
     from lidar_sim_ros.scene.mesh import Mesh
     from lidar_sim_ros.scene.objects import SceneObject
     from lidar_sim_ros.scene.paths import MotionPath
     from lidar_sim_ros.scene.scene import Scene
     from lidar_sim_ros.sensor.sensor import Sensor
-    from lidar_sim_ros.simulator import Simulator
+    from lidar_sim_ros.simulation.augmenter import Augmenter
+    from lidar_sim_ros.simulation.gpu_check import choose_device
+    from lidar_sim_ros.simulation.simulator import Simulator
 
 __all__ = [
     "Augmenter",
@@ -47,10 +47,10 @@ __all__ = [
 
 # Imported on first use, so that a process pays for Numba only if it needs it, and a missing package is named.
 _MODULES = {
-    "Augmenter": "augmenter",
-    "InputError": "errors",
-    "Label": "labels",
-    "Loss": "scan",
+    "Augmenter": "simulation.augmenter",
+    "InputError": "core.errors",
+    "Label": "core.labels",
+    "Loss": "core.scan",
     "MaterialTable": "scene.materials",
     "Mesh": "scene.mesh",
     "Optics": "raycast.optics",
@@ -58,14 +58,14 @@ _MODULES = {
     "Physics": "attenuation.physics",
     "RayDrop": "raydrop.stage",
     "Raycaster": "raycast.raycaster",
-    "Scan": "scan",
+    "Scan": "core.scan",
     "Scene": "scene.scene",
     "SceneObject": "scene.objects",
     "Sensor": "sensor.sensor",
-    "Simulator": "simulator",
+    "Simulator": "simulation.simulator",
     "Weather": "attenuation.weather",
-    "choose_device": "cards",
-    "pose_from_rpy": "poses",
+    "choose_device": "simulation.gpu_check",
+    "pose_from_rpy": "core.poses",
 }
 
 

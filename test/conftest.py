@@ -5,9 +5,7 @@ from pathlib import Path
 
 import pytest
 
-import lidar_sim_ros.scene.loading  # noqa: F401  (its loggers must exist before the fixture below)
-
-ROOT = Path(__file__).parents[1]
+import lidar_sim_ros.scene.loaders.loading  # noqa: F401  (its loggers must exist before the fixture below)
 
 # A background job ignores Ctrl-C, and so would every command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -47,3 +45,12 @@ def _logs_propagate():
     for name in list(logging.root.manager.loggerDict):
         if name.startswith("lidar_sim_ros"):
             logging.getLogger(name).propagate = True
+
+
+@pytest.fixture
+def observer():
+    """A ROS node that watches a launch from outside."""
+    from support.ros_harness import Observer
+
+    with Observer() as watching:
+        yield watching

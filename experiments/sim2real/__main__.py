@@ -13,7 +13,7 @@ from benchmarks.tables import table
 from experiments.sim2real.priors import PRIORS, make_prior
 from experiments.sim2real.scans import read_real, read_simulated, simulate, write_sensor
 from experiments.sim2real.training import Trainer, mean_iou, scores
-from lidar_sim_ros.formats.staging import lock_folder, staged
+from lidar_sim_ros.io.staging import lock_folder, staged
 
 SHARDS = {"Object frames": "object_training", "Tracking drive": "tracking_0000"}
 HELD_OUT = "Simulated streets that training did not see"

@@ -8,7 +8,7 @@ import numpy as np
 
 from experiments.sim2real.scans import Simulated
 from lidar_sim_ros import RayDrop, Sensor
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.draws import runs_of_uniforms, sharing
 from lidar_sim_ros.raydrop.holes import to_inverse
 from lidar_sim_ros.raydrop.learning.evaluation import carla_rule

@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 from lidar_sim_ros import Label, Sensor
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.dataset.generate import generate
 from lidar_sim_ros.dataset.recipe import Recipe
 

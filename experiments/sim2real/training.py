@@ -9,8 +9,8 @@ from torch import Tensor
 
 from experiments.sim2real.scans import CLASSES, IGNORE
 from experiments.sim2real.segmenter import Segmenter, features, focal_loss
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.io.staging import staged
 from lidar_sim_ros.raydrop.learning.team import pick_device
 from lidar_sim_ros.raydrop.learning.training import save_state
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.fog import SHELLS, bearing_of, shell_of
 from lidar_sim_ros.attenuation.link_budget import decay
 from lidar_sim_ros.attenuation.particles import Particles
@@ -24,9 +23,10 @@ from lidar_sim_ros.attenuation.surfaces import (
     water_film,
 )
 from lidar_sim_ros.attenuation.visibility import Trials
-from lidar_sim_ros.kernels import inline
-from lidar_sim_ros.randomness import quantile, random_bits, uniform
-from lidar_sim_ros.scan import FOG, Hits
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline
+from lidar_sim_ros.compute.randomness import quantile, random_bits, uniform
+from lidar_sim_ros.core.scan import FOG, Hits
 
 f32 = np.float32
 FAR = f32(1e5)  # metres; stands in for infinity

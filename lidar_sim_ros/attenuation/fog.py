@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import betaincinv
 
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.weather import MOR_CONTRAST
-from lidar_sim_ros.kernels import inline
-from lidar_sim_ros.randomness import GOLDEN, NORMAL, QUANTILES, Stream, stream_key
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline
+from lidar_sim_ros.compute.randomness import GOLDEN, NORMAL, QUANTILES, Stream, stream_key
 
 f32 = np.float32
 LIGHT, PULSE = 299_792_458.0, 20e-9  # m/s, and the pulse's half-power width in seconds

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import lambertw
 
-from lidar_sim_ros.kernels import inline
+from lidar_sim_ros.compute.kernels import inline
 
 f32 = np.float32
 

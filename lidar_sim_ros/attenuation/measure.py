@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.candidates import Air, add_fog, add_particles, add_surfaces, extinction_along
 from lidar_sim_ros.attenuation.receiver import (
     DUAL,
@@ -19,10 +18,11 @@ from lidar_sim_ros.attenuation.receiver import (
     merge_close,
 )
 from lidar_sim_ros.attenuation.visibility import draw_factors
-from lidar_sim_ros.intensity import calibrate_intensities
-from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.randomness import QUANTILES, quantile, random_bits
-from lidar_sim_ros.scan import Echoes, Hits, Loss
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline, kernel
+from lidar_sim_ros.compute.randomness import QUANTILES, quantile, random_bits
+from lidar_sim_ros.core.intensity import calibrate_intensities
+from lidar_sim_ros.core.scan import Echoes, Hits, Loss
 
 f32 = np.float32
 RUN = 4096  # rays whose working arrays stay in the cache; threads take runs in turn

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
 from lidar_sim_ros.attenuation.weather import TRACE, Sizes, Weather
-from lidar_sim_ros.randomness import GOLDEN, QUANTILES
-from lidar_sim_ros.scan import RAIN, SNOW
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.randomness import GOLDEN, QUANTILES
+from lidar_sim_ros.core.scan import RAIN, SNOW
 
 DROP_REFLECTANCE = (0.328 / 2.328) ** 2  # Fresnel's, head on
 FLAKE_REFLECTANCE = {False: 0.8, True: 0.08}  # by whether the laser is beyond 1200 nm, where ice absorbs

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from lidar_sim_ros.scan import ReturnMode
-from lidar_sim_ros.settings import Settings, setting
+from lidar_sim_ros.core.scan import ReturnMode
+from lidar_sim_ros.core.settings import Settings, setting
 
 
 class Physics(Settings):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
-from lidar_sim_ros.kernels import inline
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline
 
 f32 = np.float32
 STRONGEST, FIRST, LAST, DUAL = range(4)

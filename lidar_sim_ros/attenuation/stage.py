@@ -17,10 +17,10 @@ from lidar_sim_ros.attenuation.receiver import DUAL, MODES, Receiver
 from lidar_sim_ros.attenuation.surfaces import LONG_WAVE_NM, MEASURED, surface_table
 from lidar_sim_ros.attenuation.visibility import TRIALS
 from lidar_sim_ros.attenuation.weather import Weather
-from lidar_sim_ros.device import Card
-from lidar_sim_ros.kernels import in_parallel
-from lidar_sim_ros.randomness import NORMAL, Stream, stream_key
-from lidar_sim_ros.scan import Scan, empty_echoes
+from lidar_sim_ros.compute.device import Gpu
+from lidar_sim_ros.compute.kernels import in_parallel
+from lidar_sim_ros.compute.randomness import NORMAL, Stream, stream_key
+from lidar_sim_ros.core.scan import Scan, empty_echoes
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.sensor.datasheet import Datasheet
 
@@ -39,12 +39,14 @@ def attenuate(
     materials: MaterialTable = MATERIALS,
     origin: Origin = "raycaster",
     seed: int = 0,
+    fog_seed: int | None = None,
     threads: int = 0,
 ) -> Scan:
     """Turn an ideal scan into a measured one.
 
     Somebody else's cloud has apparent reflectances in `hits.share`. If it was recorded, its points were
-    detected in clear air and have their noise already.
+    detected in clear air and have their noise already. `fog_seed` shapes the fog's patches, which all
+    sensors in one world share; unset, it is `seed`.
     """
     if origin == "recorded" and weather.is_clear:
         return scan
@@ -67,7 +69,7 @@ def attenuate(
     if origin == "raycaster":
         materials.check(scan.hits.material)
         table = surface_table(materials, physics.reflectances, datasheet.wavelength_nm)
-    air = _air(scan, datasheet, link, weather, physics.clutter, seed)
+    air = _air(scan, datasheet, link, weather, physics.clutter, seed, seed if fog_seed is None else fog_seed)
     device, count = scan.device, len(scan.rays)
     results = (
         empty_echoes(1 + (receiver.mode == DUAL), count, device),
@@ -75,8 +77,8 @@ def attenuate(
         scan.loss.copy(),
     )
     job = Job(scan.hits, scan.rays.flat[1], table, air, receiver, *results)
-    if isinstance(device, Card):
-        from lidar_sim_ros.attenuation.card_measure import measure_ray  # needs numba-cuda
+    if isinstance(device, Gpu):
+        from lidar_sim_ros.attenuation.gpu_measure import measure_ray  # needs numba-cuda
 
         device.launch(measure_ray, count, job)
     else:
@@ -91,7 +93,13 @@ def attenuate(
 
 
 def _air(
-    scan: Scan, datasheet: Datasheet, link: LinkBudget, weather: Weather, clutter: bool, seed: int
+    scan: Scan,
+    datasheet: Datasheet,
+    link: LinkBudget,
+    weather: Weather,
+    clutter: bool,
+    seed: int,
+    fog_seed: int,
 ) -> Air:
     fog, precipitation = weather.fog_extinction(datasheet.wavelength_nm), weather.precipitation_extinction()
     # A more sensitive receiver is better shielded from the air before it, or haze would blind it.
@@ -111,7 +119,9 @@ def _air(
     return Air(
         f32(fog),
         f32(weather.visibility_spread),
-        fog_density(scan.pose, seconds, weather.wind, weather.patchiness, seed).ravel() if patchy else _EVEN,
+        fog_density(scan.pose, seconds, weather.wind, weather.patchiness, fog_seed).ravel()
+        if patchy
+        else _EVEN,
         f32(fog_range),
         f32(gain * link.constant * fog_signal),
         f32(precipitation),

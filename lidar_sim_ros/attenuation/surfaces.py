@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.link_budget import eighth_power
-from lidar_sim_ros.kernels import inline
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline
 from lidar_sim_ros.scene.materials import Material, MaterialTable
 
 f32 = np.float32

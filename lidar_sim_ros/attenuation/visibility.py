@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.randomness import NORMAL, Stream, quantile, random_bits, stream_key
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline, kernel
+from lidar_sim_ros.compute.randomness import NORMAL, Stream, quantile, random_bits, stream_key
 
 BOUND, CUT_OFF = 1.34, 6.0
 MEAN, DEVIATION = np.float32(2.7146), np.float32(1.3330)  # of the target

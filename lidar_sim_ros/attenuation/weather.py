@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import model_validator
 
-from lidar_sim_ros.settings import Settings, setting
+from lidar_sim_ros.core.settings import Settings, setting
 
 MOR_CONTRAST = math.log(20)  # meteorological optical range: 5% of the light is left
 KIM_CONTRAST = 3.91  # Kim's and Kruse's visibility: 2% is left
@@ -17,6 +17,7 @@ TRACE = 1e-6  # mm/h; less is none
 SOAKING_RAIN = 10.0  # mm/h that fill the road's texture
 FALL_SPEED = 1.6  # of snow, m/s
 AMOUNTS = "visibility", "rain", "snow", "wetness"
+CUSTOM = "custom"
 PRESETS: dict[str, dict[str, float]] = {
     "clear": {},
     "haze": {"visibility": 2000},
@@ -59,8 +60,20 @@ def hahner_snow_sizes(rate: float) -> Sizes:
 
 class Weather(Settings):
     weather: Literal[
-        "clear", "haze", "fog", "dense_fog", "drizzle", "rain", "heavy_rain", "snow", "heavy_snow", "wet"
-    ] = setting("clear", "A preset for the next four settings.")
+        "clear",
+        "haze",
+        "fog",
+        "dense_fog",
+        "drizzle",
+        "rain",
+        "heavy_rain",
+        "snow",
+        "heavy_snow",
+        "wet",
+        "custom",
+    ] = setting(
+        "clear", "A preset for `visibility`, `rain`, `snow` and `wetness`; `custom` leaves them as they are."
+    )
     visibility: float = setting(
         math.inf,
         "Meteorological optical range in fog or haze, in metres; inf for none.",
@@ -94,8 +107,15 @@ class Weather(Settings):
 
     def changed(self, changes: Mapping[str, Any]) -> Weather:
         """A new preset replaces all the amounts."""
-        kept = {name: value for name, value in self if "weather" not in changes or name not in AMOUNTS}
+        replaced = AMOUNTS if changes.get("weather", CUSTOM) != CUSTOM else ()
+        kept = {name: value for name, value in self if name not in replaced}
         return Weather.pick({**kept, **changes})
+
+    def in_force(self) -> dict[str, Any]:
+        """The preset's name is reported only while its amounts hold, so setting it again changes nothing."""
+        preset = Weather(weather=self.weather)
+        is_preset = all(getattr(self, name) == getattr(preset, name) for name in AMOUNTS)
+        return dict(self) | {"weather": self.weather if is_preset else CUSTOM}
 
     @property
     def is_clear(self) -> bool:

@@ -7,9 +7,9 @@ import typer
 import yaml
 
 from lidar_sim_ros.cli.shared import Overwrite
-from lidar_sim_ros.formats.staging import staged
-from lidar_sim_ros.formats.velodyne import velodyne_head
-from lidar_sim_ros.formats.velodyne_calibration import laser_entries
+from lidar_sim_ros.io.packets.velodyne import velodyne_head
+from lidar_sim_ros.io.packets.velodyne_calibration import laser_entries
+from lidar_sim_ros.io.staging import staged
 from lidar_sim_ros.sensor.sensor import Sensor
 
 

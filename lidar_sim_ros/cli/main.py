@@ -13,8 +13,8 @@ from lidar_sim_ros.cli.calibration import calibration
 from lidar_sim_ros.cli.dataset import dataset
 from lidar_sim_ros.cli.run import run
 from lidar_sim_ros.cli.shared import ENDINGS
-from lidar_sim_ros.errors import InputError, missing_package
-from lidar_sim_ros.inputs import protected_inputs
+from lidar_sim_ros.core.errors import InputError, missing_package
+from lidar_sim_ros.core.inputs import protected_inputs
 
 app = typer.Typer(
     help="A LiDAR simulator with physical weather and learned ray-drop. It needs no ROS.",

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from lidar_sim_ros.cli.shared import ModelFile, Topic, data_argument, given, progress_bar, with_settings
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.raydrop.options import EvaluationSettings
 

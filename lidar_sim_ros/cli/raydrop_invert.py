@@ -7,9 +7,9 @@ import numpy as np
 import typer
 
 from lidar_sim_ros.cli.shared import ModelFile, Overwrite, Topic, data_argument, given, with_settings
-from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.formats.staging import check_file_target, staged
-from lidar_sim_ros.inputs import as_input
+from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.core.inputs import as_input
+from lidar_sim_ros.io.staging import check_file_target, staged
 from lidar_sim_ros.raydrop.holes import to_inverse
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.raydrop.options import TuningSettings
@@ -86,7 +86,7 @@ def _tune(
         raise InputError(f"cannot write {output}: use .npz or .png")
     as_input(data)
     check_file_target(output, overwrite=overwrite)
-    from lidar_sim_ros.formats.panels import Panel, save_panels
+    from lidar_sim_ros.io.plots.panels import Panel, save_panels
     from lidar_sim_ros.raydrop.learning.completion import CORRUPTIONS, anchored
     from lidar_sim_ros.raydrop.learning.sources import load_images
     from lidar_sim_ros.raydrop.learning.tuning import denser, pivotal_tuning

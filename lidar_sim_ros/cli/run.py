@@ -12,15 +12,23 @@ import typer
 
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
-from lidar_sim_ros.cards import choose_device
 from lidar_sim_ros.cli.shared import ENDINGS, Config, Overwrite, given, progress_bar, with_settings
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.output import SUFFIXES, Output, UdpOutput
-from lidar_sim_ros.formats.point_types import ExtraSettings, OutputSettings
-from lidar_sim_ros.formats.sweep import Run, Sweep
-from lidar_sim_ros.formats.timetable import first_stamp
-from lidar_sim_ros.frames import EdgeSettings, FrameSettings
-from lidar_sim_ros.options import (
+from lidar_sim_ros.core.device_settings import DeviceSettings
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.frames import EdgeSettings, FrameSettings
+from lidar_sim_ros.core.poses import velocities
+from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
+from lidar_sim_ros.io.clouds.sweep import Run, Sweep
+from lidar_sim_ros.io.messages.timetable import first_stamp
+from lidar_sim_ros.io.output import SUFFIXES, Output, UdpOutput
+from lidar_sim_ros.raycast.optics import Optics
+from lidar_sim_ros.raycast.raycaster import Raycaster
+from lidar_sim_ros.raydrop.options import RayDropSettings
+from lidar_sim_ros.raydrop.stage import RayDrop
+from lidar_sim_ros.scene.body import Body
+from lidar_sim_ros.simulation.gpu_check import choose_device
+from lidar_sim_ros.simulation.options import (
     ALL_SETTINGS,
     MaterialSettings,
     RobotSettings,
@@ -29,14 +37,7 @@ from lidar_sim_ros.options import (
     refuse_unused,
     with_config,
 )
-from lidar_sim_ros.poses import velocities
-from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raycast.raycaster import Raycaster
-from lidar_sim_ros.raydrop.options import DeviceSettings, RayDropSettings
-from lidar_sim_ros.raydrop.stage import RayDrop
-from lidar_sim_ros.scan import Scan
-from lidar_sim_ros.scene.body import Body
-from lidar_sim_ros.simulator import Simulator
+from lidar_sim_ros.simulation.simulator import Simulator
 
 STREAM_FRAMES, MAX_FRAMES = 100, 1_000_000
 INTERRUPTED = 130

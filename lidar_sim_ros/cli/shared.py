@@ -12,9 +12,9 @@ from pydantic.fields import FieldInfo
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from lidar_sim_ros.formats.recordings.entries import RECORDINGS
-from lidar_sim_ros.options import CONFIG_HELP
-from lidar_sim_ros.settings import Settings
+from lidar_sim_ros.core.settings import Settings
+from lidar_sim_ros.io.recording.entries import RECORDINGS
+from lidar_sim_ros.simulation.options import CONFIG_HELP
 
 ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 Command = Callable[..., None]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 
 WIDTH, HEIGHT, FOCAL = 1242, 375, 721.5  # pixels, as KITTI's cameras have
 PROJECTION = np.array([[FOCAL, 0, WIDTH / 2, 0], [0, FOCAL, HEIGHT / 2, 0], [0, 0, 1, 0]])

@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.text_files import read_text
 from lidar_sim_ros.dataset import contents
 from lidar_sim_ros.dataset.contents import MANIFEST, SHEET, TIMES
 from lidar_sim_ros.dataset.manifest import FORMAT, differences
 from lidar_sim_ros.dataset.pictures import write_contact_sheet
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.staging import lock_folder, move_into
-from lidar_sim_ros.text_files import read_text
+from lidar_sim_ros.io.staging import lock_folder, move_into
 
 SCRATCH = ".partial"
 # A replacing data set grows inside the old one. Its folder's name tells the next run how far the swap got.

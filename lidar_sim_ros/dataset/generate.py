@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.dataset.folder import opened
 from lidar_sim_ros.dataset.manifest import describe
 from lidar_sim_ros.dataset.recipe import Recipe
 from lidar_sim_ros.dataset.sequence import Sequence
 from lidar_sim_ros.dataset.workers import Runner, in_process, on_ray
 from lidar_sim_ros.dataset.writing import write_sequence
-from lidar_sim_ros.errors import InputError
 
 MAX_FRAMES, MAX_SEQUENCES, MAX_WORKERS = 10_000_000, 100_000, 10_000
 

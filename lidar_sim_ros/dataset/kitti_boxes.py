@@ -4,13 +4,13 @@ import itertools
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import kernel
+from lidar_sim_ros.core.labels import Label
+from lidar_sim_ros.core.poses import TO_CAMERA, poses_from_rows, transform
+from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.dataset.camera import HEIGHT, PROJECTION, WIDTH, matrix_text
-from lidar_sim_ros.formats.boxes import boxes_in
-from lidar_sim_ros.kernels import kernel
-from lidar_sim_ros.labels import Label
-from lidar_sim_ros.poses import TO_CAMERA, poses_from_rows, transform
-from lidar_sim_ros.scan import Scan
+from lidar_sim_ros.io.messages.boxes import boxes_in
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.head import wrapped
 

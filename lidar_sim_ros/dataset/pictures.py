@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from lidar_sim_ros.labels import Label
+from lidar_sim_ros.core.labels import Label
+from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
-from lidar_sim_ros.scan import Scan
 
 ROWS, MOST = 64, 24
 _COLOURS = {

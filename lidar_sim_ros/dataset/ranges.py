@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from pydantic import model_validator
 
-from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.settings import Settings
+from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.core.settings import Settings
 
 MOST_VALUES = 100_000
 _KEYS = "from", "to", "log", "one_of"

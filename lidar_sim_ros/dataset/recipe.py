@@ -10,9 +10,13 @@ from pydantic import field_validator
 
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.core.settings import Settings, setting
 from lidar_sim_ros.dataset.ranges import check_extent, drawn, each_text, extremes
-from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.options import (
+from lidar_sim_ros.raycast.optics import Optics
+from lidar_sim_ros.raydrop.options import RayDropSettings
+from lidar_sim_ros.scene.scene import STREET
+from lidar_sim_ros.simulation.options import (
     FILES,
     MaterialSettings,
     SceneSettings,
@@ -21,10 +25,6 @@ from lidar_sim_ros.options import (
     over,
     read_config,
 )
-from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raydrop.options import RayDropSettings
-from lidar_sim_ros.scene.scene import STREET
-from lidar_sim_ros.settings import Settings, setting
 
 RANDOM_STREET = "random"
 OUTPUTS = "semantic_kitti", "boxes", "range_images"

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.labels import Label
+from lidar_sim_ros.core.poses import TO_CAMERA
+from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.dataset.camera import PROJECTION, matrix_text
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.boxes import THINGS
-from lidar_sim_ros.labels import Label
-from lidar_sim_ros.poses import TO_CAMERA
-from lidar_sim_ros.scan import Scan
+from lidar_sim_ros.io.messages.boxes import THINGS
 from lidar_sim_ros.scene.scene import Scene
 
 _WHEN_MOVING = {Label.CAR: 252, Label.BICYCLIST: 253, Label.PERSON: 254, Label.BUS: 257, Label.TRUCK: 258}

@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.poses import pose_from_rpy, velocities
+from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.dataset.recipe import RANDOM_STREET, Recipe
 from lidar_sim_ros.dataset.viewpoints import Viewpoints
-from lidar_sim_ros.options import MaterialSettings, SceneSettings, SensorSettings
-from lidar_sim_ros.poses import pose_from_rpy, velocities
+from lidar_sim_ros.procedural.random_street.build import random_street
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
-from lidar_sim_ros.scan import Scan
 from lidar_sim_ros.scene.motion import Ride
-from lidar_sim_ros.scene.random_street.build import random_street
 from lidar_sim_ros.scene.scene import STREET, Scene
-from lidar_sim_ros.simulator import Simulator
+from lidar_sim_ros.simulation.options import MaterialSettings, SceneSettings, SensorSettings
+from lidar_sim_ros.simulation.simulator import Simulator
 
 MOVING = 0.1  # m/s
 # Sequences mostly share these, and with them the BVHs and all that the stages prepare for a sensor.
@@ -94,7 +94,7 @@ class Sequence:
         scene, period = self.scene, self.sensor.datasheet.period
         seconds = (self._start + index * self.interval) % self._lap
         scene.set_time(seconds, period)
-        moving = np.linalg.norm(scene.places.velocity, axis=1) > MOVING
+        moving = np.linalg.norm(scene.transforms.velocity, axis=1) > MOVING
         start, end = self._poses(index, np.array([seconds, seconds + period]))
         if not self.recipe.layout.skew:
             end = start

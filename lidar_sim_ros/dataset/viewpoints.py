@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.poses import pose_from_rpy
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.poses import pose_from_rpy
 from lidar_sim_ros.raycast.raycaster import Raycaster
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.scene.viewpoint import extent, viewpoint

@@ -9,7 +9,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.core.errors import InputError
 
 RETRIES = 5  # of a job whose worker or machine dies
 Results = Iterator[tuple[tuple, Any]]  # each job with its result, as they finish

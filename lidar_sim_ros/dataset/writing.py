@@ -6,15 +6,15 @@ from tempfile import mkdtemp
 import numpy as np
 import yaml
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.dataset.contents import PREVIEW_EVERY, SETTINGS
 from lidar_sim_ros.dataset.kitti_boxes import CALIBRATION, box_lines
 from lidar_sim_ros.dataset.pictures import write_preview
 from lidar_sim_ros.dataset.recipe import VARIABLE, Recipe
 from lidar_sim_ros.dataset.semantic_kitti import Instances, write_trajectory
 from lidar_sim_ros.dataset.sequence import Frame, Sequence
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.cloud_files import kitti_points, ray_arrays
+from lidar_sim_ros.io.clouds.writing import kitti_points, ray_arrays
 
 
 def write_sequence(recipe: Recipe, number: int, frames: int, scratch: Path) -> Path:

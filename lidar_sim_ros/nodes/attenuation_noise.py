@@ -1,12 +1,12 @@
 """The node of the physical stage."""
 
-from lidar_sim_ros.arrays import Array
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.weather import Weather
-from lidar_sim_ros.formats.foreign import ForeignCloud, ForeignSettings
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.io.clouds.external import ExternalCloud, ExternalSettings
 from lidar_sim_ros.nodes.filter_node import FilterNode
-from lidar_sim_ros.scan import Scan
 
 
 class AttenuationNoiseNode(FilterNode):
@@ -16,11 +16,11 @@ class AttenuationNoiseNode(FilterNode):
         )
         self.process(Scan.of_sky(self.sensor.rays))  # compile now, not when a scan is waiting
 
-    def as_foreign(self, records: Array) -> ForeignCloud | None:
+    def as_external(self, records: Array) -> ExternalCloud | None:
         weather, chained = self.settings(Weather), bool(self.downstream)
-        if weather.is_clear and self.settings(ForeignSettings).source == "recorded" and not chained:
+        if weather.is_clear and self.settings(ExternalSettings).source == "recorded" and not chained:
             return None
-        return ForeignCloud(
+        return ExternalCloud(
             records,
             self.scale,
             self.clouds,
@@ -29,14 +29,14 @@ class AttenuationNoiseNode(FilterNode):
             name_patches=chained,
         )
 
-    def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
+    def process(self, scan: Scan, *, external: bool = False) -> Scan:
         return attenuate(
             scan,
             self.sensor.datasheet,
             self.settings(Weather),
             self.settings(Physics),
             materials=self.materials,
-            origin=self.settings(ForeignSettings).source if foreign else "raycaster",
+            origin=self.settings(ExternalSettings).source if external else "raycaster",
             seed=self.options.seed,
             threads=self.options.threads,
         )

@@ -7,17 +7,17 @@ from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.cloud_messages import records_of, rewritten
-from lidar_sim_ros.formats.foreign import ForeignCloud, ForeignSettings
-from lidar_sim_ros.formats.intensity_scale import IntensityScale
-from lidar_sim_ros.formats.scan_records import from_records, holds_a_scan
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.core.settings import Settings
+from lidar_sim_ros.io.clouds.external import ExternalCloud, ExternalSettings
+from lidar_sim_ros.io.clouds.intensity_scale import IntensityScale
+from lidar_sim_ros.io.clouds.scan_records import from_records, holds_a_scan
+from lidar_sim_ros.io.messages.clouds import records_of, rewritten
 from lidar_sim_ros.nodes.own_clock import IN_FLIGHT
 from lidar_sim_ros.nodes.settings_node import QUEUE, STEADY
 from lidar_sim_ros.nodes.stage_node import StageNode, with_data
-from lidar_sim_ros.scan import Scan
-from lidar_sim_ros.settings import Settings
 
 IDLE_SECONDS = 2.0
 _MEMBERS = [name for name in PointCloud2.get_fields_and_field_types() if name != "data"]
@@ -35,14 +35,14 @@ class FilterNode(StageNode):
         fixed: Sequence[type[Settings]],
         live: Sequence[type[Settings]] = (),
     ) -> None:
-        super().__init__(name, output, [ForeignSettings, *fixed], live)
+        super().__init__(name, output, [ExternalSettings, *fixed], live)
         self._source, self._rays, self.clouds = source, self.sensor.rays, 0
-        self.scale = IntensityScale(self.settings(ForeignSettings).intensity_scale)
+        self.scale = IntensityScale(self.settings(ExternalSettings).intensity_scale)
 
-    def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
+    def process(self, scan: Scan, *, external: bool = False) -> Scan:
         raise NotImplementedError
 
-    def as_foreign(self, records: Array) -> ForeignCloud | None:
+    def as_external(self, records: Array) -> ExternalCloud | None:
         """Somebody else's cloud with what this stage needs to know of it, or None if it passes as it is."""
         raise NotImplementedError
 
@@ -51,10 +51,10 @@ class FilterNode(StageNode):
         self._is_idle = False
         self.hold.until(Time.from_msg(header.stamp).nanoseconds + (1 + IN_FLIGHT) * self.period_ns)
 
-    def receive_foreign(self, scan: Scan, cloud: ForeignCloud, original: PointCloud2) -> None:
-        scan = self.process(scan, foreign=True)
+    def receive_external(self, scan: Scan, cloud: ExternalCloud, original: PointCloud2) -> None:
+        scan = self.process(scan, external=True)
         if self.downstream:
-            self.downstream.receive_foreign(scan, cloud, original)
+            self.downstream.receive_external(scan, cloud, original)
         if self.output.get_subscription_count():
             data, changes = rewritten(original, cloud.written_back(scan).records)
             self.output.publish(
@@ -98,8 +98,8 @@ class FilterNode(StageNode):
                 scan = from_records(records, self._rays)
                 self._rays = scan.rays
                 self.receive(scan, message.header)
-            elif cloud := self.as_foreign(records):
-                self.receive_foreign(cloud.scan, cloud, message)
+            elif cloud := self.as_external(records):
+                self.receive_external(cloud.scan, cloud, message)
             else:
                 self.output.publish(message)
             self.clouds += 1

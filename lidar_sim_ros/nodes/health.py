@@ -2,7 +2,7 @@
 
 import time
 
-from lidar_sim_ros.formats.messages import Topic, header, make
+from lidar_sim_ros.io.messages.serialization import Topic, header, make
 from lidar_sim_ros.nodes.settings_node import STEADY, SettingsNode
 
 DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")

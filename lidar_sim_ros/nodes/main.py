@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from lidar_sim_ros.errors import InputError, missing_package
+from lidar_sim_ros.core.errors import InputError, missing_package
 
 GRACE_SECONDS = 3  # for a start or a callback to finish after Ctrl-C
 STAGES = "raycaster", "attenuation_noise", "ray_drop"

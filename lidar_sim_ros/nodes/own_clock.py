@@ -9,9 +9,9 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from lidar_sim_ros.formats.timetable import Timetable
+from lidar_sim_ros.io.messages.timetable import Timetable
 from lidar_sim_ros.nodes.settings_node import STEADY, SettingsNode
-from lidar_sim_ros.options import ClockSettings, PaceSettings
+from lidar_sim_ros.simulation.options import ClockSettings, PaceSettings
 
 HOLDS = "/lidar_sim/clock_holds"
 STAGES = 3  # that must be there before the clock starts

@@ -3,22 +3,22 @@
 from rclpy.time import Time
 from std_msgs.msg import Header
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.foreign import ForeignCloud
-from lidar_sim_ros.formats.intensity_scale import IntensityScale
-from lidar_sim_ros.formats.point_types import ExtraSettings, OutputSettings
-from lidar_sim_ros.formats.scan_messages import ScanMessages
-from lidar_sim_ros.formats.udp import PacedSender, PacketSettings
-from lidar_sim_ros.formats.velodyne import PacketEncoder
-from lidar_sim_ros.frames import FrameSettings
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.frames import FrameSettings
+from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.core.settings import Settings
+from lidar_sim_ros.io.clouds.external import ExternalCloud
+from lidar_sim_ros.io.clouds.intensity_scale import IntensityScale
+from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
+from lidar_sim_ros.io.messages.scans import ScanMessages
+from lidar_sim_ros.io.packets.udp import PacedSender, PacketSettings
+from lidar_sim_ros.io.packets.velodyne import PacketEncoder
 from lidar_sim_ros.nodes.filter_node import FilterNode
 from lidar_sim_ros.nodes.own_clock import is_recorded
 from lidar_sim_ros.nodes.settings_node import QUEUE
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
-from lidar_sim_ros.scan import Scan
-from lidar_sim_ros.settings import Settings
 
 
 class RayDropNode(FilterNode):
@@ -50,12 +50,12 @@ class RayDropNode(FilterNode):
     def is_connected(self) -> bool:
         return is_recorded(self, self.output.topic_name)
 
-    def as_foreign(self, records: Array) -> ForeignCloud | None:
+    def as_external(self, records: Array) -> ExternalCloud | None:
         scale = IntensityScale(1)  # this stage reads no intensity
         reach = self.sensor.datasheet.max_range
-        return ForeignCloud(records, scale, self.clouds, max_range=reach, name_patches=True)
+        return ExternalCloud(records, scale, self.clouds, max_range=reach, name_patches=True)
 
-    def process(self, scan: Scan, *, foreign: bool = False) -> Scan:
+    def process(self, scan: Scan, *, external: bool = False) -> Scan:
         if not self._ray_drop:
             return scan
         return self._ray_drop.apply(

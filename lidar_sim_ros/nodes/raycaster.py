@@ -7,24 +7,24 @@ from rclpy.time import Time
 from std_msgs.msg import Header, String
 from tf2_ros import TransformException
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.cards import choose_device
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.boxes import BOX_MARKERS, BOXES, box_messages, boxes_in
-from lidar_sim_ros.formats.ground_truth import ODOMETRY
-from lidar_sim_ros.formats.marker_scene import MarkerScene
-from lidar_sim_ros.formats.markers import Marker, read_markers
-from lidar_sim_ros.formats.timetable import first_stamp
-from lidar_sim_ros.frames import FrameSettings
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.device_settings import DeviceSettings
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.frames import FrameSettings
+from lidar_sim_ros.core.poses import velocities
+from lidar_sim_ros.io.messages.boxes import BOX_MARKERS, BOXES, box_messages, boxes_in
+from lidar_sim_ros.io.messages.ground_truth import ODOMETRY
+from lidar_sim_ros.io.messages.marker_scene import MarkerScene
+from lidar_sim_ros.io.messages.markers import Marker, read_markers
+from lidar_sim_ros.io.messages.timetable import first_stamp
 from lidar_sim_ros.nodes.scene_listener import LATCHED, SceneListener
 from lidar_sim_ros.nodes.settings_node import STEADY
 from lidar_sim_ros.nodes.stage_node import StageNode
 from lidar_sim_ros.nodes.true_pose import Lagging, TruePose
-from lidar_sim_ros.options import PoseSourceSettings, RobotSettings
-from lidar_sim_ros.poses import velocities
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import Raycaster, compile_kernels
-from lidar_sim_ros.raydrop.options import DeviceSettings
+from lidar_sim_ros.simulation.gpu_check import choose_device
+from lidar_sim_ros.simulation.options import PoseSourceSettings, RobotSettings
 
 PATIENCE_NS = 2 * 10**9  # a sweep that is this late, for want of a pose or of CPU time, is skipped
 POLLS = 5  # a sweep

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING
 from geometry_msgs.msg import Twist, TwistStamped
 from visualization_msgs.msg import MarkerArray
 
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.ground_truth import IMU, ODOMETRY, GroundTruth
-from lidar_sim_ros.formats.marker_scene import scene_markers
-from lidar_sim_ros.formats.markers import write_markers
-from lidar_sim_ros.formats.messages import TF, TF_STATIC
-from lidar_sim_ros.formats.timetable import Timetable, first_stamp
-from lidar_sim_ros.frames import EdgeSettings, FrameSettings
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.frames import EdgeSettings, FrameSettings
+from lidar_sim_ros.core.settings import Settings
+from lidar_sim_ros.io.messages.ground_truth import IMU, ODOMETRY, GroundTruth
+from lidar_sim_ros.io.messages.marker_scene import scene_markers
+from lidar_sim_ros.io.messages.markers import write_markers
+from lidar_sim_ros.io.messages.serialization import TF, TF_STATIC
+from lidar_sim_ros.io.messages.timetable import Timetable, first_stamp
 from lidar_sim_ros.nodes.own_clock import OwnClock
 from lidar_sim_ros.nodes.scene_listener import LATCHED, SUBSCRIPTIONS
 from lidar_sim_ros.nodes.settings_node import STEADY, SettingsNode
-from lidar_sim_ros.options import (
+from lidar_sim_ros.simulation.options import (
     ClockSettings,
     MaterialSettings,
     PaceSettings,
@@ -28,8 +29,7 @@ from lidar_sim_ros.options import (
     SensorSettings,
     named_objects,
 )
-from lidar_sim_ros.scene.steering import Steering
-from lidar_sim_ros.settings import Settings
+from lidar_sim_ros.simulation.steering import Steering
 
 if TYPE_CHECKING:
     from lidar_sim_ros.nodes.raycaster import RaycasterNode

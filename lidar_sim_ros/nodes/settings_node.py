@@ -11,11 +11,11 @@ from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosidl_runtime_py.utilities import get_message
 
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.cloud_messages import CLOUD_TYPE
-from lidar_sim_ros.formats.messages import Message, Topic
-from lidar_sim_ros.options import CONFIG_HELP, ClockSettings, with_config
-from lidar_sim_ros.settings import Settings
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.settings import Settings
+from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE
+from lidar_sim_ros.io.messages.serialization import Message, Topic
+from lidar_sim_ros.simulation.options import CONFIG_HELP, ClockSettings, with_config
 
 S = TypeVar("S", bound=Settings)
 STEADY = Clock(clock_type=ClockType.STEADY_TIME)  # for timers that must run while simulated time stands still

@@ -9,16 +9,17 @@ from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.formats.cloud_messages import CLOUD_TYPE, as_bytes, cloud_arguments, point_fields
-from lidar_sim_ros.formats.messages import Topic
-from lidar_sim_ros.formats.scan_records import to_records
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.core.settings import Settings
+from lidar_sim_ros.io.clouds.fields import as_bytes
+from lidar_sim_ros.io.clouds.scan_records import to_records
+from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE, cloud_arguments, point_fields
+from lidar_sim_ros.io.messages.serialization import Topic
 from lidar_sim_ros.nodes.health import Health
 from lidar_sim_ros.nodes.own_clock import ClockHold
 from lidar_sim_ros.nodes.settings_node import SettingsNode
-from lidar_sim_ros.options import ClockSettings, MaterialSettings, SensorSettings
-from lidar_sim_ros.scan import Scan
-from lidar_sim_ros.settings import Settings
+from lidar_sim_ros.simulation.options import ClockSettings, MaterialSettings, SensorSettings
 
 if TYPE_CHECKING:
     from lidar_sim_ros.nodes.filter_node import FilterNode

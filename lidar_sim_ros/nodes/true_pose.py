@@ -12,12 +12,12 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 from tf2_ros import ExtrapolationException, TransformException, TransformListener
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.formats.ground_truth import ODOMETRY
-from lidar_sim_ros.frames import FrameSettings
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.frames import FrameSettings
+from lidar_sim_ros.core.poses import pose_from_quaternion
+from lidar_sim_ros.io.messages.ground_truth import ODOMETRY
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.nodes.tf_history import TfHistory
-from lidar_sim_ros.poses import pose_from_quaternion
 
 LATEST = 0
 ALIVE_NS = 5 * 10**8  # a frame whose last transform is older has stopped

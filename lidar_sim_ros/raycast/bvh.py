@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.simd.lanes import N
-from lidar_sim_ros.simd.pointers import Ptr, aligned_rows, as_ints, at, load, read3, store, store3
-from lidar_sim_ros.simd.vectors import BIG, ONE, ZERO, add, f32, max3, min3, sub
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline, kernel
+from lidar_sim_ros.compute.simd.lanes import N
+from lidar_sim_ros.compute.simd.pointers import Ptr, aligned_rows, as_ints, at, load, read3, store, store3
+from lidar_sim_ros.compute.simd.vectors import BIG, ONE, ZERO, add, f32, max3, min3, sub
 
 CENTRE, HALF, LINK, NODE_ROWS = 0, 3, 6, 7
 NODE = NODE_ROWS * N

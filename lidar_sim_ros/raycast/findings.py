@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.patch_names import patch_name
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline, kernel
+from lidar_sim_ros.compute.simd.pointers import read3
+from lidar_sim_ros.compute.simd.vectors import Vec3, add, apply, cross, f32, scale
+from lidar_sim_ros.core.patch_names import patch_name
+from lidar_sim_ros.core.scan import Echoes, Hits, Loss
 from lidar_sim_ros.raycast.world import Motion, point_in
-from lidar_sim_ros.scan import Echoes, Hits, Loss
 from lidar_sim_ros.scene.materials import MATERIAL_BITS, MAX_MATERIALS
-from lidar_sim_ros.simd.pointers import read3
-from lidar_sim_ros.simd.vectors import Vec3, add, apply, cross, f32, scale
 
 RUN = 4096  # rays that stay in the cache from step to step; threads take runs in turn
 

@@ -4,15 +4,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import in_parallel
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import in_parallel
+from lidar_sim_ros.core.scan import Hits, Rays
 from lidar_sim_ros.raycast.findings import Findings, Outcome, finish
 from lidar_sim_ros.raycast.ray_walk import cast_rays
 from lidar_sim_ros.raycast.sector_rays import MAX_TURN, SectorRays, sector_rays
 from lidar_sim_ros.raycast.sector_walk import cast_sectors
 from lidar_sim_ros.raycast.single_ray import Limits
 from lidar_sim_ros.raycast.world import Layer, Motion, World
-from lidar_sim_ros.scan import Hits, Rays
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.sensor.sensor import Sensor
 

@@ -9,14 +9,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline, kernel
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline, kernel
+from lidar_sim_ros.compute.simd.lanes import N
+from lidar_sim_ros.compute.simd.pointers import Ptr, aligned_rows, as_ints, at, read3
+from lidar_sim_ros.compute.simd.vectors import Vec3, abs3, cross, dot, max3, min3, most, scale, sub
 from lidar_sim_ros.raycast.bvh import build_tree, set_box
 from lidar_sim_ros.raycast.subdivide import local_pieces
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.simd.lanes import N
-from lidar_sim_ros.simd.pointers import Ptr, aligned_rows, as_ints, at, read3
-from lidar_sim_ros.simd.vectors import Vec3, abs3, cross, dot, max3, min3, most, scale, sub
 
 MATERIAL, LEAF_ROWS = 9, 10
 LEAF = LEAF_ROWS * N

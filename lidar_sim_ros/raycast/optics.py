@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from lidar_sim_ros.settings import Settings, setting
+from lidar_sim_ros.core.settings import Settings, setting
 
 # Gauss-Hermite points, in units of root 3 standard deviations, with their shares of a Gaussian beam.
 _PATTERNS = {

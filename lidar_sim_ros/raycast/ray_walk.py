@@ -4,8 +4,30 @@ import math
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import in_parallel, inline, kernel
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import in_parallel, inline, kernel
+from lidar_sim_ros.compute.simd.lanes import N, bits, first_lane, root, where
+from lidar_sim_ros.compute.simd.pointers import (
+    Ptr,
+    aligned_rows,
+    as_ints,
+    at,
+    floats_at,
+    load3,
+    read3,
+    store,
+    store3,
+)
+from lidar_sim_ros.compute.simd.vectors import (
+    ONE,
+    ZERO,
+    Real,
+    Vec3,
+    dot,
+    f32,
+    scale,
+)
+from lidar_sim_ros.core.scan import Rays
 from lidar_sim_ros.raycast.bvh import CENTRE, HALF, LINK, NODE
 from lidar_sim_ros.raycast.mesh_trees import LEAF, MATERIAL
 from lidar_sim_ros.raycast.single_ray import Limits, Ray, enter, meet, through_box, tracer
@@ -15,19 +37,7 @@ from lidar_sim_ros.raycast.world import (
     Motion,
     World,
 )
-from lidar_sim_ros.scan import Rays
 from lidar_sim_ros.scene.materials import MATERIAL_BITS
-from lidar_sim_ros.simd.lanes import N, bits, first_lane, root, where
-from lidar_sim_ros.simd.pointers import Ptr, aligned_rows, as_ints, at, floats_at, load3, read3, store, store3
-from lidar_sim_ros.simd.vectors import (
-    ONE,
-    ZERO,
-    Real,
-    Vec3,
-    dot,
-    f32,
-    scale,
-)
 
 CHUNK = 256  # rays; threads take chunks in turn
 NEAR, NEXT, INSTANCE, ENTRY = range(4)  # an entry of the stack

@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lidar_sim_ros.arrays import Array, finite_array
-from lidar_sim_ros.attributes import Checked, whole_number
-from lidar_sim_ros.device import HOST, Card, Device
-from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.labels import Label
-from lidar_sim_ros.poses import checked_pose
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.device import HOST, Device, Gpu
+from lidar_sim_ros.core.attributes import Checked, whole_number
+from lidar_sim_ros.core.checks import finite_array
+from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.core.labels import Label
+from lidar_sim_ros.core.poses import checked_pose
+from lidar_sim_ros.core.scan import Rays, Scan, empty_echoes, empty_hits
 from lidar_sim_ros.raycast.findings import Findings, Outcome
 from lidar_sim_ros.raycast.host_walks import HostWalks
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.single_ray import Limits
 from lidar_sim_ros.raycast.world import Layer, Motion, World
-from lidar_sim_ros.scan import Rays, Scan, empty_echoes, empty_hits
 from lidar_sim_ros.scene.materials import MAX_MATERIALS, MIRROR_LIKE
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.sensor import Sensor
 
 if TYPE_CHECKING:
-    from lidar_sim_ros.raycast.card_walk import CardWalk
+    from lidar_sim_ros.raycast.gpu_traversal import GpuTraversal
 
 T = TypeVar("T")
 PATCH_COLUMNS = 300  # at least this many rays of a turn have their patch worked out
@@ -34,7 +35,7 @@ PATCH_COLUMNS = 300  # at least this many rays of a turn have their patch worked
 class _Prepared(NamedTuple):
     """What a cast works with. It is replaced and never changed, so that threads can cast at once."""
 
-    walks: "HostWalks | CardWalk"
+    walks: "HostWalks | GpuTraversal"
     limits: Limits
     beam: list[tuple[Sensor, float]]  # the rays that stand for a beam, each with its share of the power
     world: World
@@ -128,7 +129,7 @@ class Raycaster:
                 self._cached(
                     "world",
                     (trees, scene.revision, sheet.period),
-                    lambda: trees.placed(scene.places, sheet.period),
+                    lambda: trees.placed(scene.transforms, sheet.period),
                 ),
             )
 
@@ -192,12 +193,12 @@ class Raycaster:
             prepared.walks.cast_chosen(prepared.world, rays, chosen, motion, limits, layer)
 
 
-def _walks_for(device: Device, threads: int) -> "HostWalks | CardWalk":
-    if not isinstance(device, Card):
+def _walks_for(device: Device, threads: int) -> "HostWalks | GpuTraversal":
+    if not isinstance(device, Gpu):
         return HostWalks(threads)
-    from lidar_sim_ros.raycast.card_walk import CardWalk  # needs numba-cuda
+    from lidar_sim_ros.raycast.gpu_traversal import GpuTraversal  # needs numba-cuda
 
-    return CardWalk(device)
+    return GpuTraversal(device)
 
 
 def compile_kernels() -> None:

@@ -4,7 +4,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.kernels import inline
+from lidar_sim_ros.compute.kernels import inline
+from lidar_sim_ros.compute.simd.lanes import N, bits, first_lane, root, where
+from lidar_sim_ros.compute.simd.pointers import Ptr, as_ints, at, load, load3, read3, store, store3, store9
+from lidar_sim_ros.compute.simd.vectors import (
+    BIG,
+    ONE,
+    ZERO,
+    Real,
+    Rows,
+    Vec3,
+    abs3,
+    add,
+    apply,
+    cross,
+    dot,
+    f32,
+    least,
+    max3,
+    min3,
+    scale,
+    sub,
+)
 from lidar_sim_ros.raycast.mesh_trees import MATERIAL
 from lidar_sim_ros.raycast.sector_grid import (
     DEPTH,
@@ -26,27 +47,6 @@ from lidar_sim_ros.raycast.sector_grid import (
 )
 from lidar_sim_ros.raycast.sector_rays import LENGTH, RAY_ROWS, TIME, U, V
 from lidar_sim_ros.raycast.triangle import IN_PLANE, edge_drifts, edge_levers, set_up
-from lidar_sim_ros.simd.lanes import N, bits, first_lane, root, where
-from lidar_sim_ros.simd.pointers import Ptr, as_ints, at, load, load3, read3, store, store3, store9
-from lidar_sim_ros.simd.vectors import (
-    BIG,
-    ONE,
-    ZERO,
-    Real,
-    Rows,
-    Vec3,
-    abs3,
-    add,
-    apply,
-    cross,
-    dot,
-    f32,
-    least,
-    max3,
-    min3,
-    scale,
-    sub,
-)
 
 TALL = 4  # a triangle over more beams than this gets a range of beams for each block
 # The rows of eight prepared triangles. The normal is a unit vector, so the offset is in metres.

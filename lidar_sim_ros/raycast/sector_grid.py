@@ -7,12 +7,12 @@ Depth is 1 / x, so nearer is larger.
 
 from typing import NamedTuple
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline, kernel
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline, kernel
+from lidar_sim_ros.compute.simd.lanes import N, bits, lowest, truncate
+from lidar_sim_ros.compute.simd.pointers import Ptr, as_ints, at, load, store, store3
+from lidar_sim_ros.compute.simd.vectors import ONE, ZERO, Real, Vec3, add, f32, max3, min3, scale, sub
 from lidar_sim_ros.raycast.sector_rays import RAY_ROWS, SECTOR, U, V
-from lidar_sim_ros.simd.lanes import N, bits, lowest, truncate
-from lidar_sim_ros.simd.pointers import Ptr, as_ints, at, load, store, store3
-from lidar_sim_ros.simd.vectors import ONE, ZERO, Real, Vec3, add, f32, max3, min3, scale, sub
 
 STEPS = 2048
 FIRST_COLUMN, END_COLUMN, FIRST_BEAM, END_BEAM, TABLES = range(5)

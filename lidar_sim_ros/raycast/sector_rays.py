@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline
+from lidar_sim_ros.compute.simd.lanes import N
+from lidar_sim_ros.compute.simd.pointers import Ptr, aligned_rows, at, load, load3, store, store3
+from lidar_sim_ros.compute.simd.vectors import ONE, Real, Vec3, add, cross, dot, f32, scale
 from lidar_sim_ros.sensor.head import Head
-from lidar_sim_ros.simd.lanes import N
-from lidar_sim_ros.simd.pointers import Ptr, aligned_rows, at, load, load3, store, store3
-from lidar_sim_ros.simd.vectors import ONE, Real, Vec3, add, cross, dot, f32, scale
 
 SECTOR = N * N  # columns
 MIDDLE = (SECTOR - 1) / 2

@@ -5,8 +5,39 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import in_parallel, inline, kernel
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import in_parallel, inline, kernel
+from lidar_sim_ros.compute.simd.lanes import N, bits, first_lane, where
+from lidar_sim_ros.compute.simd.pointers import (
+    CACHE_LINE,
+    Ptr,
+    aligned_rows,
+    as_ints,
+    at,
+    floats_at,
+    load,
+    load3,
+    prefetch,
+    read3,
+    store,
+)
+from lidar_sim_ros.compute.simd.vectors import (
+    BIG,
+    ONE,
+    ZERO,
+    Rows,
+    Vec3,
+    abs3,
+    add,
+    apply,
+    dot,
+    f32,
+    max3,
+    rotate,
+    scale,
+    single,
+    sub,
+)
 from lidar_sim_ros.raycast.bvh import CENTRE, HALF, LINK, NODE
 from lidar_sim_ros.raycast.mesh_trees import LEAF
 from lidar_sim_ros.raycast.sector_draw import MOVING, SHIFTED, STILL, WORK_ROWS, View, draw_leaf
@@ -46,37 +77,6 @@ from lidar_sim_ros.raycast.world import (
     point_in,
 )
 from lidar_sim_ros.scene.materials import MATERIAL_BITS
-from lidar_sim_ros.simd.lanes import N, bits, first_lane, where
-from lidar_sim_ros.simd.pointers import (
-    CACHE_LINE,
-    Ptr,
-    aligned_rows,
-    as_ints,
-    at,
-    floats_at,
-    load,
-    load3,
-    prefetch,
-    read3,
-    store,
-)
-from lidar_sim_ros.simd.vectors import (
-    BIG,
-    ONE,
-    ZERO,
-    Rows,
-    Vec3,
-    abs3,
-    add,
-    apply,
-    dot,
-    f32,
-    max3,
-    rotate,
-    scale,
-    single,
-    sub,
-)
 
 NEAR, NEXT, INSTANCE, RECTANGLE = range(4)  # an entry of the stack is one row
 

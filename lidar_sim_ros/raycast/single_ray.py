@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline
-from lidar_sim_ros.raycast.triangle import IN_PLANE, set_up
-from lidar_sim_ros.raycast.world import Motion, direction_in, direction_out, point_in
-from lidar_sim_ros.scene.materials import MATERIAL_BITS
-from lidar_sim_ros.simd.pointers import Ptr
-from lidar_sim_ros.simd.vectors import (
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline
+from lidar_sim_ros.compute.simd.pointers import Ptr
+from lidar_sim_ros.compute.simd.vectors import (
     ONE,
     ZERO,
     Real,
@@ -29,6 +26,9 @@ from lidar_sim_ros.simd.vectors import (
     sub,
     times,
 )
+from lidar_sim_ros.raycast.triangle import IN_PLANE, set_up
+from lidar_sim_ros.raycast.world import Motion, direction_in, direction_out, point_in
+from lidar_sim_ros.scene.materials import MATERIAL_BITS
 
 CLEARANCE = f32(1e-3)  # metres that a mirrored ray travels before it can hit
 

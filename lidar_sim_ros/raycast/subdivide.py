@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.scene.mesh import Mesh
 
 LONGEST_EDGE = 128.0  # metres; keeps the error under 1 mm at a grazing angle of one degree

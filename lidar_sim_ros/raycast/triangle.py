@@ -7,8 +7,8 @@ planes, and each plane yields by its own rounding error, so no ray slips through
 
 from typing import NamedTuple
 
-from lidar_sim_ros.kernels import inline
-from lidar_sim_ros.simd.vectors import Real, Rows, Vec3, abs3, add, cross, dot, f32, most, scale, sub
+from lidar_sim_ros.compute.kernels import inline
+from lidar_sim_ros.compute.simd.vectors import Real, Rows, Vec3, abs3, add, cross, dot, f32, most, scale, sub
 
 ROUNDING = f32(4e-7)
 IN_PLANE = f32(2e-5)  # metres: an origin this near a triangle's plane sees only its edge

@@ -10,18 +10,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.kernels import inline, kernel
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline, kernel
+from lidar_sim_ros.compute.simd.lanes import N
+from lidar_sim_ros.compute.simd.pointers import Ptr, at, read3
+from lidar_sim_ros.compute.simd.vectors import (
+    Rows,
+    Vec3,
+    abs3,
+    add,
+    apply,
+    dot,
+    max3,
+    most,
+    rotate,
+    scale,
+    sub,
+)
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.raycast.bvh import LINK, Tree, build_tree, set_box, stack_size
 from lidar_sim_ros.raycast.mesh_trees import mesh_trees
 from lidar_sim_ros.scene.materials import MATERIAL_BITS
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
-from lidar_sim_ros.scene.objects import Places
+from lidar_sim_ros.scene.objects import Transforms
 from lidar_sim_ros.scene.scene import Scene
-from lidar_sim_ros.simd.lanes import N
-from lidar_sim_ros.simd.pointers import Ptr, at, read3
-from lidar_sim_ros.simd.vectors import Rows, Vec3, abs3, add, apply, dot, max3, most, rotate, scale, sub
 
 # A hit's tag is its instance, then MATERIAL_BITS of material; a miss is 0.
 MAX_INSTANCES = 2 ** (31 - MATERIAL_BITS) - 1
@@ -76,7 +88,7 @@ class World:
         self.object_ids = np.array([-1, *(item.id for _, item, _ in parts)], np.int32)
         self.labels = np.array([0, *(label for label, _ in labelled)], np.uint16)
 
-    def placed(self, objects: Places, period: float) -> "World":
+    def placed(self, objects: Transforms, period: float) -> "World":
         """A copy with the objects at their places for one sweep. It shares the meshes' trees."""
         world = copy.copy(self)
         count = len(self._rows)
@@ -95,13 +107,15 @@ class World:
 
 
 @kernel
-def _place(objects: Places, rows: Array, shapes: Array, period: float, places: Array, boxes: Array) -> int:
+def _place(
+    objects: Transforms, rows: Array, shapes: Array, period: float, places: Array, boxes: Array
+) -> int:
     """Fill each instance's place and the box that it sweeps. Return one that is out of bounds, or -1."""
     middles, sizes = np.empty((3, len(rows))), np.empty((3, len(rows)))
     for i in range(len(rows)):
         pose, shape, place = at(objects.pose, 16 * rows[i]), at(shapes, 9 * i), at(places, PLACE * (1 + i))
         turn = read3(pose, 0, 1), read3(pose, 4, 1), read3(pose, 8, 1)
-        spin, arm = read3(at(objects.spin, 3 * rows[i]), 0, 1), apply(turn, read3(shape, 0, 1))
+        spin, arm = read3(at(objects.angular_velocity, 3 * rows[i]), 0, 1), apply(turn, read3(shape, 0, 1))
         position, swing = add(read3(pose, 3, 4), arm), sub(rotate(arm, spin, period), arm)
         velocity = add(read3(at(objects.velocity, 3 * rows[i]), 0, 1), scale(swing, 1 / period))
         for k, vector in enumerate((turn[0], turn[1], turn[2], position, velocity, spin)):

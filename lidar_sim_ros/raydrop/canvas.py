@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.device import Device
-from lidar_sim_ros.kernels import kernel
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.device import Device
+from lidar_sim_ros.compute.kernels import kernel
 
 COLUMNS = 512
 ELEVATION_STEP = 2e-4  # radians; beams are told apart to this

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline, kernel
-from lidar_sim_ros.randomness import random_bits, uniform
-from lidar_sim_ros.scan import Echoes, Loss
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline, kernel
+from lidar_sim_ros.compute.randomness import random_bits, uniform
+from lidar_sim_ros.core.scan import Echoes, Loss
 
 f32 = np.float32
 PERSISTENT = f32(0.9)  # the share of runs that take their number from the surface and not from the frame

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import inline, kernel
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import inline, kernel
 
 Fill = Callable[[Array], Array]
 

@@ -9,10 +9,10 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.staging import staged
-from lidar_sim_ros.inputs import as_input
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.inputs import as_input
+from lidar_sim_ros.io.staging import staged
 from lidar_sim_ros.raydrop.network.architecture import Architecture, initial_weights
 from lidar_sim_ros.raydrop.network.encoder import invert
 from lidar_sim_ros.raydrop.network.generator import angle_features

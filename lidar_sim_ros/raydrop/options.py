@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import model_validator
 
-from lidar_sim_ros.settings import Settings, setting
+from lidar_sim_ros.core.device_settings import DeviceSettings
+from lidar_sim_ros.core.settings import Settings, setting
 
 MODEL = "model.safetensors"  # in a training run's folder
 RANDOM_POINTNET = "random-pointnet"
@@ -25,10 +26,6 @@ class RayDropSettings(Settings):
         if self.ray_drop == "none" and (self.model or self.shadow):
             raise ValueError("model and shadow would have no effect with ray_drop none")
         return self
-
-
-class DeviceSettings(Settings):
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where it runs; auto takes a GPU if one works.")
 
 
 class TuningSettings(DeviceSettings):

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.npz import read_array
-from lidar_sim_ros.inputs import as_input
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.inputs import as_input
+from lidar_sim_ros.core.scan import Rays
+from lidar_sim_ros.io.clouds.npz import read_array
 from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
-from lidar_sim_ros.scan import Rays
 
 OF_MODEL = "model"
 

@@ -11,23 +11,23 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.device import HOST, Card, Device
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.randomness import Stream, stream_key
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.device import HOST, Device, Gpu
+from lidar_sim_ros.compute.randomness import Stream, stream_key
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.scan import Echoes, Rays, Scan
 from lidar_sim_ros.raydrop.canvas import COLUMNS, Canvas
 from lidar_sim_ros.raydrop.draws import Masking, keep_chances, mask_scan, runs_of_uniforms, sharing
 from lidar_sim_ros.raydrop.holes import nearest_in_row
 from lidar_sim_ros.raydrop.model import OWN_REACH, SHIPPED, Model
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.shadow import OF_MODEL, blanked, read_mask
-from lidar_sim_ros.scan import Echoes, Rays, Scan
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.sensor.sensor import Sensor
 
 if TYPE_CHECKING:
-    from lidar_sim_ros.raydrop.card_drop import CardDrop
+    from lidar_sim_ros.raydrop.gpu_drop import GpuDrop
 
 NEAR = 0.25  # of the farthest range in the model's data: distance explains no drop within this
 
@@ -67,7 +67,7 @@ class RayDrop:
     def _forget(self) -> None:
         model = self.model
         self._prepared: WeakKeyDictionary[Rays, _Prepared] = WeakKeyDictionary()
-        self._cards: dict[Device, CardDrop] = {}
+        self._cards: dict[Device, GpuDrop] = {}
         self._angles = lru_cache(4)(
             lambda rows: model.angle_features(np.frombuffer(rows, np.float32), COLUMNS)
         )
@@ -124,7 +124,7 @@ class RayDrop:
     def _masked(
         self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int, threads: int
     ) -> tuple[Scan, Masking]:
-        hits, card = scan.hits, self._on_card(scan.device)
+        hits, card = scan.hits, self._on_gpu(scan.device)
         materials.check(hits.material[0])
         job = Masking(
             self._map(hits.range[0], scan.rays, sensor, scan.device, threads),
@@ -141,13 +141,13 @@ class RayDrop:
         (card.mask_scan if card else mask_scan)(job)
         return replace(scan, echoes=job.echoes, loss=job.loss), job
 
-    def _on_card(self, device: Device) -> CardDrop | None:
-        if not isinstance(device, Card):
+    def _on_gpu(self, device: Device) -> GpuDrop | None:
+        if not isinstance(device, Gpu):
             return None
         if device not in self._cards:
-            from lidar_sim_ros.raydrop.card_drop import CardDrop  # needs torch and numba-cuda
+            from lidar_sim_ros.raydrop.gpu_drop import GpuDrop  # needs torch and numba-cuda
 
-            self._cards[device] = CardDrop(device, self.model)
+            self._cards[device] = GpuDrop(device, self.model)
         return self._cards[device]
 
     def _prepare(self, rays: Rays, sensor: Sensor) -> _Prepared:
@@ -169,7 +169,7 @@ class RayDrop:
     def _map(
         self, ranges: Array, rays: Rays, sensor: Sensor, device: Device = HOST, threads: int = 1
     ) -> Array:
-        (canvas, angles, _, hidden), card = self._prepare(rays, sensor), self._on_card(device)
+        (canvas, angles, _, hidden), card = self._prepare(rays, sensor), self._on_gpu(device)
         inverse = canvas.gather(ranges, device)
         filled = canvas.filled((card.nearest_in_row if card else nearest_in_row)(inverse), device)
         if self.tuned:

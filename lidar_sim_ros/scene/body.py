@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.frames import FrameSettings
-from lidar_sim_ros.labels import Label
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.frames import FrameSettings
+from lidar_sim_ros.core.labels import Label
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.objects import Places, SceneObject
+from lidar_sim_ros.scene.objects import SceneObject, Transforms
 from lidar_sim_ros.scene.scene import Scene
 
 if TYPE_CHECKING:
-    from lidar_sim_ros.scene.urdf import Robot
+    from lidar_sim_ros.scene.loaders.urdf import Robot
 
 FIRST_ID = 1_000_000_000  # of the robot's parts
 HOUSING = 0.4  # metres: a part round the sensor that is no larger than this is the sensor itself
@@ -68,7 +68,7 @@ class Body:
                     scene.put(SceneObject(name, FIRST_ID + number, mesh, label=Label.OTHER_OBJECT))
                     self._links[name] = link
         poses = np.array([on_sensor[link] for link in self._links.values()]).reshape(-1, 4, 4)
-        scene.move_all(self._links, Places.between(start @ poses, end @ poses, period))
+        scene.move_all(self._links, Transforms.between(start @ poses, end @ poses, period))
 
     def leave(self, scene: Scene) -> None:
         for name in self._links or ():

@@ -10,12 +10,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import field_validator
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.labels import Label
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.core.labels import Label
+from lidar_sim_ros.core.settings import Settings, setting
+from lidar_sim_ros.core.text_files import read_yaml
 from lidar_sim_ros.scene.naming import first_match, head_match, part_label, words_of
-from lidar_sim_ros.settings import Settings, setting
-from lidar_sim_ros.text_files import read_yaml
 
 DEFAULT = 0
 MATERIAL_BITS = 10

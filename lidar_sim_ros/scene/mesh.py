@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.labels import Label
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.labels import Label
 from lidar_sim_ros.scene.materials import DEFAULT, MATERIALS, MAX_MATERIALS
 from lidar_sim_ros.scene.surfaces import placed, scaling
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-from lidar_sim_ros.labels import VEHICLES, Label
+from lidar_sim_ros.core.labels import VEHICLES, Label
 
 LONGEST_PHRASE = 8  # words
 NOTHING = -1  # the value of a phrase that only looks like a class

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array, finite_array
-from lidar_sim_ros.labels import Label
-from lidar_sim_ros.poses import checked_pose, velocities
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.checks import finite_array
+from lidar_sim_ros.core.labels import Label
+from lidar_sim_ros.core.poses import checked_pose, velocities
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.naming import object_label
 
@@ -39,13 +40,13 @@ class SceneObject:
         return {self.label: self.mesh} if self.label else self.mesh.by_label()
 
 
-class Places(NamedTuple):
+class Transforms(NamedTuple):
     """The poses and velocities of many objects, one row each."""
 
     pose: Array
     velocity: Array
-    spin: Array
+    angular_velocity: Array
 
     @staticmethod
-    def between(start: Array, end: Array, seconds: float) -> "Places":
-        return Places(start, *velocities(start, end, seconds))
+    def between(start: Array, end: Array, seconds: float) -> "Transforms":
+        return Transforms(start, *velocities(start, end, seconds))

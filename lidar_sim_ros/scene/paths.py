@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from lidar_sim_ros.arrays import Array, finite_array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.poses import check_radians, poses_from_rows
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.checks import finite_array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.poses import check_radians, poses_from_rows
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
 from lidar_sim_ros.scene.splines import bounded_spline
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lidar_sim_ros.arrays import Array, finite_array
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.checks import finite_array
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.scene.materials import DEFAULT
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.surfaces import box_triangles, rectangle, revolve

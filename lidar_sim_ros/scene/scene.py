@@ -10,13 +10,14 @@ from types import MappingProxyType
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.poses import transform
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.core.poses import transform
 from lidar_sim_ros.scene.materials import DEFAULT, MATERIALS, MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.objects import Places, SceneObject
-from lidar_sim_ros.scene.paths import MotionPath, MotionPaths
+from lidar_sim_ros.scene.motion import Trajectory, together
+from lidar_sim_ros.scene.objects import SceneObject, Transforms
+from lidar_sim_ros.scene.paths import MotionPath
 
 STREET = "street"  # what users write for the built-in scene
 
@@ -36,11 +37,11 @@ class Scene:
         self.route = route  # n x 3 points on the ground along a closed loop that a car can drive
         self.sensor_path: MotionPath | None = None  # a scene file's
         self.revision = self.structure = 0  # count all changes, and those that do more than move an object
-        self._places: Places | None = None
+        self._transforms: Transforms | None = None
         self._rows: dict[str, int] = {}
-        self._stale: set[str] = set()  # objects that were moved in `_places` alone
-        self._paths: dict[str, MotionPath] = {}
-        self._together: MotionPaths | None = None
+        self._stale: set[str] = set()  # objects that were moved in `_transforms` alone
+        self._paths: dict[str, Trajectory] = {}
+        self._together: Trajectory | None = None
         for item in objects:
             if item.name in self._objects:
                 raise InputError(f"two objects are named {item.name!r}")
@@ -54,7 +55,7 @@ class Scene:
 
         `left_out` names objects to go without. A world's models among them need not be installed.
         """
-        from lidar_sim_ros.scene.loading import load_scene  # trimesh is slow to import
+        from lidar_sim_ros.scene.loaders.loading import load_scene  # trimesh is slow to import
 
         scene = load_scene(Path(path).expanduser(), materials, left_out)
         scene.leave_out(left_out)
@@ -63,7 +64,7 @@ class Scene:
     @staticmethod
     def street(seed: int = 0, *, materials: MaterialTable = MATERIALS) -> Scene:
         """The built-in street. The origin is on the road, in a lane that runs along +x."""
-        from lidar_sim_ros.scene.street import build_street
+        from lidar_sim_ros.procedural.street import build_street
 
         objects, moving, route = build_street(seed)
         scene = Scene(objects, route=route, materials=materials)
@@ -82,37 +83,37 @@ class Scene:
     def objects(self) -> Mapping[str, SceneObject]:
         while self._stale:
             name = self._stale.pop()
-            pose, velocity, spin = (array[self._rows[name]] for array in self.places)
+            pose, velocity, angular_velocity = (array[self._rows[name]] for array in self.transforms)
             self._objects[name] = replace(
-                self._objects[name], pose=pose, velocity=velocity, angular_velocity=spin
+                self._objects[name], pose=pose, velocity=velocity, angular_velocity=angular_velocity
             )
         return MappingProxyType(self._objects)
 
     @property
     def members(self) -> list[SceneObject]:
-        """The objects for their names, meshes and classes. Where they are now is in `places`."""
+        """The objects for their names, meshes and classes. Where they are now is in `transforms`."""
         return list(self._objects.values())
 
     @property
-    def places(self) -> Places:
-        if self._places is None:
+    def transforms(self) -> Transforms:
+        if self._transforms is None:
             items, self._rows = self.members, {name: row for row, name in enumerate(self._objects)}
-            self._places = Places(
+            self._transforms = Transforms(
                 np.array([item.pose for item in items]).reshape(-1, 4, 4),
                 np.array([item.velocity for item in items]).reshape(-1, 3),
                 np.array([item.angular_velocity for item in items]).reshape(-1, 3),
             )
-        return self._places
+        return self._transforms
 
     @property
-    def paths(self) -> Mapping[str, MotionPath]:
+    def paths(self) -> Mapping[str, Trajectory]:
         return MappingProxyType(self._paths)
 
     def put(self, item: SceneObject) -> None:
         """Add an object, or replace the one of the same name."""
         old = self._objects.get(item.name)
         if old and (old.mesh, old.id, old.label) == (item.mesh, item.id, item.label):
-            self.move_all([item.name], Places(item.pose, item.velocity, item.angular_velocity))
+            self.move_all([item.name], Transforms(item.pose, item.velocity, item.angular_velocity))
             self._stale.remove(item.name)
         else:
             self.material_table.check(item.mesh.used_materials)
@@ -131,10 +132,10 @@ class Scene:
         motion = {"pose": pose, "velocity": velocity, "angular_velocity": angular_velocity}
         self.put(replace(self._named(name), **motion))  # type: ignore[arg-type]
 
-    def move_all(self, names: Collection[str], to: Places) -> None:
+    def move_all(self, names: Collection[str], to: Transforms) -> None:
         """Move many objects at the price of one. Nothing is checked."""
-        places, rows = self.places, [self._rows[name] for name in names]
-        for array, values in zip(places, to, strict=True):
+        transforms, rows = self.transforms, [self._rows[name] for name in names]
+        for array, values in zip(transforms, to, strict=True):
             array[rows] = values
         self._stale.update(names)
         self.revision += 1
@@ -159,7 +160,7 @@ class Scene:
             if name not in self._objects:
                 raise unknown("object", name, self._objects)
 
-    def follow(self, chosen: Mapping[str, MotionPath | None]) -> None:
+    def follow(self, chosen: Mapping[str, Trajectory | None]) -> None:
         """Give objects the paths that `set_time` moves them along; None takes one away."""
         for name in (name for name, path in chosen.items() if path):
             self._named(name)
@@ -174,7 +175,7 @@ class Scene:
         """Of the objects in `paths`, in that order."""
         if not self._paths:
             return np.empty((*np.shape(seconds), 0, 4, 4))
-        self._together = self._together or MotionPaths(list(self._paths.values()))
+        self._together = self._together or together(list(self._paths.values()))
         return self._together(seconds)
 
     def set_time(self, seconds: float, period: float = 0.1) -> None:
@@ -183,17 +184,17 @@ class Scene:
             raise InputError(f"the time must be finite and the period over 0, not {seconds} and {period}")
         if self._paths:
             start, end = self.poses_at([seconds, seconds + period])
-            self.move_all(self._paths, Places.between(start, end, period))
+            self.move_all(self._paths, Transforms.between(start, end, period))
 
     def halt(self) -> None:
         """Keep every object where it is during the next sweep."""
-        rows = np.flatnonzero(np.c_[self.places.velocity, self.places.spin].any(axis=1))
+        rows = np.flatnonzero(np.c_[self.transforms.velocity, self.transforms.angular_velocity].any(axis=1))
         names, still = list(self._objects), np.zeros((len(rows), 3))
-        self.move_all([names[row] for row in rows], Places(self.places.pose[rows], still, still))
+        self.move_all([names[row] for row in rows], Transforms(self.transforms.pose[rows], still, still))
 
     def _restructure(self) -> None:
-        _ = self.objects  # takes in what only `_places` knows
-        self._places, self.revision, self.structure = None, self.revision + 1, self.structure + 1
+        _ = self.objects  # takes in what only `_transforms` knows
+        self._transforms, self.revision, self.structure = None, self.revision + 1, self.structure + 1
 
     def triangles(self) -> Array:
         """All triangles in the world, n x 3 x 3."""

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.poses import transform
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.poses import transform
 
 _HALVES = np.array([0, 1, 2, 0, 2, 3])
 _FACES = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.labels import Label
-from lidar_sim_ros.poses import pose_from_rpy, transform
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.labels import Label
+from lidar_sim_ros.core.poses import pose_from_rpy, transform
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.scene import Scene
 

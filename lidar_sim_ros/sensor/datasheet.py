@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from lidar_sim_ros.settings import Settings, setting
+from lidar_sim_ros.core.settings import Settings, setting
 
 MAX_RANGE = 10_000.0  # metres
 MAX_BEAMS = 1024

@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from lidar_sim_ros.errors import InputError, unknown
+from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.core.text_files import read_yaml
 from lidar_sim_ros.sensor.calibrations.angle_tables import read_angles
 from lidar_sim_ros.sensor.calibrations.models import ASSUMED, MODEL, Keys
 from lidar_sim_ros.sensor.calibrations.ouster import read_ouster_json
 from lidar_sim_ros.sensor.calibrations.velodyne import from_velodyne_yaml, read_velodyne_xml
 from lidar_sim_ros.sensor.datasheet import SensorSources
-from lidar_sim_ros.text_files import read_yaml
 
 _log = logging.getLogger(__name__)
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.scan import Rays
-from lidar_sim_ros.sensor.datasheet import BeamTable
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.scan import Rays
+from lidar_sim_ros.sensor.datasheet import MAX_RAYS, BeamTable
 
 TURN = 2 * np.pi
 
@@ -92,6 +92,21 @@ class Head:
         """The same view in another number of columns."""
         step = self.step * self.columns / columns
         return replace(self, columns=columns, step=step, start=self.start + (step - self.step) / 2)
+
+    def with_period(self, period: float) -> Head:
+        """The same head, turning once in `period` seconds."""
+        if not self.delay.any():
+            return replace(self, period=period)
+        columns = int(self.columns * period / self.period + 1e-6)
+        if not 1 <= columns * len(self.elevation) <= MAX_RAYS:
+            raise InputError(f"a sweep must have 1 to {MAX_RAYS:,} rays")
+        head = self.resampled(columns)
+        # The head turns on while a firing's lasers take their turns.
+        further = np.sign(self.step) * TURN * self.delay * (1 / period - 1 / self.period)
+        azimuth = wrapped(self.azimuth + further)
+        return replace(
+            head, period=period, azimuth=azimuth, pixel_shift=np.rint(azimuth / head.step).astype(int)
+        )
 
     def rays(self) -> Rays:
         column, beams = np.arange(self.columns), len(self.elevation)

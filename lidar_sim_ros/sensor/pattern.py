@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.scan import Rays
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.scan import Rays
 from lidar_sim_ros.sensor.datasheet import PatternTable
 from lidar_sim_ros.sensor.head import TURN, unit_vectors
 

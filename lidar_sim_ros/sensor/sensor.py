@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lidar_sim_ros.arrays import finite_array
-from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.scan import Rays
+from lidar_sim_ros.core.checks import finite_array
+from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.core.scan import Rays
 from lidar_sim_ros.sensor.calibrations.models import ANGLES
 from lidar_sim_ros.sensor.datasheet import (
     MAX_BEAMS,
@@ -92,6 +92,26 @@ class Sensor:
             np.ascontiguousarray(a, np.float32) for a in (origin, direction / length, time)
         )
         return Sensor(Rays(origin, direction, time, np.zeros(count, np.uint16), (1, count)), datasheet)
+
+    def at_rate(self, rate: float) -> Sensor:
+        """This sensor at another number of sweeps a second.
+
+        Lasers that fire in turn, as a Velodyne's do, keep their pace, so a faster sweep has fewer columns.
+        Beams that fire together, as an Ouster's do, keep their columns.
+        """
+        datasheet = self.datasheet.changed({"rate": rate})
+        if datasheet == self.datasheet:
+            return self
+        if self.head:
+            head = self.head.with_period(datasheet.period)
+            return Sensor(head.rays(), datasheet, head)
+        if self.pattern:
+            pattern = replace(self.pattern, period=datasheet.period)
+            if not 1 <= pattern.table.points_per_second * pattern.period <= MAX_RAYS:
+                raise InputError(f"a sweep must have 1 to {MAX_RAYS:,} rays")
+            return Sensor(pattern(0), datasheet, None, pattern)
+        time = self.rays.time * np.float32(datasheet.period / self.datasheet.period)
+        return Sensor(replace(self.rays, time=time), datasheet)
 
     def at(self, frame: int) -> Sensor:
         """This sensor with the rays of one sweep."""

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.holes import TRAINING_FILLS, to_inverse
 from lidar_sim_ros.raydrop.learning.images import RangeImages
 

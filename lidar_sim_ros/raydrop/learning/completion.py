@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.interpolate import griddata
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.holes import linear_in_column, linear_in_row
 
 Corruption = Callable[[tuple[int, ...]], Array]  # the pixels that are left

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.network.architecture import Initial
 from lidar_sim_ros.raydrop.network.encoder import linear, ring_conv
 from lidar_sim_ros.raydrop.network.ops import GAIN, LEAK, Weights, dense

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.raydrop.holes import linear_in_column, linear_in_row, nearest_pixel, to_inverse
 from lidar_sim_ros.raydrop.learning import completion, mask_scores, set_scores
 from lidar_sim_ros.raydrop.learning.images import RangeImages

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.learning.augment import augment
 from lidar_sim_ros.raydrop.learning.batches import Batch, Batches
 from lidar_sim_ros.raydrop.learning.discriminator import discriminate, initial_discriminator

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.model import OWN_REACH, Domain
 from lidar_sim_ros.sensor.sensor import Sensor
 

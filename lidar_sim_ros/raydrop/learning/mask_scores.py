@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.holes import TRAINING_FILLS, Fill, to_inverse
 from lidar_sim_ros.raydrop.learning.images import RangeImages
 from lidar_sim_ros.raydrop.model import Model

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.raydrop.options import RANDOM_POINTNET
 
 Features = Callable[[Array], Array]  # from one cloud, points x 3, to a vector

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.recordings.scans import Cloud
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.io.recording.scans import Cloud
 from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
 from lidar_sim_ros.sensor.datasheet import MAX_BEAMS
 

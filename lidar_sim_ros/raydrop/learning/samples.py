@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.formats.panels import Panel, save_panels
-from lidar_sim_ros.formats.staging import staged
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.io.plots.panels import Panel, save_panels
+from lidar_sim_ros.io.staging import staged
 from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.raydrop.network.generator import generate, map_latent
 from lidar_sim_ros.raydrop.network.numba_ops import numba_ops

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist, jensenshannon
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.holes import to_inverse
 
 

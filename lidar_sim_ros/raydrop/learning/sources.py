@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
-from lidar_sim_ros.formats.npz import read_array
-from lidar_sim_ros.formats.recordings.entries import entries_of, is_bag, is_cloud_file, no_clouds
-from lidar_sim_ros.formats.recordings.scans import Cloud, read_bag, read_cloud, read_scan_in
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.io.clouds.npz import read_array
+from lidar_sim_ros.io.recording.entries import entries_of, is_bag, is_cloud_file, no_clouds
+from lidar_sim_ros.io.recording.scans import Cloud, read_bag, read_cloud, read_scan_in
 from lidar_sim_ros.raydrop.canvas import COLUMNS
 from lidar_sim_ros.raydrop.learning.images import RangeImages
 from lidar_sim_ros.raydrop.learning.projection import Beam, project

@@ -8,7 +8,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.core.errors import InputError
 
 
 def pick_device(name: str) -> torch.device:

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from lidar_sim_ros.errors import InputError, unknown
-from lidar_sim_ros.formats.staging import lock_folder, staged_in
+from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.io.staging import lock_folder, staged_in
 from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.gan import Gan
 from lidar_sim_ros.raydrop.learning.images import RangeImages

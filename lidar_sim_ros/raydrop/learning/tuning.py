@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.raydrop.learning.measurement import nearness, random_codes, relative_error
 from lidar_sim_ros.raydrop.learning.team import pick_device
 from lidar_sim_ros.raydrop.model import Model

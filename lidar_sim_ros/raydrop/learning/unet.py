@@ -8,7 +8,7 @@ import torch
 from scipy.special import expit, logit
 from torch import Tensor
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.learning.batches import Batch, Batches
 from lidar_sim_ros.raydrop.learning.gan import Learner, learning_rate, mask_loss
 from lidar_sim_ros.raydrop.learning.images import RangeImages

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.settings import Settings
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.settings import Settings
 
 FEATURES = 4  # that the encoder computes for each pixel
 MAPPING_RATE = 0.01  # the mapping network learns this much more slowly

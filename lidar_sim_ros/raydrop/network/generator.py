@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.network.architecture import MAPPING_RATE
 from lidar_sim_ros.raydrop.network.ops import GAIN, LEAK, Ops, Tensor, Weights, dense
 

@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.kernels import in_parallel, inline, kernel
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.kernels import in_parallel, inline, kernel
+from lidar_sim_ros.compute.simd.lanes import N
+from lidar_sim_ros.compute.simd.pointers import Ptr, at, load, read4, store
+from lidar_sim_ros.compute.simd.vectors import Real, f32
 from lidar_sim_ros.raydrop.network.ops import LEAK, Ops
-from lidar_sim_ros.simd.lanes import N
-from lidar_sim_ros.simd.pointers import Ptr, at, load, read4, store
-from lidar_sim_ros.simd.vectors import Real, f32
 
 TILE = 8  # neighbouring pixels, whose sums stay in registers
 WORTH_SHARING = 4_000_000  # products; waking a thread takes as long as two million

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.tables import DEGREES, Table, read_table
 from lidar_sim_ros.sensor.calibrations.models import ANGLES, ASSUMED, MODEL, Keys, keys_of, nearest_model
 from lidar_sim_ros.sensor.datasheet import MAX_BEAMS
 from lidar_sim_ros.sensor.head import wrapped
-from lidar_sim_ros.tables import DEGREES, Table, read_table
 
 EDGE_TOLERANCE_DEG = 1.5  # between a unit's outermost beams and its model's
 VIEW_TOLERANCE = 0.3  # between the logarithms of a recording's field of view and its model's

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lidar_sim_ros.text_files import read_yaml
+from lidar_sim_ros.core.text_files import read_yaml
 
 Keys = dict[str, Any]
 # Keys that only a calibration gives.

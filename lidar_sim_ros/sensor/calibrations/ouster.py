@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.text_files import read_text
 from lidar_sim_ros.sensor.calibrations.models import ASSUMED, MODEL, Keys, keys_of
-from lidar_sim_ros.text_files import read_text
 
 _MOUNT = np.array([[-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 1, 36.18], [0, 0, 0, 1]])  # millimetres
 _LENS_MM, _FIRST_LENS_MM = {"0": 27.67, "1": 15.806, "2": 13.762}, 12.163

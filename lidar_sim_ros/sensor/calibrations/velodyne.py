@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from lidar_sim_ros.arrays import Array
-from lidar_sim_ros.errors import InputError
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.text_files import read_text
 from lidar_sim_ros.sensor.calibrations.models import MODEL, Keys
-from lidar_sim_ros.text_files import read_text
 
 _CENTIMETRE, _DEGREE = 0.01, np.radians(1)
 _XML_TAGS = {  # with the YAML's key, and its unit in the YAML's

@@ -1,0 +1,1 @@
+"""Kernel compilation, SIMD, threads, the GPU and random numbers."""

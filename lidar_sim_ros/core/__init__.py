@@ -1,0 +1,1 @@
+"""What every other package shares: the Scan, poses, labels, settings and errors."""

@@ -1,0 +1,163 @@
+"""The clouds in a rosbag2 folder, a lone .db3 or .mcap, or a ROS 1 .bag."""
+
+import logging
+import shutil
+import sqlite3
+import struct
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import zstandard
+from mcap.exceptions import McapError
+from rosbags import rosbag1
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, TypesysError, get_typestore
+
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.inputs import as_input
+from lidar_sim_ros.io.bags.folder import bag_files
+from lidar_sim_ros.io.bags.storage import STORAGES, Channel, Storage
+from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE, records_of, rewritten
+from lidar_sim_ros.io.messages.livox import decode_livox, is_livox
+from lidar_sim_ros.io.messages.serialization import STORE
+from lidar_sim_ros.io.recording.entries import files_under
+from lidar_sim_ros.io.staging import partial_folder
+
+COMPRESSED = ".zstd"  # rosbag2 compresses whole files, or else each message
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_DAMAGE = McapError, rosbag1.ReaderError, sqlite3.DatabaseError, zstandard.ZstdError, struct.error, EOFError
+
+
+class BagCloud(NamedTuple):
+    frame: str
+    records: Array  # height x width
+    encode: Callable[[Array], bytes]  # the same message with other records
+
+
+class Bag:
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self.path = path
+        self._stack = stack
+        self._files = bag_files(path)[1:] if path.is_dir() else [path]
+        self._storages = [self._open(as_input(file)) for file in self._files]
+        self.channels = [channel for storage in self._storages for channel in storage.channels.values()]
+
+    @property
+    def cloud_topics(self) -> list[str]:
+        """Those that have a message."""
+        readable = (c for c in self.channels if c.encoding in ("cdr", "ros1") and c.messages)
+        return list(dict.fromkeys(c.topic for c in readable if c.kind == CLOUD_TYPE or is_livox(c.kind)))
+
+    def count(self, topic: str | None = None) -> int:
+        """The messages of one topic, or of all."""
+        return sum(channel.messages for channel in self.channels if topic in (None, channel.topic))
+
+    def clouds(self, topic: str, step: int = 1) -> Iterator[BagCloud]:
+        """Every `step`th cloud of a topic, in order of time."""
+        messages = (message for storage in self._storages for message in storage.messages(topic))
+        return (_decode(*message) for index, message in enumerate(messages) if index % step == 0)
+
+    def copy(
+        self,
+        target: Path,
+        topics: Collection[str],
+        change: Callable[[str, Array], Array],
+        advance: Callable[[], object],
+    ) -> None:
+        """Write a bag of the same kind, in which the clouds of `topics` have passed through `change`.
+
+        `change` gets the topic and the records. `advance` is called for each message.
+        """
+
+        def changed(channel: Channel, raw: bytes) -> bytes:
+            advance()
+            if channel.topic not in topics:
+                return raw
+            cloud = _decode(channel, raw)
+            try:
+                return cloud.encode(change(channel.topic, cloud.records))
+            except InputError as error:
+                raise InputError(f"{channel.topic}: {error}") from None
+
+        if self.path.is_dir():
+            self._copy_other_files(target)
+        for file, storage in zip(self._files, self._storages, strict=True):
+            copy = target / file.name if self.path.is_dir() else target
+            plain = copy.with_name(copy.name.removesuffix(COMPRESSED))
+            storage.copy(plain, changed)
+            if plain != copy:
+                with plain.open("rb") as source, copy.open("wb") as packed:
+                    zstandard.ZstdCompressor().copy_stream(source, packed)
+                plain.unlink()
+
+    def _copy_other_files(self, target: Path) -> None:
+        """The metadata too: the copy has the same files, topics, counts and times."""
+        stored = {f"{file}{extra}" for file in self._files for extra in ("", "-wal", "-shm")}
+        for file in (file for file in files_under(self.path) if str(file) not in stored):
+            if file.suffix in STORAGES:
+                logging.getLogger(__name__).warning("%s is not in the bag's metadata, and is unchanged", file)
+            copy = target / file.relative_to(self.path)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(as_input(file), copy)
+
+    def _open(self, file: Path) -> Storage:
+        if not file.is_file():
+            raise InputError(f"{self.path} lists {file.name}, which is missing")
+        if file.suffix == COMPRESSED:
+            plain = self._stack.enter_context(partial_folder(Path(tempfile.gettempdir()))) / file.stem
+            with file.open("rb") as packed, plain.open("wb") as unpacked:
+                zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
+            file = plain
+        if file.suffix.lower() not in STORAGES:
+            raise InputError(f"{self.path} keeps its messages in {file.name}: only SQLite and MCAP are read")
+        return STORAGES[file.suffix.lower()](file, self._stack)
+
+
+@contextmanager
+def open_bag(path: Path) -> Iterator[Bag]:
+    """Damage that shows within the block is an InputError too."""
+    try:
+        with ExitStack() as stack:
+            yield Bag(path, stack)
+    except _DAMAGE as error:
+        if "disk is full" in str(error):  # the copy's
+            raise
+        raise InputError(f"cannot read the bag {path}: {str(error) or type(error).__name__}") from error
+
+
+def _decode(channel: Channel, raw: bytes) -> BagCloud:
+    if channel.encoding == "cdr" and raw.startswith(_ZSTD_MAGIC):
+        inner = _decode(channel, zstandard.ZstdDecompressor().decompressobj().decompress(raw))
+        return inner._replace(encode=lambda records: zstandard.compress(inner.encode(records)))
+    try:
+        return (
+            BagCloud(*decode_livox(channel, raw)) if is_livox(channel.kind) else _decode_cloud(channel, raw)
+        )
+    except (SerdeError, TypesysError, struct.error, ValueError, LookupError, AssertionError) as error:
+        raise InputError(f"{channel.topic} has a message that cannot be read: {error}") from error
+
+
+def _decode_cloud(channel: Channel, raw: bytes) -> BagCloud:
+    is_ros1 = channel.encoding == "ros1"
+    deserialize = _ros1_store().deserialize_ros1 if is_ros1 else STORE.deserialize_cdr
+    message: Any = deserialize(raw, CLOUD_TYPE)
+
+    def encode(records: Array) -> bytes:
+        data, members = rewritten(message, records)
+        changed = replace(message, data=data, **members)
+        if is_ros1:
+            return bytes(_ros1_store().serialize_ros1(changed, CLOUD_TYPE))
+        return bytes(STORE.serialize_cdr(changed, CLOUD_TYPE, little_endian=bool(raw[1] & 1)))
+
+    return BagCloud(message.header.frame_id, records_of(message), encode)
+
+
+@cache
+def _ros1_store() -> Any:
+    return get_typestore(Stores.ROS1_NOETIC)

@@ -1,0 +1,157 @@
+"""The three containers that ROS keeps messages in. A copy keeps all that the container holds."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from mcap.reader import make_reader
+from mcap.writer import Writer as McapWriter
+from rosbags import rosbag1
+
+from lidar_sim_ros.core.errors import InputError
+
+
+class Channel(NamedTuple):
+    topic: str
+    kind: str  # such as sensor_msgs/msg/PointCloud2, for ROS 1 too
+    encoding: str  # cdr or ros1
+    definition: str  # of the type, as a .msg file; empty if the bag has none
+    messages: int
+
+
+Change = Callable[[Channel, bytes], bytes]  # from a message to the one that the copy gets
+
+
+class Storage(Protocol):
+    channels: dict[int, Channel]
+
+    def messages(self, topic: str) -> Iterator[tuple[Channel, bytes]]:
+        """In order of time."""
+
+    def copy(self, target: Path, change: Change) -> None: ...
+
+
+class Sqlite:
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        # Without a log of unfinished writes it need not be locked, so its folder may be read-only.
+        mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+        self._uri = f"{path.resolve().as_uri()}?{mode}"
+        self._database = stack.enter_context(closing(sqlite3.connect(self._uri, uri=True)))
+        query = self._database.execute
+        self._schema = query(
+            "SELECT type, name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%'"
+        ).fetchall()
+        definitions = {}
+        if any(name == "message_definitions" for _, name, _ in self._schema):
+            listed = "SELECT topic_type, encoded_message_definition FROM message_definitions"
+            definitions = dict(query(f"{listed} WHERE encoding = 'ros2msg'"))
+        counts = dict(query("SELECT topic_id, COUNT(*) FROM messages GROUP BY topic_id"))
+        self.channels = {
+            key: Channel(topic, kind, encoding, definitions.get(kind, ""), counts.get(key, 0))
+            for key, topic, kind, encoding in query("SELECT id, name, type, serialization_format FROM topics")
+        }
+
+    def messages(self, topic: str) -> Iterator[tuple[Channel, bytes]]:
+        keys = ",".join(str(key) for key, channel in self.channels.items() if channel.topic == topic)
+        chosen = f"SELECT topic_id, data FROM messages WHERE topic_id IN ({keys}) ORDER BY timestamp"
+        return ((self.channels[key], raw) for key, raw in self._database.execute(chosen))
+
+    def copy(self, target: Path, change: Change) -> None:
+        with closing(sqlite3.connect(target)) as new, new:
+            new.execute("PRAGMA journal_mode = OFF")  # an unfinished copy is thrown away
+            new.execute("PRAGMA synchronous = OFF")
+            for _, _, statement in self._schema:
+                new.execute(statement)
+            for name in (name for kind, name, _ in self._schema if kind == "table"):
+                table = '"{}"'.format(name.replace('"', '""'))
+                order = " ORDER BY timestamp" if name == "messages" else ""
+                rows = self._database.execute(f"SELECT * FROM {table}{order}")
+                titles = [column[0] for column in rows.description]
+                copied = self._changed(rows, titles, change) if name == "messages" else rows
+                new.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(titles))})", copied)
+
+    def _changed(self, rows: Iterator[Any], titles: list[str], change: Change) -> Iterator[list[Any]]:
+        topic, data = titles.index("topic_id"), titles.index("data")
+        for row in map(list, rows):
+            row[data] = change(self.channels[row[topic]], row[data])
+            yield row
+
+
+class Mcap:
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self._reader = make_reader(stack.enter_context(path.open("rb")))
+        summary = self._reader.get_summary()
+        if not (summary and summary.statistics):
+            raise InputError(f"{path} has no index: mend it with `mcap recover`")
+        self._summary = summary
+        self.channels = {}
+        for key, channel in summary.channels.items():
+            schema = summary.schemas.get(channel.schema_id)
+            package, *_, name = schema.name.split("/") if schema and "/" in schema.name else ("", "")
+            is_msg = schema and schema.encoding in ("ros1msg", "ros2msg")
+            self.channels[key] = Channel(
+                channel.topic,
+                f"{package}/msg/{name}",
+                channel.message_encoding,
+                schema.data.decode(errors="replace") if schema and is_msg else "",
+                summary.statistics.channel_message_counts.get(key, 0),
+            )
+
+    def messages(self, topic: str) -> Iterator[tuple[Channel, bytes]]:
+        return ((self.channels[c.id], m.data) for _, c, m in self._reader.iter_messages([topic]))
+
+    def copy(self, target: Path, change: Change) -> None:
+        reader = self._reader
+        with target.open("wb") as file:
+            writer = McapWriter(file)
+            writer.start(reader.get_header().profile)
+            schemas = {
+                key: writer.register_schema(schema.name, schema.encoding, schema.data)
+                for key, schema in self._summary.schemas.items()
+            }
+            channels = {
+                key: writer.register_channel(
+                    c.topic, c.message_encoding, schemas.get(c.schema_id, 0), c.metadata
+                )
+                for key, c in self._summary.channels.items()
+            }
+            for _, channel, m in reader.iter_messages():
+                data = change(self.channels[channel.id], m.data)
+                writer.add_message(channels[channel.id], m.log_time, data, m.publish_time, m.sequence)
+            for item in reader.iter_attachments():
+                writer.add_attachment(item.create_time, item.log_time, item.name, item.media_type, item.data)
+            for entry in reader.iter_metadata():
+                writer.add_metadata(entry.name, entry.metadata)
+            writer.finish()
+
+
+class Ros1:
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self._reader = stack.enter_context(rosbag1.Reader(path))
+        self.channels = {
+            c.id: Channel(c.topic, c.msgtype, "ros1", c.msgdef.data, c.msgcount)
+            for c in self._reader.connections
+        }
+
+    def messages(self, topic: str) -> Iterator[tuple[Channel, bytes]]:
+        chosen = [connection for connection in self._reader.connections if connection.topic == topic]
+        return ((self.channels[c.id], raw) for c, _, raw in self._reader.messages(chosen))
+
+    def copy(self, target: Path, change: Change) -> None:
+        with rosbag1.Writer(target) as writer:
+            alike: dict[tuple, Any] = {}  # a node that restarts gets a second connection just like its first
+            copies = {}
+            for old in self._reader.connections:
+                key = old.topic, old.msgtype, old.digest, old.ext
+                if key not in alike:
+                    alike[key] = writer.add_connection(
+                        old.topic, old.msgtype, msgdef=old.msgdef.data, md5sum=old.digest, **old.ext._asdict()
+                    )
+                copies[old.id] = alike[key]
+            for old, time, raw in self._reader.messages():
+                writer.write(copies[old.id], time, change(self.channels[old.id], raw))
+
+
+STORAGES: dict[str, Callable[[Path, ExitStack], Storage]] = {".db3": Sqlite, ".mcap": Mcap, ".bag": Ros1}

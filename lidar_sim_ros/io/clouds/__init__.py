@@ -1,0 +1,1 @@
+"""Point layouts, and cloud files in both directions."""

@@ -1,0 +1,139 @@
+"""MarkerArray messages as raw CDR bytes.
+
+A typed message makes a Python object of every point, which takes seconds for a street; here the points stay
+one array. Humble and later share this layout.
+"""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+
+MARKERS_TYPE = "visualization_msgs/msg/MarkerArray"
+CUBE, SPHERE, CYLINDER, MESH_RESOURCE, TRIANGLE_LIST = 1, 2, 3, 10, 11
+ADD, DELETE, DELETE_ALL = 0, 2, 3
+_HEADER = b"\0\1\0\0"  # plain CDR, little-endian; alignment counts from its end
+
+
+@dataclass(frozen=True, eq=False)
+class Marker:
+    frame: str = ""
+    ns: str = ""
+    id: int = 0
+    type: int = TRIANGLE_LIST
+    action: int = ADD
+    pose: tuple[float, ...] = (0, 0, 0, 0, 0, 0, 1)  # position, then xyzw
+    scale: tuple[float, ...] = (1, 1, 1)
+    colour: tuple[float, ...] = (1, 1, 1, 1)
+    lifetime: float = 0  # seconds; 0 is for ever
+    points: Array = field(default_factory=lambda: np.empty((0, 3)))
+    text: str = ""
+    mesh_resource: str = ""
+    stamp_ns: int = 0  # these two are for rviz, and are not read
+    frame_locked: bool = False
+
+
+class _Reader:
+    def __init__(self, raw: bytes) -> None:
+        self.body, self.at, self.order = memoryview(raw)[len(_HEADER) :], 0, "<" if raw[1] & 1 else ">"
+
+    def numbers(self, code: str, count: int = 1) -> Any:
+        size = struct.calcsize(code)
+        self.at += -self.at % size + size * count
+        return struct.unpack_from(f"{self.order}{count}{code}", self.body, self.at - size * count)
+
+    def sequence(self, kind: str, width: int = 1) -> Array:
+        (count,) = self.numbers("I")
+        dtype = np.dtype(self.order + kind)
+        self.at += -self.at % dtype.itemsize if count else 0
+        values = np.frombuffer(self.body, dtype, count * width, self.at)
+        self.at += values.nbytes
+        return values.reshape(count, width)
+
+    def string(self) -> str:
+        return self.sequence("u1").tobytes().partition(b"\0")[0].decode(errors="replace")
+
+    def header(self) -> str:
+        self.numbers("i", 2)
+        return self.string()
+
+    def marker(self) -> Marker:
+        frame, ns, (number, kind, action) = self.header(), self.string(), self.numbers("i", 3)
+        pose, scale, colour = self.numbers("d", 7), self.numbers("d", 3), self.numbers("f", 4)
+        (seconds, nanoseconds), _, points = self.numbers("i", 2), self.numbers("B"), self.sequence("f8", 3)
+        self.sequence("f4", 4), self.string()  # colours, texture resource
+        self.header(), self.string(), self.sequence("u1"), self.sequence("f4", 2)  # texture
+        text, resource = self.string(), self.string()
+        self.string(), self.sequence("u1"), self.numbers("B")  # embedded mesh
+        return Marker(
+            frame,
+            ns,
+            number,
+            kind,
+            action,
+            pose,
+            scale,
+            colour,
+            seconds + 1e-9 * nanoseconds,
+            points,
+            text,
+            resource,
+        )
+
+
+def read_markers(raw: bytes) -> list[Marker]:
+    """The points are views of `raw`."""
+    try:
+        reader = _Reader(raw)
+        return [reader.marker() for _ in range(reader.numbers("I")[0])]
+    except (struct.error, ValueError, IndexError) as error:
+        raise InputError(f"the MarkerArray is truncated or malformed: {error}") from error
+
+
+# A marker before and after its points, one letter a value; "s" is a string. It has no colours or texture.
+_BEFORE, _AFTER = "iis" + "siii" + 10 * "d" + "ffffiiBI", "Is" + "iissII" + "sss" + "IB"
+
+
+@lru_cache(maxsize=4096)
+def _layout(codes: str, at: int, lengths: tuple[int, ...]) -> struct.Struct:
+    """With CDR's padding, for values that start `at` bytes past a multiple of eight."""
+    result, strings = "<", iter(lengths)
+    for code in codes:
+        size = struct.calcsize(code.replace("s", "I"))
+        padding = -(at + struct.calcsize(result)) % size
+        result += f"{padding}x" + (f"I{next(strings)}s" if code == "s" else code)
+    return struct.Struct(result)
+
+
+def write_markers(markers: Sequence[Marker]) -> bytes:
+    parts: list[Any] = [_HEADER, struct.pack("<I", len(markers))]
+    at, empty = 4, (1, b"")
+
+    def append(data: Any) -> None:
+        nonlocal at
+        parts.append(data)
+        at += len(data)
+
+    for m in markers:
+        frame, ns, text, resource = (
+            (len(b := s.encode()) + 1, b) for s in (m.frame, m.ns, m.text, m.mesh_resource)
+        )
+        stamp, lifetime = divmod(m.stamp_ns, 10**9), divmod(round(m.lifetime * 1e9), 10**9)
+        looks = *m.pose, *m.scale, *m.colour, *lifetime, m.frame_locked, len(m.points)
+        append(
+            _layout(_BEFORE, at % 8, (frame[0], ns[0])).pack(
+                *stamp, *frame, *ns, m.id, m.type, m.action, *looks
+            )
+        )
+        if len(m.points):
+            append(bytes(-at % 8))
+            append(np.ascontiguousarray(m.points, "<f8").data.cast("B"))
+        after = _layout(_AFTER, at % 8, (1, 1, 1, text[0], resource[0], 1))
+        append(after.pack(0, *empty, 0, 0, *empty, *empty, 0, 0, *text, *resource, *empty, 0, 0))
+    return b"".join(parts)

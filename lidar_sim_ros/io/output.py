@@ -1,0 +1,94 @@
+"""Chooses a writer by the output's suffix, and never harms what is already there."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.io.bags.folder import check_bag_target, staged_bag
+from lidar_sim_ros.io.clouds.bin_files import is_nuscenes
+from lidar_sim_ros.io.clouds.sweep import Run, Sweep
+from lidar_sim_ros.io.clouds.writing import WRITERS, write_npz
+from lidar_sim_ros.io.packets.udp import PacedSender, write_pcap
+from lidar_sim_ros.io.packets.velodyne import PacketEncoder, Packets
+from lidar_sim_ros.io.staging import check_file_target, staged, staged_in
+
+SUFFIXES = (*WRITERS, ".npz", ".pcap", ".png")
+
+
+class Output:
+    """Checks the name at once, so that a mistake costs no simulation."""
+
+    def __init__(self, path: Path, frames: int, *, overwrite: bool) -> None:
+        self.suffix, self.overwrite, self.paths = path.suffix.lower(), overwrite, [path]
+        if self.suffix and self.suffix not in SUFFIXES:
+            raise InputError(
+                f"cannot write {path}: use no suffix for a rosbag2 folder, or {', '.join(SUFFIXES)}"
+            )
+        if self.suffix in WRITERS and frames > 1:
+            first, dot, suffixes = (
+                path.name.partition(".") if is_nuscenes(path) else path.name.rpartition(".")
+            )
+            *self.paths, beyond = (
+                path.with_name(f"{first}_{k:06}{dot}{suffixes}") for k in range(frames + 1)
+            )
+            if beyond.exists():
+                raise InputError(
+                    f"{beyond} is from a longer run, and would be mixed into this one: remove it"
+                )
+        self._check()
+
+    def _check(self) -> None:
+        for target in self.paths:
+            (check_file_target if self.suffix else check_bag_target)(target, overwrite=self.overwrite)
+
+    @property
+    def replaces(self) -> bool:
+        return any(path.exists() for path in self.paths)
+
+    def describe(self, frames: int) -> str:
+        first, *rest = self.paths[:frames] or self.paths[:1]
+        return f"{first} to {rest[-1].name}" if rest else str(first)
+
+    def write(self, sweeps: Iterable[Sweep], run: Run) -> None:
+        self._check()  # again, now that the run has read its files
+        if self.suffix in WRITERS:
+            with staged_in(self.paths[0].parent, overwrite=self.overwrite) as folder:
+                for path, sweep in zip(self.paths, sweeps, strict=False):
+                    WRITERS[self.suffix](folder / path.name, sweep, run)
+            return
+        with (staged if self.suffix else staged_bag)(self.paths[0], overwrite=self.overwrite) as temporary:
+            # rosbags and matplotlib are slow to import.
+            if self.suffix == ".npz":
+                write_npz(temporary, sweeps, run)
+            elif self.suffix == ".pcap":
+                write_pcap(temporary, _packets(sweeps, run))
+            elif self.suffix == ".png":
+                from lidar_sim_ros.io.plots.picture import write_picture
+
+                write_picture(temporary, sweeps)
+            else:
+                from lidar_sim_ros.io.bags.writing import write_bag
+
+                write_bag(temporary, sweeps, run)
+
+
+class UdpOutput:
+    replaces = False
+
+    def __init__(self, address: str) -> None:
+        self._sender = PacedSender(address, backlog=2)
+
+    def describe(self, frames: int) -> str:
+        return "udp://{}:{}".format(*self._sender.address)
+
+    def write(self, sweeps: Iterable[Sweep], run: Run) -> None:
+        for packets in _packets(sweeps, run):
+            self._sender.send(packets)
+        self._sender.close()
+
+
+def _packets(sweeps: Iterable[Sweep], run: Run) -> Iterator[Packets]:
+    encoder = PacketEncoder(run.sensor)
+    for sweep in sweeps:
+        yield from encoder.encode(sweep.scan, sweep.start_ns)
+    yield from encoder.finish()

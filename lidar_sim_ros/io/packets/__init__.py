@@ -1,0 +1,1 @@
+"""Sensors' UDP packets."""

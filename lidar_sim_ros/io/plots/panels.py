@@ -1,0 +1,37 @@
+"""Range images and probability maps, drawn one above another."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from lidar_sim_ros.compute.arrays import Array
+
+BACKGROUND, TEXT = "#0d1117", "#c9d1d9"
+
+
+class Panel(NamedTuple):
+    title: str
+    image: Array  # metres, with holes where it is 0 or not finite; or probabilities
+    is_range: bool = True
+
+
+def draw_panel(axes: Axes, panel: Panel) -> None:
+    if panel.is_range:
+        image = np.ma.masked_less_equal(np.ma.masked_invalid(panel.image), 0)
+        axes.imshow(image, "turbo", LogNorm(1, 100), aspect="auto", interpolation="nearest")
+    else:
+        axes.imshow(panel.image, "magma", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    axes.set_title(panel.title, color=TEXT, fontsize=9, loc="left", pad=3, parse_math=False)
+    axes.set_axis_off()
+
+
+def save_panels(panels: Sequence[Panel], target: Path | BinaryIO) -> None:
+    figure = Figure((11, 1.5 * len(panels)), facecolor=BACKGROUND, layout="constrained")
+    for axes, panel in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
+        draw_panel(axes, panel)
+    figure.savefig(target, dpi=100, format="png")

@@ -1,0 +1,103 @@
+"""Output that appears whole or not at all, and never in the place of something that is not ours."""
+
+import fcntl
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.inputs import refuse_input
+
+PARTIAL = ".partial-"
+LOCK = ".lock"
+_IN_USE = ".in-use"  # in a partial folder; its writer holds a lock on it for as long as it lives
+
+
+def refuse_existing(path: Path, *, overwrite: bool) -> None:
+    """Refuse a path that may not be replaced."""
+    refuse_input(path)
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists: choose another name, or pass --overwrite")
+
+
+def check_file_target(path: Path, *, overwrite: bool) -> None:
+    """Refuse a path at which no file may be written."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} exists and is not a file: choose another name")
+    refuse_existing(path, overwrite=overwrite)
+
+
+@contextmanager
+def staged(path: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yield a temporary place for a file, which moves to `path` only if the block succeeds."""
+    check_file_target(path, overwrite=overwrite)
+    with staged_in(path.parent, overwrite=overwrite) as folder:
+        yield folder / path.name
+
+
+@contextmanager
+def staged_in(folder: Path, *, overwrite: bool, last: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a temporary folder, whose files move into `folder` only if the whole block succeeds.
+
+    Other files in `folder` stay. Files with a name in `last` move after the rest.
+    """
+    with partial_folder(folder) as partial:
+        temporary = partial / "new"
+        temporary.mkdir()
+        yield temporary
+        for path in _files_in(temporary):
+            check_file_target(folder / path.relative_to(temporary), overwrite=overwrite)
+        move_into(temporary, folder, last)
+
+
+def move_into(source: Path, folder: Path, last: Collection[str] = ()) -> None:
+    """Move the files of `source` to the same places in `folder`; those with a name in `last` go last."""
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        source.rename(folder)
+        return
+    for path in sorted(_files_in(source), key=lambda file: file.name in last):
+        target = folder / path.relative_to(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, target)  # a linked subfolder may lie on another disk
+
+
+@contextmanager
+def partial_folder(destination: Path) -> Iterator[Path]:
+    """A temporary folder on the disk of `destination`. Those that killed runs left there are removed."""
+    destination = destination.absolute()
+    nearest = next(folder for folder in (destination, *destination.parents) if folder.exists())
+    _remove_abandoned(nearest)
+    with TemporaryDirectory(prefix=PARTIAL, dir=nearest) as name, Path(name, LOCK).open("w") as lock:
+        with suppress(OSError):  # on a disk without locks, nobody can take the folder for abandoned
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            Path(name, LOCK).rename(Path(name, _IN_USE))  # only now, or another run could lock it first
+        yield Path(name)
+
+
+def lock_folder(folder: Path) -> IO[str]:
+    """Make `folder`, and keep other runs out of it until the returned file is closed."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} exists and is not a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = (folder / LOCK).open("a")
+    try:
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        lock.close()
+        raise InputError(f"another run is writing to {folder}") from None
+    return lock
+
+
+def _remove_abandoned(folder: Path) -> None:
+    for mark in list(folder.glob(f"{PARTIAL}*/{_IN_USE}")):
+        with suppress(OSError), mark.open("r+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(mark.parent)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]

@@ -1,0 +1,57 @@
+"""What every reader returns, and how its failures reach the user."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.inputs import as_input
+
+
+class Part(NamedTuple):
+    triangles: Array  # n x 3 x 3, in metres along the file's own axes
+    name: str = ""
+    material_name: str = ""
+
+
+class MeshFile(NamedTuple):
+    parts: list[Part]
+    up: str = "Z"
+
+
+class FileError(InputError):
+    """An InputError that already names its file."""
+
+
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """Turn a failure into one line that names the file. Parsers raise all sorts for a damaged one."""
+    try:
+        yield
+    except (FileError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:2000]
+        if isinstance(error, OSError) and error.strerror:
+            other = error.filename and Path(error.filename) != path
+            cause = error.strerror.lower() + (f": {error.filename}" if other else "")
+        elif not isinstance(error, InputError):
+            kind = path.suffix[1:].upper()
+            cause = f"damaged, cut short or not valid {kind} ({cause[:120] or type(error).__name__})"
+        raise FileError(f"{path}: {cause}") from error
+
+
+def check_not_empty(path: Path) -> None:
+    if as_input(path).stat().st_size == 0:
+        raise InputError("the file is empty")
+
+
+def corners_of(vertices: Array, indices: Array) -> Array:
+    """`vertices[indices]`, refused if an index is out of range: numpy would wrap a negative one."""
+    if indices.size and not 0 <= indices.min() <= indices.max() < len(vertices):
+        raise InputError(f"a face uses a vertex that is not among the file's {len(vertices)}")
+    return np.asarray(vertices)[indices]

@@ -1,0 +1,76 @@
+"""XML as Gazebo reads it, and numbers out of its elements."""
+
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+import numpy as np
+
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.scene.loaders.meshes.parts import check_not_empty
+
+_RAW_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);|\0)")
+_START_TAG = re.compile(rb"""<[\w:.-]+(?:\s+[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'))+""")
+
+
+def read_xml(path: Path) -> Element:
+    check_not_empty(path)
+    return parse_xml(path.read_bytes())
+
+
+def parse_xml(raw: bytes) -> Element:
+    """The root element, with namespaces left unresolved.
+
+    Published worlds use undeclared prefixes such as `gz:`, put `--` in comments, and put comments or blank
+    lines before the declaration. Meshes have raw `<` and `&` in their names, and letters that are not
+    UTF-8. Gazebo accepts all that; a strict parser does not.
+    """
+    loose = rb"<!--.*?-->|<\?xml\s[^>]*[uU][tT][fF]-?8[^>]*>|<\?xml\s+version\s*=\s*\S+\s*\?>"
+    data = re.sub(loose, lambda found: b"\n" * found[0].count(b"\n"), raw, flags=re.DOTALL)
+    if not data.startswith((b"<?xml", BOM_UTF16_LE, BOM_UTF16_BE)):  # which state another encoding
+        data = data.decode("utf-8-sig", "replace").encode()
+    if b"<!ENTITY" not in data:
+        data = _RAW_AMPERSAND.sub(b"&amp;", data)
+    data = _START_TAG.sub(_escaped_tag, data)
+    tree, parser = TreeBuilder(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = tree.start
+    parser.EndElementHandler = tree.end
+    parser.CharacterDataHandler = tree.data
+    try:
+        parser.Parse(data, True)
+    except expat.ExpatError as error:
+        raise InputError(f"not XML, or cut short: {error}") from error
+    return tree.close()
+
+
+def _escaped_tag(tag: re.Match[bytes]) -> bytes:
+    return b"<" + tag[0][1:].replace(b"<", b"&lt;")
+
+
+def text_of(parent: Element, tag: str) -> str:
+    return parent.findtext(tag, "").strip()
+
+
+def numbers(element: Element, count: int) -> Array:
+    """The `count` finite numbers that are the element's text."""
+    words = (element.text or "").split()
+    try:
+        values = np.array(words, float)
+    except ValueError:
+        values = np.empty(0)
+    if len(values) != count or not np.isfinite(values).all():
+        wanted = "a number" if count == 1 else f"{count} numbers"
+        raise InputError(f"<{element.tag}> must hold {wanted}, not {' '.join(words)[:80]!r}")
+    return values
+
+
+def child_numbers(parent: Element, tag: str, *default: float) -> Array:
+    """The numbers in a child element, or `default` if it is missing or empty."""
+    child = parent.find(tag)
+    if child is None or not text_of(parent, tag):
+        return np.array(default, float)
+    return numbers(child, len(default))

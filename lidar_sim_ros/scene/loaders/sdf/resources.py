@@ -1,0 +1,144 @@
+"""Where the URIs in an SDF file lead. Nothing is downloaded."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.scene.loaders.meshes.parts import blamed_on
+from lidar_sim_ros.scene.loaders.meshes.xml_tree import read_xml
+
+SDF_SUFFIXES = (".world", ".sdf", ".config")
+_PATH_VARIABLES = (
+    "GZ_SIM_RESOURCE_PATH",
+    "GAZEBO_MODEL_PATH",
+    "IGN_GAZEBO_RESOURCE_PATH",
+    "SDF_PATH",
+    "GZ_FILE_PATH",
+    "IGN_FILE_PATH",
+)
+_MEDIA = ("", "models", "media/models", "Media/models")  # where Gazebo Classic looks in a resource folder
+_FUEL_HOSTS = ("fuel.gazebosim.org", "fuel.ignitionrobotics.org")  # one server, renamed
+_FUEL = re.compile(r"https?://([^/]+)/(?:[\d.]+/)?([^/]+)/models/([^/]+)(?:/(\d+|tip))?(?:/files/(.*)|/?)")
+
+
+class MissingResourceError(InputError):
+    """Nothing is installed at a URI."""
+
+    def __init__(self, uri: str, folders: Sequence[Path] = (), hint: str = "") -> None:
+        self.uri, self.folders, self.hint = uri, folders, hint
+        super().__init__(_not_found([self]))
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.uri, self.folders, self.hint)
+
+
+def all_missing(by_model: Mapping[str, list[MissingResourceError]]) -> str:
+    """One line for all that a world's top-level models lack."""
+    errors = [error for errors in by_model.values() for error in errors]
+    return f"{_not_found(errors)}; or go on without them: set `left_out` to {shlex.quote(','.join(by_model))}"
+
+
+def _not_found(errors: list[MissingResourceError]) -> str:
+    uris = ", ".join(dict.fromkeys(error.uri for error in errors))
+    folders = next((error.folders for error in errors if error.folders), ())
+    where = f" in {', '.join(map(str, folders))}" if folders else ""
+    return f"cannot find {uris}{where}{''.join(dict.fromkeys(error.hint for error in errors))}"
+
+
+def folder_name(model: str) -> str:
+    return model.lower().replace(" ", "_")
+
+
+def model_name(uri: str) -> str:
+    """The model that a `model://` URI or a Fuel URL names, spelled as a folder; else nothing."""
+    if fuel := _FUEL.fullmatch(uri):
+        return folder_name(unquote(fuel[3]))
+    return uri.removeprefix("model://").strip("/") if uri.startswith("model://") else ""
+
+
+def resolve(uri: str, files: tuple[Path, ...]) -> Path:
+    """The file or folder at `uri`. `files` leads from the file that was opened to the one that holds it."""
+    scheme, _, rest = uri.rpartition("://")
+    folders, names = _search_folders(files), [rest, unquote(rest)]
+    hint = "; add the folder that holds it to GZ_SIM_RESOURCE_PATH"
+    if not rest:
+        raise InputError(f"a <uri> is missing or empty: {uri!r}")
+    if fuel := _FUEL.fullmatch(uri):
+        inner = unquote(fuel[5] or "")
+        if cached := [found / inner for found in _fuel_cache(fuel) if (found / inner).exists()]:
+            return cached[0]
+        names = [f"{unquote(fuel[3])}/{inner}", f"{model_name(uri)}/{inner}"]
+        hint = "; nothing is downloaded, so fetch it with `gz fuel download -u URL`"
+    elif scheme in ("model", "package"):
+        names = [name.lstrip("/") for name in names]
+        folders += [prefix / "share" for prefix in _folders_in("AMENT_PREFIX_PATH") if scheme == "package"]
+    elif scheme not in ("", "file"):
+        raise InputError(f"cannot open {uri}: use model://, package://, file://, a path or a Fuel URL")
+    for candidate in (folder / name for folder in folders for name in names):
+        if candidate.is_file() or _is_model_folder(candidate):
+            return candidate
+    raise (
+        MissingResourceError(uri)
+        if Path(names[0]).is_absolute()
+        else MissingResourceError(uri, folders, hint)
+    )
+
+
+def sdf_file(path: Path) -> Path:
+    """The SDF file that a path means: itself, or the newest version that a model's config lists."""
+    config = path / "model.config" if path.is_dir() else path
+    if config.suffix.lower() != ".config":
+        return path
+    with blamed_on(config if config.exists() else path):
+        if path.is_dir() and not config.exists():
+            if not _is_model_folder(path):
+                raise InputError("not a model folder: it has no model.config or model.sdf")
+            return path / "model.sdf"
+        listed = [entry for entry in read_xml(config).iterfind("sdf") if (entry.text or "").strip()]
+        if not listed:
+            raise InputError("lists no <sdf> file")
+        newest = max(listed, key=lambda entry: _version(entry.get("version", "")))
+        return config.parent / (newest.text or "").strip()
+
+
+def _is_model_folder(path: Path) -> bool:
+    return (path / "model.config").is_file() or (path / "model.sdf").is_file()
+
+
+def _version(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", text)]
+
+
+def _search_folders(files: tuple[Path, ...]) -> list[Path]:
+    folders = []
+    for file in reversed(files):
+        # A colcon symlink install leaves the neighbours beside the link or beside its target.
+        for place in (Path(os.path.normpath(file.absolute())), file.resolve()):
+            for parent in list(place.parents)[:3]:
+                folders += [parent, parent / "models"] if (parent / "models").is_dir() else [parent]
+    for variable in _PATH_VARIABLES:
+        folders += _folders_in(variable)
+    folders += [root / inner for root in _folders_in("GAZEBO_RESOURCE_PATH") for inner in _MEDIA]
+    return list(dict.fromkeys([*folders, Path.home() / ".gazebo" / "models"]))
+
+
+def _folders_in(variable: str) -> list[Path]:
+    return [Path(entry).expanduser() for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
+
+
+def _fuel_cache(url: re.Match[str]) -> list[Path]:
+    """The downloaded versions of a Fuel model that the URL allows, newest first."""
+    chosen = os.environ.get("GZ_FUEL_CACHE_PATH") or os.environ.get("IGN_FUEL_CACHE_PATH")
+    roots = [Path(chosen)] if chosen else [Path.home() / ".gz" / "fuel", Path.home() / ".ignition" / "fuel"]
+    name = unquote(f"{url[2]}/models/{url[3]}")
+    spellings = dict.fromkeys([name.lower(), quote(name).lower(), name])  # Gazebo does not decode %20
+    hosts = [url[1].lower(), *(_FUEL_HOSTS if url[1].lower() in _FUEL_HOSTS else ())]
+    folders = (root / host / spelling for root in roots for host in hosts for spelling in spellings)
+    versions = [
+        found for folder in folders for found in folder.glob("*" if url[4] in (None, "tip") else url[4])
+    ]
+    return sorted(versions, key=lambda found: _version(found.name), reverse=True)

@@ -1,0 +1,78 @@
+"""Finds a CUDA card, and trusts it only if it gives the CPU's results."""
+
+import logging
+import warnings
+from functools import cache, partial
+from importlib.util import find_spec
+
+import numpy as np
+
+from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.compute.device import HOST, Device, Gpu
+from lidar_sim_ros.core.device_settings import DeviceSettings
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.poses import pose_from_rpy
+from lidar_sim_ros.scene.objects import SceneObject
+from lidar_sim_ros.scene.primitives import box, ellipsoid, plane
+from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.sensor.sensor import Sensor
+from lidar_sim_ros.simulation.simulator import Simulator
+
+_log = logging.getLogger(__name__)
+AGREEING = 0.98  # of the rays: rounding moves a few across a threshold
+
+
+@cache
+def choose_device(name: str = "auto") -> Device:
+    """`cpu`; `cuda`, which is an error unless a card works; or `auto`, which takes one that does."""
+    if DeviceSettings.pick({"device": name}).device == "cpu" or (name == "auto" and not find_spec("cupy")):
+        return HOST
+    try:
+        card = open_gpu()
+        if (share := agreement(card)) < AGREEING:
+            raise InputError(f"only {share:.0%} of the rays of a test scan agree with the CPU's")
+    except Exception as error:  # drivers, CuPy, Numba and torch each have their own
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        if name == "cuda":
+            raise InputError(f"device is cuda, but no GPU can be used: {cause}") from error
+        _log.warning("running on the CPU, as no GPU can be used: %s", cause)
+        return HOST
+    _log.info("running on the GPU")
+    return card
+
+
+def open_gpu() -> Gpu:
+    if missing := [name for name in ("cupy", "numba_cuda", "torch") if not find_spec(name)]:
+        raise InputError(f'{", ".join(missing)} must be installed: pip install ".[gpu]"')
+    import cupy
+    from numba import cuda
+
+    if not cuda.is_available():
+        raise InputError("CUDA finds no card")
+    warnings.filterwarnings("ignore", "Grid size .* under-utilization")  # a small sensor is no fault
+    return Gpu(cupy, partial(cuda.as_cuda_array, sync=False))
+
+
+def agreement(card: Gpu) -> float:
+    """The share of a small scan's rays that every stage treats alike on the card and on the CPU."""
+    ball = SceneObject(
+        "car", 1, ellipsoid((4, 3, 3), segments=12), pose_from_rpy(5, 1, 1), np.array([0, 5.0, 0])
+    )
+    wall = SceneObject("wall", 2, box((1, 60, 9), "concrete"), pose_from_rpy(-20, yaw=0.3))
+    scene = Scene([SceneObject("road", 0, plane((200, 200), "asphalt")), ball, wall])
+    sensor, weather = Sensor.grid(np.linspace(4, -14, 6), 64), Weather(visibility=40, snow=5, wetness=1)
+    pose, results = pose_from_rpy(z=1.7), []
+    for device in (HOST, card):
+        simulator = Simulator(scene, sensor, weather=weather, device=device)
+        results.append(simulator.scan(pose, velocity=(9, 0, 0), angular_velocity=(0, 0, 1)))
+        simulator.next_frame = 0
+        (cloud,) = simulator.clouds([pose], velocities=(9, 0, 0), angular_velocities=(0, 0, 1))
+    ours, theirs = results
+    alike = np.isclose(ours.range, theirs.range, rtol=0, atol=0.01).ravel() & (ours.loss == theirs.loss)
+    alike &= np.isclose(ours.intensity, theirs.intensity, atol=0.1).ravel() & (
+        ours.hits.label[0] == theirs.hits.label[0]
+    )
+    packed = len(cloud) == len(theirs.points()) and np.allclose(
+        np.sort(cloud["z"]), np.sort(theirs.points()[:, 2]), atol=1e-4
+    )
+    return float(alike.mean() * packed)

@@ -1,0 +1,70 @@
+"""The CUDA path: in Numba's simulator, compiled to PTX, and on a card if there is one."""
+
+import logging
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lidar_sim_ros import InputError, Scene, Sensor, Simulator, pose_from_rpy
+from lidar_sim_ros.compute.device import HOST
+from lidar_sim_ros.io.clouds.points import pack_points
+from lidar_sim_ros.simulation import gpu_check
+
+needs_numba_cuda = pytest.mark.skipif(not find_spec("numba_cuda"), reason="numba-cuda is not installed")
+has_cupy = bool(find_spec("cupy"))
+
+
+def run_checks(*words, **environment):
+    command = sys.executable, "-W", "ignore", "-m", "support.gpu_checks", *words
+    result = subprocess.run(
+        command, cwd=Path(__file__).parents[1], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+    return result.stdout.split()
+
+
+@needs_numba_cuda
+def test_the_kernels_give_the_cpus_results_in_the_simulator():
+    run_checks("simulate", NUMBA_ENABLE_CUDASIM="1")
+
+
+@needs_numba_cuda
+def test_every_kernel_compiles_to_ptx():
+    assert run_checks("compile") == ["_cast", "_finish", "measure_ray", "_fill", "_mask"]
+
+
+@pytest.mark.skipif(not has_cupy, reason="no GPU: CuPy is not installed")
+def test_a_real_card_gives_the_cpus_results():
+    run_checks()
+
+
+@pytest.mark.skipif(has_cupy, reason="there may be a card")
+def test_without_a_card_auto_is_the_cpu_and_cuda_an_error(cli):
+    assert gpu_check.choose_device("auto") is HOST
+    with pytest.raises(SystemExit, match=r"device is cuda, but no GPU.*pip install"):
+        cli("run", "--device", "cuda", "-o", "a.pcd")
+
+
+def test_a_card_that_disagrees_is_not_used(monkeypatch, caplog):
+    for name, value in (("find_spec", bool), ("open_gpu", object), ("agreement", lambda _: 0.9)):
+        monkeypatch.setattr(gpu_check, name, value)
+    choose = gpu_check.choose_device.__wrapped__
+    with caplog.at_level(logging.WARNING):
+        assert choose("auto") is HOST
+    assert "only 90%" in caplog.text
+    with pytest.raises(InputError, match="only 90%"):
+        choose("cuda")
+
+
+def test_many_poses_in_one_call_are_the_scans_one_by_one():
+    one, many = (Simulator(Scene.street(), Sensor.named("16x256")) for _ in range(2))
+    poses, velocities = [pose_from_rpy(x, 0, 1.7) for x in range(3)], np.eye(3)
+    expected = [
+        pack_points(one.scan(p, velocity=v)).tobytes() for p, v in zip(poses, velocities, strict=True)
+    ]
+    assert [cloud.tobytes() for cloud in many.clouds(poses, velocities=velocities)] == expected

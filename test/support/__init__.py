@@ -1,0 +1,1 @@
+"""What several test modules share: oracles, sample files and harnesses."""
