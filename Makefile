@@ -12,6 +12,7 @@ demo: .venv/installed
 
 # colcon must run in the environment's Python, so that the nodes do.
 ros: .venv/installed
+	$(BIN)/python -m lidar_sim_ros.nodes.requirements package.xml
 	$(BIN)/python -m colcon build
 
 test: .venv/developer

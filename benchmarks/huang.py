@@ -11,7 +11,7 @@ from lidar_sim_ros import Physics, Scene, Sensor, Simulator, Weather, pose_from_
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
 from lidar_sim_ros.attenuation.visibility import visibility_factors
 from lidar_sim_ros.scene.motion import drive
-from lidar_sim_ros.simulation.options import PRESETS
+from lidar_sim_ros.simulation.config import PRESETS
 
 PAPER_MODEL = PRESETS["huang2023"]
 # Beams: frames a second on a CPU without and with noise, mean error, and percent lost.

@@ -2,7 +2,7 @@
 
 from launch import Action, LaunchDescription
 
-from lidar_sim_ros.nodes.launching import Launch, describe
+from lidar_sim_ros.nodes.launching import Argument, Launch, describe
 
 SETTINGS = (  # noqa: SIM905
     "config source intensity_scale sensor seed threads weather visibility rain snow wetness "
@@ -15,20 +15,20 @@ TOPICS = {
     "ray_drop": ("points_attenuated", "points"),
     "filters": ("points_ideal", "points"),
 }
+ARGUMENTS = (
+    Argument("input", "points", "The topic of the clouds to change."),
+    Argument("output", "points_augmented", "The topic that the changed clouds go to."),
+    Argument(
+        "stage",
+        "auto",
+        "Run one stage alone; auto goes by `source`.",
+        ("auto", "attenuation_noise", "ray_drop"),
+    ),
+)
 
 
 def generate_launch_description() -> LaunchDescription:
-    arguments = [
-        ("input", "points", "The clouds to change.", None),
-        ("output", "points_augmented", "Where they go.", None),
-        (
-            "stage",
-            "auto",
-            "Run one stage alone; auto goes by `source`.",
-            ["auto", "attenuation_noise", "ray_drop"],
-        ),
-    ]
-    return describe(arguments, SETTINGS, _processes)
+    return describe(ARGUMENTS, SETTINGS, _processes)
 
 
 def _processes(launch: Launch) -> list[Action]:

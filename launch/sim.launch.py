@@ -1,57 +1,41 @@
 """The whole simulator: a scene, the three stages, and if wanted rviz2 and a recorder."""
 
 import os
+import zlib
 from pathlib import Path
 
 from ament_index_python.packages import get_packages_with_prefixes
 from launch import Action, LaunchDescription
 
-from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, Launch, describe
+from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, SETTINGS, Argument, Launch, describe
 from lidar_sim_ros.nodes.recording import recorder
 from lidar_sim_ros.nodes.rviz_view import own_view
 
 STAGES = "raycaster", "attenuation_noise", "ray_drop"
-FRAMES = {"sensor_frame": "lidar", "base_frame": "base_link", "odom_frame": "odom", "imu_frame": "imu"}
-SETTINGS = (  # noqa: SIM905
-    "config scene street_seed left_out traffic pose trajectory speed ramp height mount robot_description "
-    "materials sensor field_of_view seed threads device beam_rays glass weather visibility rain snow "
-    "wetness visibility_spread patchiness wind law rain_law snow_law return_mode clutter reflectances "
-    "detection range_noise ray_drop model shadow point_type organized os_lidar laser_scan images packets "
-    "udp_address world_frame odom_frame base_frame sensor_frame imu_frame odometry_topic scene_topic "
-    "ignore_namespaces publish_tf tracked publish_map_tf publish_odom_tf publish_mount_tf own_clock "
-    "wait_for_recorder real_time_factor paused"
-).split()
+ROBOT_FRAMES = "sensor_frame", "base_frame", "odom_frame", "imu_frame"
+OF_EXTERNAL_CLOUDS = "source", "intensity_scale"
+ARGUMENTS = (
+    Argument("rviz", "auto", "Open rviz2; auto does when there is a display.", ("auto", *BOOLEANS)),
+    Argument("rviz_config", "", "The view that rviz2 opens and saves to; empty for one in ~/.rviz2."),
+    Argument("record", "", "A new folder to record the clouds, TF and the ground truth in."),
+    Argument("composed", "true", "Run the nodes in one process, and not in one each.", BOOLEANS),
+    Argument(
+        "publish_scene", "true", "Start scene_publisher; false if your nodes give markers and pose.", BOOLEANS
+    ),
+)
 
 
 def generate_launch_description() -> LaunchDescription:
-    arguments = [
-        ("rviz", "auto", "Open rviz2; auto does when there is a display.", ["auto", *BOOLEANS]),
-        ("rviz_config", "", "The view to open and save to; empty for one in ~/.rviz2.", None),
-        ("record", "", "A new folder to record the clouds, TF and ground truth in.", None),
-        ("composed", "true", "Run the nodes in one process.", BOOLEANS),
-        (
-            "publish_scene",
-            "true",
-            "Start scene_publisher; false if your nodes give markers and pose.",
-            BOOLEANS,
-        ),
-    ]
-    return describe(arguments, SETTINGS, _processes)
+    return describe(ARGUMENTS, [name for name in SETTINGS if name not in OF_EXTERNAL_CLOUDS], _processes)
 
 
 def _processes(launch: Launch) -> list[Action]:
-    for name, frame in FRAMES.items():
-        if launch.namespace and not launch.setting(name):  # TF is shared, so frames must differ
-            launch.settings[name] = f"{launch.namespace}/{frame}"
+    _add_implied_settings(launch)
     with_scene = launch.is_set("publish_scene")
-    if with_scene and launch.flag("publish_tf", default=True) and not launch.setting("odometry_topic"):
-        launch.settings["odometry_topic"] = "ground_truth/odom"  # so that no estimate on TF moves the sensor
-    if launch.given["record"]:
-        launch.settings.setdefault("wait_for_recorder", "true")
     if launch.is_set("composed"):
         executables = ["simulator" if with_scene else "stages"]
     else:
-        executables = [*STAGES, *["scene_publisher"] * with_scene]
+        executables = [*STAGES, "scene_publisher"] if with_scene else [*STAGES]
     actions = [launch.own_node(name) for name in executables]
     if launch.is_set("rviz") or (launch.given["rviz"] == "auto" and _can_show_rviz()):
         actions.append(_rviz(launch))
@@ -60,14 +44,30 @@ def _processes(launch: Launch) -> list[Action]:
     return actions
 
 
+def _add_implied_settings(launch: Launch) -> None:
+    implied = {}
+    if launch.namespace:  # TF is shared, so frames must differ
+        implied |= {name: f"{launch.namespace}/{SETTINGS[name]['default']}" for name in ROBOT_FRAMES}
+    if launch.namespace and not launch.is_set("publish_scene"):  # a further sensor needs its own noise
+        implied["seed"] = str(zlib.crc32(launch.namespace.encode()))
+    if launch.is_set("publish_scene") and launch.flag("publish_tf", default=True):
+        implied["odometry_topic"] = "ground_truth/odom"  # so that no estimate on TF moves the sensor
+    if launch.given["record"]:
+        implied["wait_for_recorder"] = "true"
+    launch.settings |= {name: value for name, value in implied.items() if not launch.setting(name)}
+
+
 def _can_show_rviz() -> bool:
     has_display = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
     return has_display and "rviz2" in get_packages_with_prefixes()
 
 
 def _rviz(launch: Launch) -> Action:
-    view = launch.given["rviz_config"] or own_view(
-        CONFIG / "sim.rviz", launch.setting("sensor_frame") or "lidar"
-    )
+    robots = launch.robots()
+    camera = launch.setting("sensor_frame") or "lidar"
+    if first_robot := next(iter(robots), ""):  # its IMU is where its first sensor is
+        camera = "/".join(filter(None, (launch.namespace, first_robot, "imu")))
+    sensors = [sensor for own in robots.values() for sensor in own]
+    view = launch.given["rviz_config"] or own_view(CONFIG / "sim.rviz", camera, sensors)
     arguments = ["-d", str(Path(view).expanduser()), "-f", launch.setting("world_frame") or "map"]
     return launch.node("rviz2", "rviz2", {}, arguments=arguments)

@@ -20,25 +20,32 @@ if TYPE_CHECKING:
     from lidar_sim_ros.scene.scene import Scene
     from lidar_sim_ros.sensor.sensor import Sensor
     from lidar_sim_ros.simulation.augmenter import Augmenter
+    from lidar_sim_ros.simulation.entities import EntityState
     from lidar_sim_ros.simulation.gpu_check import choose_device
+    from lidar_sim_ros.simulation.robot import MountedSensor, Robot
+    from lidar_sim_ros.simulation.simulation import Simulation
     from lidar_sim_ros.simulation.simulator import Simulator
 
 __all__ = [
     "Augmenter",
+    "EntityState",
     "InputError",
     "Label",
     "Loss",
     "MaterialTable",
     "Mesh",
     "MotionPath",
+    "MountedSensor",
     "Optics",
     "Physics",
     "RayDrop",
     "Raycaster",
+    "Robot",
     "Scan",
     "Scene",
     "SceneObject",
     "Sensor",
+    "Simulation",
     "Simulator",
     "Weather",
     "choose_device",
@@ -62,6 +69,10 @@ _MODULES = {
     "Scene": "scene.scene",
     "SceneObject": "scene.objects",
     "Sensor": "sensor.sensor",
+    "Simulation": "simulation.simulation",
+    "Robot": "simulation.robot",
+    "MountedSensor": "simulation.robot",
+    "EntityState": "simulation.entities",
     "Simulator": "simulation.simulator",
     "Weather": "attenuation.weather",
     "choose_device": "simulation.gpu_check",

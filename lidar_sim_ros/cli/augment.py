@@ -18,13 +18,15 @@ from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.sensor.sensor import Sensor
 from lidar_sim_ros.simulation.augmenter import Augmenter
-from lidar_sim_ros.simulation.options import SensorSettings, refuse_unused, with_config
+from lidar_sim_ros.simulation.config import refuse_unused, with_config
+from lidar_sim_ros.simulation.options import SensorSettings
 
 
 @with_settings(ExternalSettings, SensorSettings, Weather, Physics, RayDropSettings)
 def augment(
     data: Annotated[Path, typer.Argument(help=f"The clouds: {RECORDINGS}.", show_default=False)],
     output: Annotated[Path, typer.Option("--output", "-o", help="The same kind of thing as DATA.")],
+    *,
     topic: Annotated[
         list[str] | None, typer.Option(help="A cloud topic to change; if unset, those that are a LiDAR's.")
     ] = None,
@@ -36,22 +38,19 @@ def augment(
     **values: Any,
 ) -> None:
     """Put weather on recorded clouds, or weather, noise and ray-drop on an ideal simulator's."""
-    asked, values = given(values), with_config(config, given(values))
-    external, options, weather = (
-        ExternalSettings.pick(values),
-        SensorSettings.pick(values),
-        Weather.pick(values),
-    )
-    physics, dropping, sensor = (
-        Physics.pick(values),
-        RayDropSettings.pick(values),
-        Sensor.named(options.sensor),
-    )
-    if "field_of_view" in asked:
-        raise InputError("field_of_view would have no effect: a cloud brings its own rays")
+    asked = given(values)
+    values = with_config(config, asked)
+    external = ExternalSettings.pick(values)
+    options = SensorSettings.pick(values)
+    weather = Weather.pick(values)
+    physics = Physics.pick(values)
+    dropping = RayDropSettings.pick(values)
+    if unused := asked.keys() & {"field_of_view", "rate"}:
+        raise InputError(f"{min(unused)} would have no effect: a cloud brings its own rays")
+    sensor = Sensor.named(options.sensor)
     if external.source == "recorded":
         refuse_unused(asked, [RayDropSettings], "only --source ideal gets ray-drop")
-    ray_drop = (external.source == "ideal" and RayDrop.from_settings(dropping)) or False
+    ray_drop = RayDrop.from_settings(dropping) if external.source == "ideal" else None
     if columns and columns < FEWEST_COLUMNS:
         raise InputError(f"columns must be at least {FEWEST_COLUMNS}, for x, y and z")
     streams: dict[str, Augmenter] = {}
@@ -64,7 +63,7 @@ def augment(
                 source=external.source,
                 intensity_scale=external.intensity_scale or intensity_scale,
                 physics=physics,
-                ray_drop=ray_drop,
+                ray_drop=ray_drop or False,
                 seed=options.seed,
                 threads=options.threads,
             )

@@ -1,11 +1,10 @@
 """`lidar-sim run`: the whole simulator, offline."""
 
-import itertools
 import logging
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import typer
@@ -16,35 +15,41 @@ from lidar_sim_ros.cli.shared import ENDINGS, Config, Overwrite, given, progress
 from lidar_sim_ros.core.device_settings import DeviceSettings
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import EdgeSettings, FrameSettings
-from lidar_sim_ros.core.poses import velocities
-from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
-from lidar_sim_ros.io.clouds.sweep import Run, Sweep
-from lidar_sim_ros.io.messages.timetable import first_stamp
-from lidar_sim_ros.io.output import SUFFIXES, Output, UdpOutput
+from lidar_sim_ros.io.clouds.sweep import Sweep
+from lidar_sim_ros.io.messages.timetable import sweeps_in
+from lidar_sim_ros.io.output import SUFFIXES, Output, UdpOutput, for_sensor
 from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raycast.raycaster import Raycaster
 from lidar_sim_ros.raydrop.options import RayDropSettings
-from lidar_sim_ros.raydrop.stage import RayDrop
-from lidar_sim_ros.scene.body import Body
-from lidar_sim_ros.simulation.gpu_check import choose_device
+from lidar_sim_ros.simulation.config import refuse_unused, with_config
 from lidar_sim_ros.simulation.options import (
-    ALL_SETTINGS,
     MaterialSettings,
     RobotSettings,
+    ScenarioSettings,
     SceneSettings,
     SensorSettings,
-    refuse_unused,
-    with_config,
 )
-from lidar_sim_ros.simulation.simulator import Simulator
+from lidar_sim_ros.simulation.scenario import Scenario
+from lidar_sim_ros.simulation.simulation import Simulation
 
-STREAM_FRAMES, MAX_FRAMES = 100, 1_000_000
-INTERRUPTED = 130
+STREAM_FRAMES = 100
+MAX_FRAMES = 1_000_000
+INTERRUPTED = 130  # the exit code after Ctrl-C
 UDP = "udp://"
+_log = logging.getLogger(__name__)
+
+
+class _Job(NamedTuple):
+    """One output, and what goes into it."""
+
+    target: Output | UdpOutput
+    sensors: list[str]
+    duration_ns: int
+    scans: int
 
 
 @with_settings(
+    ScenarioSettings,
     SceneSettings,
     RobotSettings,
     MaterialSettings,
@@ -69,120 +74,129 @@ def run(
             metavar="OUT",
         ),
     ],
+    *,
     frames: Annotated[
         int | None,
-        typer.Option(help=f"Scans to make.  [default: {STREAM_FRAMES} for a bag or packets, else 1]"),
+        typer.Option(
+            help="The scans to make, in place of a duration; in a bag, those of the slowest sensor.  "
+            f"[default: {STREAM_FRAMES} for a bag or packets, else 1]"
+        ),
     ] = None,
     ideal: Annotated[
-        bool, typer.Option("--ideal", help="Geometry alone: no weather, noise or ray-drop.")
+        bool, typer.Option("--ideal", help="Give the geometry alone, with no weather, noise or ray-drop.")
     ] = False,
     config: Config = "",
     overwrite: Overwrite = False,
     **values: Any,
 ) -> None:
     """Simulate scans and write them to a bag, cloud files, packets or a picture."""
-    values, suffix = given(values), ".pcap" if output.startswith(UDP) else Path(output).suffix.lower()
+    values = given(values)
+    is_bag = not _suffix(output)
     if ideal:
         refuse_unused(values, (Optics, Weather, Physics, RayDropSettings), "--ideal is geometry alone")
-    if suffix:
+    if not is_bag:
         refuse_unused(values, (ExtraSettings, EdgeSettings), "only a bag has such topics")
-    values = with_config(config, values)
-    for kind in ALL_SETTINGS:  # a mistake should cost no loading
-        kind.pick(values)
-    frames = (STREAM_FRAMES if suffix in ("", ".pcap") else 1) if frames is None else frames
-    if not 1 <= frames <= MAX_FRAMES:
-        raise InputError(f"frames must be from 1 to {MAX_FRAMES:,}, not {frames}")
-    target = (
-        UdpOutput(output.removeprefix(UDP))
-        if output.startswith(UDP)
-        else Output(Path(output), frames, overwrite=overwrite)
-    )
+    if frames is not None and "duration" in values:
+        raise InputError("give --frames or --duration, not both")
+    scenario = _offline(with_config(config, values))
+    jobs = _jobs(scenario, output, frames, overwrite)
 
-    sensor, names, robot = (
-        SensorSettings.pick(values).load(),
-        FrameSettings.pick(values),
-        RobotSettings.pick(values),
-    )
-    if robot.is_topic:
-        raise InputError(f"robot_description: there is no file {robot.robot_description}")
-    materials = MaterialSettings.pick(values).load()
-    body = robot.load(materials, names)
-    scene, ride = SceneSettings.pick(values).load(materials, body)
-    job = Run(
-        scene,
-        sensor,
-        ride,
-        OutputSettings.pick(values),
-        ExtraSettings.pick(values),
-        names,
-        EdgeSettings.pick(values),
-    )
-    sweeps = _Interruptible(_sweeps(_stages(job, values, ideal), job, body), frames, keep=not target.replaces)
-    target.write(sweeps, job)
-    if not sweeps.points:
-        logging.getLogger(__name__).warning(
-            "no ray returned: check the pose, the weather, and that the scene is in metres"
-        )
-    scans = f"{sweeps.done} scan{'s' * (sweeps.done != 1)}"
-    typer.echo(f"{target.describe(sweeps.done)}: {scans}, {sweeps.points:,} points")
-    if sweeps.done < frames:
-        raise typer.Exit(INTERRUPTED)
+    simulation = Simulation.of_scenario(scenario, ideal=ideal)
+    for sensor in simulation.sensors.values():
+        sensor.optics = None if ideal else sensor.optics
+    for job in jobs:
+        job.target.check()  # again, now that the run has read its files
+    for job in jobs:
+        simulation.reset()
+        sweeps = simulation.advance(job.duration_ns / 1e9, sensors=job.sensors, ideal=ideal)
+        counted = _Interruptible(sweeps, job.scans, keep=not job.target.replaces)
+        outputs = [simulation.sensors[name].output for name in job.sensors]
+        if is_bag:
+            from lidar_sim_ros.simulation.truth import ground_truth  # rosbags is slow to import
+
+            assert isinstance(job.target, Output)
+            job.target.write_bag(counted, outputs, ground_truth(simulation, scenario.frames))
+        else:
+            job.target.write(counted, *outputs)
+        _report(job, counted)
 
 
-def _stages(job: Run, values: dict[str, Any], ideal: bool) -> Callable[..., Scan]:
-    options, device = SensorSettings.pick(values), choose_device(DeviceSettings.pick(values).device)
-    if ideal:
-        caster = Raycaster(job.scene, job.sensor, threads=options.threads, device=device)
-        return lambda *pose, **motion: caster.cast(*pose, **motion).on_host()
-    return Simulator(
-        job.scene,
-        job.sensor,
-        weather=Weather.pick(values),
-        physics=Physics.pick(values),
-        optics=Optics.pick(values),
-        ray_drop=RayDrop.from_settings(RayDropSettings.pick(values)) or False,
-        seed=options.seed,
-        threads=options.threads,
-        device=device,
-    ).scan
+def _suffix(output: str) -> str:
+    return ".pcap" if output.startswith(UDP) else Path(output).suffix.lower()
 
 
-def _sweeps(simulate: Callable[..., Scan], job: Run, body: Body | None) -> Iterator[Sweep]:
-    step = job.sensor.datasheet.period_ns
-    on_sensor = {job.frames.base_frame: np.linalg.inv(job.ride.mount)}
-    for frame in itertools.count():
-        start, end = job.ride.sensor(np.array([frame, frame + 1]) * step / 1e9)
-        stamp = first_stamp(step) + frame * step
-        job.scene.set_time(frame * step / 1e9, step / 1e9)
-        if body:
-            body.place(job.scene, start, end, step / 1e9, on_sensor.get)
-        velocity, spin = velocities(start, end, step / 1e9)
-        scan = simulate(start, velocity=velocity, angular_velocity=spin, frame=frame)
-        yield Sweep(scan, stamp, stamp + step, start, end)
+def _offline(values: dict[str, Any]) -> Scenario:
+    """Without ROS nobody else can move a robot or describe it."""
+    scenario = Scenario(values | {"publish_tf": True, "odometry_topic": ""})
+    for robot in scenario.robots:
+        if robot.description.is_topic:
+            raise InputError(f"robot_description: there is no file {robot.description.robot_description}")
+    return scenario
+
+
+def _jobs(scenario: Scenario, output: str, frames: int | None, overwrite: bool) -> list[_Job]:
+    """A bag takes all sensors. Any other kind of output is written once for each."""
+    suffix = _suffix(output)
+    periods = {plan.name: scenario.sensor(plan).datasheet.period_ns for plan in scenario.sensors}
+    if frames is None and not scenario.duration_ns:
+        frames = STREAM_FRAMES if suffix in ("", ".pcap") else 1
+    if output.startswith(UDP) and len(periods) > 1:
+        raise InputError("one UDP address takes one sensor: write .pcap files, or launch the scenario")
+    groups = [[name] for name in periods] if suffix else [list(periods)]
+    paths = [for_sensor(Path(output), name) for (name,) in groups] if len(groups) > 1 else [Path(output)]
+    if len(set(paths)) < len(paths):
+        raise InputError("two sensors would get the same file, as only a slash tells their names apart")
+    jobs = []
+    for names, path in zip(groups, paths, strict=True):
+        longest_ns = max(periods[name] for name in names)
+        duration_ns = scenario.duration_ns if frames is None else frames * longest_ns
+        if not 1 <= (fewest := sweeps_in(duration_ns, longest_ns)) <= MAX_FRAMES:
+            cause = "" if frames is not None else ": change the duration"
+            raise InputError(f"frames must be from 1 to {MAX_FRAMES:,}, not {frames or fewest}{cause}")
+        scans = sum(sweeps_in(duration_ns, periods[name]) for name in names)
+        is_udp = output.startswith(UDP)
+        target = UdpOutput(output.removeprefix(UDP)) if is_udp else Output(path, scans, overwrite=overwrite)
+        jobs.append(_Job(target, names, duration_ns, scans))
+    return jobs
 
 
 class _Interruptible:
-    """The first `frames` sweeps, with a progress bar. If `keep`, Ctrl-C ends them early and whole."""
+    """Sweeps with a progress bar. If `keep`, Ctrl-C ends them early and whole."""
 
-    def __init__(self, sweeps: Iterator[Sweep], frames: int, *, keep: bool) -> None:
-        self.sweeps, self.frames, self.keep, self.done, self.points = sweeps, frames, keep, 0, 0
+    def __init__(self, sweeps: Iterator[Sweep], total: int, *, keep: bool) -> None:
+        self.done = 0
+        self.points = 0
+        self._sweeps = sweeps
+        self._total = total
+        self._keep = keep
 
     def __iter__(self) -> Iterator[Sweep]:
-        previous = {n: was for n in ENDINGS if (was := signal.getsignal(n)) != signal.SIG_IGN}
+        handlers = {number: signal.getsignal(number) for number in ENDINGS}
+        handlers = {number: handler for number, handler in handlers.items() if handler != signal.SIG_IGN}
         try:
-            with progress_bar(disable=self.frames == 1) as progress:
-                task = progress.add_task("Scanning", total=self.frames)
-                while self.done < self.frames:
-                    sweep = next(self.sweeps)
-                    for number in previous if self.keep and not self.done else ():
-                        signal.signal(number, self._stop)
+            with progress_bar(disable=self._total == 1) as progress:
+                task = progress.add_task("Scanning", total=self._total)
+                while self.done < self._total:
+                    sweep = next(self._sweeps)
+                    if self._keep and not self.done:
+                        for number in handlers:
+                            signal.signal(number, self._stop)
                     self.done += 1
                     self.points += int(np.count_nonzero(np.isfinite(sweep.scan.echoes.range)))
                     progress.advance(task)
                     yield sweep
         finally:
-            for number, handler in previous.items():
+            for number, handler in handlers.items():
                 signal.signal(number, handler)
 
     def _stop(self, *_: Any) -> None:
-        self.frames = 0
+        self._total = 0
+
+
+def _report(job: _Job, sweeps: _Interruptible) -> None:
+    if not sweeps.points:
+        _log.warning("no ray returned: check the pose, the weather, and that the scene is in metres")
+    scans = "1 scan" if sweeps.done == 1 else f"{sweeps.done} scans"
+    typer.echo(f"{job.target.describe(sweeps.done)}: {scans}, {sweeps.points:,} points")
+    if sweeps.done < job.scans:
+        raise typer.Exit(INTERRUPTED)

@@ -2,7 +2,6 @@
 
 import inspect
 import signal
-import typing
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,11 +11,12 @@ from pydantic.fields import FieldInfo
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from lidar_sim_ros.core.settings import Settings
+from lidar_sim_ros.core.settings import Settings, choices, number_type
 from lidar_sim_ros.io.recording.entries import RECORDINGS
-from lidar_sim_ros.simulation.options import CONFIG_HELP
+from lidar_sim_ros.simulation.config import CONFIG_HELP
 
 ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+_METAVARS: dict[type | None, str] = {float: "NUMBER", int: "INTEGER"}
 Command = Callable[..., None]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Config = Annotated[str, typer.Option(help=CONFIG_HELP, show_default=False)]
@@ -51,13 +51,15 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
 def _option(name: str, field: FieldInfo, default: Any) -> inspect.Parameter:
     # Values pass as text, so that the settings class words every refusal.
     kind: Any = bool if field.annotation in (bool, bool | None) else str
-    metavar = {float: "NUMBER", int: "INTEGER"}.get(field.annotation)  # type: ignore[arg-type]
-    if typing.get_origin(field.annotation) is typing.Literal:
-        metavar = "|".join(map(str, typing.get_args(field.annotation)))
+    metavar = _METAVARS.get(number_type(field))
+    if choices(field):
+        metavar = "|".join(map(str, choices(field)))
     elif name in ("pose", "mount"):
-        kind, metavar = tuple[str, str, str, str, str, str], "X Y Z ROLL PITCH YAW"
+        kind = tuple[str, str, str, str, str, str]
+        metavar = "X Y Z ROLL PITCH YAW"
     elif name == "field_of_view":
-        kind, metavar = tuple[str, str], "FROM TO"
+        kind = tuple[str, str]
+        metavar = "FROM TO"
     note = "" if default in (None, "") else f"  [default: {default}]"
     option = typer.Option(help=f"{field.description}{note}", metavar=metavar, show_default=False)
     return inspect.Parameter(

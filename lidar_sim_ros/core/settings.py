@@ -1,22 +1,56 @@
 """The base of every settings class. ROS parameters, options, files and the reference page come from them."""
 
+import math
 import re
 import reprlib
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic.fields import FieldInfo
 
 from lidar_sim_ros.core.errors import InputError, unknown
 
 S = TypeVar("S", bound="Settings")
 _SHORT = reprlib.Repr()  # YAML's aliases can make a small file a vast value
-_SHORT.maxlevel, _SHORT.maxstring = 2, 60
+_SHORT.maxlevel = 2
+_SHORT.maxstring = 60
+_LIMIT_WORDS = {"ge": "at least", "gt": "over", "le": "at most", "lt": "under"}
 
 
 def setting(default: Any, text: str, **limits: Any) -> Any:
     """Declare a setting. `text` gives its meaning and unit; a default of ... makes it required."""
     return Field(default, description=text, **limits)
+
+
+def choices(field: FieldInfo) -> tuple:
+    """The values that a setting is limited to, if it is."""
+    return get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+
+
+def number_type(field: FieldInfo) -> type | None:
+    """`int` or `float` for a setting that holds one number."""
+    return next((kind for kind in (int, float) if field.annotation in (kind, kind | None)), None)
+
+
+def bounds(field: FieldInfo) -> tuple[float, float]:
+    """The lowest and the highest value; infinite where there is no limit."""
+    limits = _limits(field)
+    return limits.get("ge", limits.get("gt", -math.inf)), limits.get("le", limits.get("lt", math.inf))
+
+
+def constraints(field: FieldInfo) -> str:
+    """A setting's choices or its range as a sentence; empty if it has neither."""
+    if len(options := [str(choice) for choice in choices(field) if choice != ""]) > 1:
+        return f"One of {', '.join(options)}."
+    phrases = [f"{_LIMIT_WORDS[name]} {limit:,.10g}" for name, limit in _limits(field).items()]
+    return f"It must be {' and '.join(phrases)}." if phrases else ""
+
+
+def _limits(field: FieldInfo) -> dict[str, float]:
+    return {
+        name: getattr(rule, name) for name in _LIMIT_WORDS for rule in field.metadata if hasattr(rule, name)
+    }
 
 
 class Settings(BaseModel):
@@ -30,9 +64,17 @@ class Settings(BaseModel):
             super().__init__(**values)
         except ValidationError as error:
             first = error.errors()[0]
-            name, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+            name = ".".join(map(str, first["loc"]))
+            problem = first["msg"].removeprefix("Value error, ")
             given = "" if isinstance(first["input"], dict) else f" (got {_SHORT.repr(first['input']):.60})"
             raise InputError(f"{name}: {problem[0].lower()}{problem[1:]}{given}".removeprefix(": ")) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _empty_is_unset(cls, value: Any, field: ValidationInfo) -> Any:
+        """A ROS parameter cannot hold None, so one that is unset holds an empty text."""
+        is_optional = cls.model_fields[field.field_name or ""].default is None
+        return None if is_optional and isinstance(value, str) and not value else value
 
     @field_validator("*", mode="before")
     @classmethod

@@ -13,7 +13,7 @@ from lidar_sim_ros.dataset.recipe import VARIABLE, Recipe
 from lidar_sim_ros.dataset.sequence import shared_scene
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.raydrop.options import MODEL
-from lidar_sim_ros.simulation.options import FILES
+from lidar_sim_ros.simulation.config import FILES
 
 FORMAT = "lidar_sim_ros.dataset/1"
 

@@ -16,15 +16,8 @@ from lidar_sim_ros.dataset.ranges import check_extent, drawn, each_text, extreme
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.scene.scene import STREET
-from lidar_sim_ros.simulation.options import (
-    FILES,
-    MaterialSettings,
-    SceneSettings,
-    SensorSettings,
-    beside,
-    over,
-    read_config,
-)
+from lidar_sim_ros.simulation.config import FILES, beside, over, read_config
+from lidar_sim_ros.simulation.options import MaterialSettings, SceneSettings, SensorSettings
 
 RANDOM_STREET = "random"
 OUTPUTS = "semantic_kitti", "boxes", "range_images"

@@ -1,7 +1,8 @@
 """Chooses a writer by the output's suffix, and never harms what is already there."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.bags.folder import check_bag_target, staged_bag
@@ -12,32 +13,42 @@ from lidar_sim_ros.io.packets.udp import PacedSender, write_pcap
 from lidar_sim_ros.io.packets.velodyne import PacketEncoder, Packets
 from lidar_sim_ros.io.staging import check_file_target, staged, staged_in
 
+if TYPE_CHECKING:
+    from lidar_sim_ros.io.messages.ground_truth import GroundTruth
+
 SUFFIXES = (*WRITERS, ".npz", ".pcap", ".png")
 
 
+def for_sensor(path: Path, name: str) -> Path:
+    """The file of one of several sensors: scan.pcd becomes scan_rover_top.pcd."""
+    return _with_ending(path, name.replace("/", "_"))
+
+
+def _with_ending(path: Path, ending: str) -> Path:
+    stem, dot, suffixes = path.name.partition(".") if is_nuscenes(path) else path.name.rpartition(".")
+    return path.with_name(f"{stem}_{ending}{dot}{suffixes}")
+
+
 class Output:
-    """Checks the name at once, so that a mistake costs no simulation."""
+    """A bag, a file or numbered files. Checks the name at once, so that a mistake costs no simulation."""
 
     def __init__(self, path: Path, frames: int, *, overwrite: bool) -> None:
-        self.suffix, self.overwrite, self.paths = path.suffix.lower(), overwrite, [path]
+        self.suffix = path.suffix.lower()
+        self.overwrite = overwrite
+        self.paths = [path]
         if self.suffix and self.suffix not in SUFFIXES:
             raise InputError(
                 f"cannot write {path}: use no suffix for a rosbag2 folder, or {', '.join(SUFFIXES)}"
             )
         if self.suffix in WRITERS and frames > 1:
-            first, dot, suffixes = (
-                path.name.partition(".") if is_nuscenes(path) else path.name.rpartition(".")
-            )
-            *self.paths, beyond = (
-                path.with_name(f"{first}_{k:06}{dot}{suffixes}") for k in range(frames + 1)
-            )
+            *self.paths, beyond = (_with_ending(path, f"{k:06}") for k in range(frames + 1))
             if beyond.exists():
                 raise InputError(
                     f"{beyond} is from a longer run, and would be mixed into this one: remove it"
                 )
-        self._check()
+        self.check()
 
-    def _check(self) -> None:
+    def check(self) -> None:
         for target in self.paths:
             (check_file_target if self.suffix else check_bag_target)(target, overwrite=self.overwrite)
 
@@ -50,26 +61,28 @@ class Output:
         return f"{first} to {rest[-1].name}" if rest else str(first)
 
     def write(self, sweeps: Iterable[Sweep], run: Run) -> None:
-        self._check()  # again, now that the run has read its files
+        """Write one sensor's sweeps to files."""
         if self.suffix in WRITERS:
             with staged_in(self.paths[0].parent, overwrite=self.overwrite) as folder:
                 for path, sweep in zip(self.paths, sweeps, strict=False):
                     WRITERS[self.suffix](folder / path.name, sweep, run)
             return
-        with (staged if self.suffix else staged_bag)(self.paths[0], overwrite=self.overwrite) as temporary:
-            # rosbags and matplotlib are slow to import.
+        with staged(self.paths[0], overwrite=self.overwrite) as temporary:
             if self.suffix == ".npz":
                 write_npz(temporary, sweeps, run)
             elif self.suffix == ".pcap":
                 write_pcap(temporary, _packets(sweeps, run))
-            elif self.suffix == ".png":
-                from lidar_sim_ros.io.plots.picture import write_picture
+            else:
+                from lidar_sim_ros.io.plots.picture import write_picture  # matplotlib is slow to import
 
                 write_picture(temporary, sweeps)
-            else:
-                from lidar_sim_ros.io.bags.writing import write_bag
 
-                write_bag(temporary, sweeps, run)
+    def write_bag(self, sweeps: Iterable[Sweep], outputs: Sequence[Run], truth: "GroundTruth") -> None:
+        """Write all sensors' sweeps, with the ground truth, to a bag."""
+        from lidar_sim_ros.io.bags.writing import write_bag  # rosbags is slow to import
+
+        with staged_bag(self.paths[0], overwrite=self.overwrite) as temporary:
+            write_bag(temporary, sweeps, outputs, truth)
 
 
 class UdpOutput:
@@ -77,6 +90,9 @@ class UdpOutput:
 
     def __init__(self, address: str) -> None:
         self._sender = PacedSender(address, backlog=2)
+
+    def check(self) -> None:
+        """Packets replace nothing."""
 
     def describe(self, frames: int) -> str:
         return "udp://{}:{}".format(*self._sender.address)

@@ -1,107 +1,153 @@
 """A stage that takes scans from the one before it, or anybody's clouds."""
 
+from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.core.scan import Rays, Scan
 from lidar_sim_ros.core.settings import Settings
 from lidar_sim_ros.io.clouds.external import ExternalCloud, ExternalSettings
 from lidar_sim_ros.io.clouds.intensity_scale import IntensityScale
-from lidar_sim_ros.io.clouds.scan_records import from_records, holds_a_scan
-from lidar_sim_ros.io.messages.clouds import records_of, rewritten
-from lidar_sim_ros.nodes.own_clock import IN_FLIGHT
-from lidar_sim_ros.nodes.settings_node import QUEUE, STEADY
-from lidar_sim_ros.nodes.stage_node import StageNode, with_data
+from lidar_sim_ros.io.clouds.scan_records import from_records
+from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE, records_of, rewritten
+from lidar_sim_ros.io.messages.serialization import Topic
+from lidar_sim_ros.nodes.base_node import STEADY
+from lidar_sim_ros.nodes.conversions import packed_records, stamp_of, with_data
+from lidar_sim_ros.nodes.inputs import AfterInputs, CloudInput
+from lidar_sim_ros.nodes.stage_node import StageNode
+from lidar_sim_ros.simulation.options import MaterialSettings, SensorSettings
+from lidar_sim_ros.simulation.pacing import ExpectedSweeps, Progress
+from lidar_sim_ros.simulation.stages import StageChain
 
-IDLE_SECONDS = 2.0
+IDLE_SECONDS = 2.0  # without a scan, after which those in flight count as lost
 _MEMBERS = [name for name in PointCloud2.get_fields_and_field_types() if name != "data"]
+
+
+@dataclass
+class Stream:
+    """One sensor's clouds as they come in."""
+
+    topic: str
+    chain: StageChain
+    scale: IntensityScale
+    rays: Rays  # of the last scan; the next shares them if it can, and with them all that was prepared
+    clouds: int = 0
+    waiting: deque[PointCloud2] = field(default_factory=deque)
 
 
 class FilterNode(StageNode):
     fed_in_memory = False
-    _is_idle = False
 
     def __init__(
         self,
         name: str,
+        *,
         source: str,
         output: str,
         fixed: Sequence[type[Settings]],
-        live: Sequence[type[Settings]] = (),
+        live: Sequence[type[Settings]],
     ) -> None:
         super().__init__(name, output, [ExternalSettings, *fixed], live)
-        self._source, self._rays, self.clouds = source, self.sensor.rays, 0
-        self.scale = IntensityScale(self.settings(ExternalSettings).intensity_scale)
+        options = self.settings(SensorSettings)
+        materials = self.settings(MaterialSettings).load()
+        self.streams: dict[str, Stream] = {}
+        for sensor, plan in self.plans.items():
+            chain = StageChain(
+                self.scenario.sensor(plan), ray_drop=False, seed=options.seed, threads=options.threads
+            )
+            chain.name = sensor
+            chain.materials = materials
+            topic = Topic(source, CLOUD_TYPE).under(sensor).name
+            scale = IntensityScale(self.settings(ExternalSettings).intensity_scale)
+            self.streams[sensor] = Stream(topic, chain, scale, chain.sensor.rays)
+        self._expected = ExpectedSweeps(self.times, list(self.plans))
+        self._received = 0
+        self._work = AfterInputs(self, self._take_waiting, lambda: self._received)
 
-    def process(self, scan: Scan, *, external: bool = False) -> Scan:
+    def process(self, stream: Stream, scan: Scan, *, external: bool = False) -> Scan:
         raise NotImplementedError
 
-    def as_external(self, records: Array) -> ExternalCloud | None:
+    def as_external(self, stream: Stream, records: Array) -> ExternalCloud | None:
         """Somebody else's cloud with what this stage needs to know of it, or None if it passes as it is."""
         raise NotImplementedError
 
-    def receive(self, scan: Scan, header: Header) -> None:
-        self.emit(self.process(scan), header)
-        self._is_idle = False
-        self.hold.until(Time.from_msg(header.stamp).nanoseconds + (1 + IN_FLIGHT) * self.period_ns)
-
-    def receive_external(self, scan: Scan, cloud: ExternalCloud, original: PointCloud2) -> None:
-        scan = self.process(scan, external=True)
-        if self.downstream:
-            self.downstream.receive_external(scan, cloud, original)
-        if self.output.get_subscription_count():
-            data, changes = rewritten(original, cloud.written_back(scan).records)
-            self.output.publish(
-                with_data(PointCloud2(**{n: getattr(original, n) for n in _MEMBERS} | changes), data)
-            )
+    def warm_up(self) -> None:
+        """Compile and prepare now, not when a scan is waiting."""
+        for stream in self.streams.values():
+            self.process(stream, Scan.of_sky(stream.rays))
 
     def start(self) -> None:
-        self.hold.start()
+        super().start()
         if not self.fed_in_memory:
-            self._input = self.create_subscription(PointCloud2, self._source, self._on_cloud, QUEUE)
-            self.create_timer(0.5, self._match_publishers, clock=STEADY)
-        self.create_timer(IDLE_SECONDS, self._release_clock, clock=STEADY)
+            for sensor, stream in self.streams.items():
+                CloudInput(self, stream.topic, partial(self._on_cloud, sensor))
+        if self.has_own_clock:
+            self.create_timer(IDLE_SECONDS, self._expected.release_idle, clock=STEADY)
 
-    def _release_clock(self) -> None:
-        """If the scans in flight were lost, as in a respawn, the clock and this stage wait for each other."""
-        if self._is_idle and (now := self.get_clock().now().nanoseconds):
-            self.hold.until(now + IN_FLIGHT * self.period_ns)
-        self._is_idle = True
+    def progress(self) -> Progress:
+        return self._expected.progress(self.get_fully_qualified_name(), self.now_ns())
 
-    def _match_publishers(self) -> None:
-        """A reliable subscription hears no best-effort publisher; a best-effort one loses large clouds."""
-        offered = {
-            p.qos_profile.reliability for p in self.get_publishers_info_by_topic(self._input.topic_name)
-        }
-        wanted = (
-            ReliabilityPolicy.BEST_EFFORT
-            if ReliabilityPolicy.BEST_EFFORT in offered
-            else ReliabilityPolicy.RELIABLE
-        )
-        if offered and wanted != self._input.qos_profile.reliability:
-            self.destroy_subscription(self._input)
-            qos = QoSProfile(depth=QUEUE, reliability=wanted)
-            self._input = self.create_subscription(PointCloud2, self._source, self._on_cloud, qos)
+    def receive(self, sensor: str, scan: Scan, header: Header) -> None:
+        self.emit(sensor, self.process(self.streams[sensor], scan), header)
+        self._expected.count(sensor, stamp_of(header))
+        self.report_progress()
 
-    def _on_cloud(self, message: PointCloud2) -> None:
+    def receive_external(self, sensor: str, scan: Scan, cloud: ExternalCloud, original: PointCloud2) -> None:
+        scan = self.process(self.streams[sensor], scan, external=True)
+        if self.downstream:
+            self.downstream.receive_external(sensor, scan, cloud, original)
+        if self.outputs[sensor].get_subscription_count():
+            data, changes = rewritten(original, cloud.written_back(scan).records)
+            members = {name: getattr(original, name) for name in _MEMBERS} | changes
+            self.outputs[sensor].publish(with_data(PointCloud2(**members), data))
+
+    def _on_cloud(self, sensor: str, message: PointCloud2) -> None:
+        # The own clock waits for every scan, and a recording's clouds are not ours to skip.
+        if self.has_own_clock or not _is_scan(message):
+            self._take(sensor, message)
+            return
+        self._received += 1
+        self.streams[sensor].waiting.append(message)
+        self._work.request()
+
+    def _take_waiting(self) -> None:
+        for sensor, stream in self.streams.items():
+            waiting = stream.waiting
+            if not waiting:
+                continue
+            period_ns = self.periods_ns[sensor]
+            if self.overload.must_skip((len(waiting) - 1) * period_ns, period_ns):
+                self.warn_of_overload()
+                stream.waiting = waiting = deque([waiting[-1]])
+            self._take(sensor, waiting.popleft())
+            if waiting:
+                self._work.request()
+
+    def _take(self, sensor: str, message: PointCloud2) -> None:
+        stream = self.streams[sensor]
         try:
-            records = records_of(message)
-            if holds_a_scan(records):
+            if _is_scan(message):
                 if message.header.stamp.sec < 0:
                     raise InputError("its stamp is negative")
-                scan = from_records(records, self._rays)
-                self._rays = scan.rays
-                self.receive(scan, message.header)
-            elif cloud := self.as_external(records):
-                self.receive_external(cloud.scan, cloud, message)
+                scan = from_records(packed_records(message), stream.rays)
+                stream.rays = scan.rays
+                self.receive(sensor, scan, message.header)
+            elif cloud := self.as_external(stream, records_of(message)):
+                self.receive_external(sensor, cloud.scan, cloud, message)
             else:
-                self.output.publish(message)
-            self.clouds += 1
+                self.outputs[sensor].publish(message)
+            stream.clouds += 1
         except InputError as error:
-            self.warn_once(f"a cloud on {self._input.topic_name} is ignored: {error}", str(error)[:20])
+            topic = self.resolve_topic_name(stream.topic)
+            self.warn_once(f"a cloud on {topic} is ignored: {error}", f"{topic}: {str(error)[:20]}")
+
+
+def _is_scan(message: PointCloud2) -> bool:
+    """Whether a cloud comes from the stage before, and not from somebody else."""
+    return {"sweep", "clear_probability"} <= {member.name for member in message.fields} and message.width > 0

@@ -3,49 +3,99 @@
 They run in ROS's own Python, which may lack this package's dependencies, so this module imports none.
 """
 
+import atexit
 import contextlib
 import difflib
-import os
+import inspect
+import shutil
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from ament_index_python.packages import get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    Shutdown,
+)
 from launch.logging import get_logger
+from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from lidar_sim_ros.nodes.dds_profiles import dds_profiles
+from lidar_sim_ros.nodes.live_values import STATE_FOLDER
+from lidar_sim_ros.nodes.params_file import as_text, read_params_file
+
 PACKAGE = "lidar_sim_ros"
 CONFIG = Path(get_package_share_directory(PACKAGE)) / "config"
-BOOLEANS = ["true", "false", "True", "False"]
-Argument = tuple[str, str, str, list[str] | None]  # name, default, help and choices
-_COMMON: list[Argument] = [
-    ("namespace", "", "Of all nodes and topics.", None),
-    ("use_sim_time", "false", "Follow /clock.", BOOLEANS),
-]
+BOOLEANS = "true", "false", "True", "False"
+# Each setting's default and help, made from the settings classes by docs/make_reference.py.
+SETTINGS: dict[str, dict[str, Any]] = yaml.safe_load((CONFIG / "launch_arguments.yaml").read_bytes())
+
+
+class Argument(NamedTuple):
+    name: str
+    default: str
+    description: str
+    choices: Sequence[str] = ()
+
+
+_COMMON = (
+    Argument(
+        "params_file", "", "A ros__parameters file, such as a copy of config/params.yaml. Arguments win."
+    ),
+    Argument("namespace", "", "The namespace of all nodes and topics."),
+    Argument("use_sim_time", "false", "Follow the /clock of another node.", BOOLEANS),
+)
 
 
 class Launch:
     """The arguments of one launch. Settings go to the nodes as text: they own the defaults and checks."""
 
-    def __init__(self, context: LaunchContext, settings: Sequence[str]) -> None:
-        self.given = given = context.launch_configurations
-        parts = (given.get(key, "").strip("/") for key in ("ros_namespace", "namespace"))
-        self.namespace, self.environment = "/".join(filter(None, parts)), _dds_profiles()
-        for name in given.keys() - set(settings):  # launch itself lets any name pass
-            if close := difflib.get_close_matches(name, settings, 1, 0.8):
+    def __init__(
+        self, context: LaunchContext, arguments: Sequence[Argument], settings: Sequence[str]
+    ) -> None:
+        passed = _passed(context)
+        known = [*(argument.name for argument in arguments), *settings]
+        for name in passed.keys() - set(known):  # launch itself lets any name pass
+            if close := difflib.get_close_matches(name, known, 1, 0.8):
                 get_logger(PACKAGE).warning(f"{name} is no argument: did you mean {close[0]}?")
-        self.settings = {name: given[name] for name in settings if given[name]}
+        parts = context.launch_configurations.get("ros_namespace", ""), passed.get("namespace", "")
+        self.namespace = "/".join(filter(None, (part.strip("/") for part in parts)))
+        if file := passed.get("params_file"):
+            passed = _over(read_params_file(Path(file).expanduser(), self.namespace, _defaults()), passed)
+        self.given = {argument.name: _chosen(argument, passed) for argument in arguments}
+        self.settings = {name: passed[name] for name in settings if name in passed}
+
+        state = tempfile.mkdtemp(prefix=f"{PACKAGE}_")
+        atexit.register(shutil.rmtree, state, ignore_errors=True)
+        self.environment = dds_profiles(CONFIG) | {STATE_FOLDER: state}
 
     def setting(self, name: str) -> str:
-        """As given, or as the config file has it. The nodes say what is wrong with a file."""
-        with contextlib.suppress(OSError, yaml.YAMLError, AttributeError):
-            config = yaml.safe_load(Path(self.settings.get("config", "")).expanduser().read_bytes())
-            return self.settings.get(name) or str(config.get(name, ""))
-        return self.settings.get(name, "")
+        """As given, or as the config or the scenario has it. The nodes say what is wrong with a file."""
+        config = _read(self.settings.get("config", ""))
+        return self.settings.get(name) or as_text(config.get(name, self._scenario().get(name)))
+
+    def robots(self) -> dict[str, list[str]]:
+        """The namespace of each robot, with those of its sensors. Without a scenario, both are empty."""
+        with contextlib.suppress(KeyError, AttributeError, TypeError):
+            return {
+                robot: [f"{robot}/{sensor}" for sensor in (entry or {}).get("sensors", ())]
+                for robot, entry in self._scenario()["robots"].items()
+            }
+        return {"": [""]}
+
+    def _scenario(self) -> dict[str, Any]:
+        config = self.settings.get("config", "")
+        if "scenario" in self.settings or not (name := as_text(_read(config).get("scenario"))):
+            return _read(self.settings.get("scenario", ""))
+        return _read(str(Path(config).expanduser().parent / name)) or _read(name)
 
     def is_set(self, name: str) -> bool:
         return self.given[name].lower() == "true"
@@ -84,18 +134,59 @@ class Launch:
 
 
 def describe(
-    arguments: list[Argument], settings: Sequence[str], processes: Callable[[Launch], list[Action]]
+    own: Sequence[Argument], settings: Sequence[str], processes: Callable[[Launch], list[Action]]
 ) -> LaunchDescription:
-    passed: list[Argument] = [
-        (name, "", "See docs/parameters.md; empty for the default.", None) for name in settings
-    ]
+    """A launch file with its `own` arguments, and one for each of the `settings`."""
+    arguments = [*own, *_COMMON]
+    of_settings = [Argument(name, "", SETTINGS[name]["help"]) for name in settings]
     declared = [
-        DeclareLaunchArgument(name, default_value=default, description=text, choices=choices)
-        for name, default, text, choices in (*arguments, *_COMMON, *passed)
+        DeclareLaunchArgument(name, default_value=default, description=text, choices=list(choices) or None)
+        for name, default, text, choices in (*arguments, *of_settings)
     ]
-    return LaunchDescription(
-        [*declared, OpaqueFunction(function=lambda context: processes(Launch(context, settings)))]
-    )
+    # In a scope of their own, our defaults cannot become those of a file that includes this one.
+    documented = GroupAction(declared, scoped=True, forwarding=False)
+    start = OpaqueFunction(function=lambda context: processes(Launch(context, arguments, settings)))
+    return LaunchDescription([documented, start])
+
+
+def _passed(context: LaunchContext) -> dict[str, str]:
+    """The arguments that were given to this launch file, and the `use_sim_time` that is in force.
+
+    Launch keeps all files' arguments in one table, where a parent's `model` looks like ours. Only the
+    include action knows which it passed, and only the call stack leads to that. The command line is one too.
+    """
+    values = context.launch_configurations
+    names = set(values)
+    for caller in inspect.stack(context=0):
+        if isinstance(include := caller.frame.f_locals.get("entity"), IncludeLaunchDescription):
+            keys = (normalize_to_list_of_substitutions(key) for key, _ in include.launch_arguments)
+            names = {"use_sim_time", *(perform_substitutions(context, key) for key in keys)}
+            break
+    return {name: values[name] for name in names if values.get(name)}
+
+
+def _defaults() -> dict[str, Any]:
+    return {name: entry["default"] for name, entry in SETTINGS.items()} | {"use_sim_time": False}
+
+
+def _over(stored: dict[str, str], passed: dict[str, str]) -> dict[str, str]:
+    """A weather preset that was passed wins as a whole."""
+    beaten = ("visibility", "rain", "snow", "wetness") if passed.get("weather", "custom") != "custom" else ()
+    return {name: value for name, value in stored.items() if name not in beaten} | passed
+
+
+def _chosen(argument: Argument, passed: dict[str, str]) -> str:
+    value = passed.get(argument.name, argument.default)
+    if argument.choices and value not in argument.choices:
+        raise RuntimeError(f"{argument.name} must be one of {', '.join(argument.choices)}, not {value!r}")
+    return value
+
+
+def _read(file: str) -> dict[str, Any]:
+    with contextlib.suppress(OSError, ValueError, RecursionError, yaml.YAMLError):
+        if isinstance(content := yaml.safe_load(Path(file).expanduser().read_bytes()), dict):
+            return content
+    return {}
 
 
 def _after_exit(event: Any, context: LaunchContext) -> list[Action]:
@@ -107,22 +198,3 @@ def stop_all(event: Any, context: LaunchContext) -> list[Action]:
     if event.returncode > 0 and not context.is_shutdown:
         raise RuntimeError(f"{event.process_name} stopped: its own message is above")
     return [] if context.is_shutdown else [Shutdown(reason=f"{event.process_name} ended")]
-
-
-def _dds_profiles() -> dict[str, str]:
-    """Buffers that deliver large clouds, unless the user has a profile already."""
-    profiles = (
-        {} if os.environ.get("CYCLONEDDS_URI") else {"CYCLONEDDS_URI": f"file://{CONFIG / 'cyclonedds.xml'}"}
-    )
-    own = any(os.environ.get(f"{name}_DEFAULT_PROFILES_FILE") for name in ("FASTRTPS", "FASTDDS"))
-    own |= any(Path(f"DEFAULT_{name}_PROFILES.xml").exists() for name in ("FASTRTPS", "FASTDDS"))
-    if not own and not os.environ.get("FASTDDS_BUILTIN_TRANSPORTS"):
-        # When ROS is confined to this machine it adds a loopback transport; ours would reach the network.
-        confined = os.environ.get("ROS_LOCALHOST_ONLY") == "1"
-        confined |= os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
-        # Each major release reads only its own variable, and refuses the other's spelling.
-        for variable, name in (("FASTRTPS", "fastdds"), ("FASTDDS", "fastdds3")):
-            profiles[f"{variable}_DEFAULT_PROFILES_FILE"] = str(
-                CONFIG / f"{name}{'_localhost' * confined}.xml"
-            )
-    return profiles

@@ -2,15 +2,18 @@
 
 import itertools
 import logging
+import math
 import os
 import signal
 import sys
+import time
 from importlib import import_module
 from typing import Any
 
 from lidar_sim_ros.core.errors import InputError, missing_package
 
 GRACE_SECONDS = 3  # for a start or a callback to finish after Ctrl-C
+LINGER_SECONDS = 1.5  # for the last messages to be delivered when a run is over
 STAGES = "raycaster", "attenuation_noise", "ray_drop"
 
 
@@ -60,7 +63,7 @@ class _Stopper:
 
 def _run(*names: str) -> None:
     """Spin the named nodes. Each hands its work to the next in memory."""
-    stopper, nodes = _Stopper(), []
+    stopper = _Stopper()
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
@@ -69,22 +72,32 @@ def _run(*names: str) -> None:
     logging.basicConfig(format="[%(levelname)s] [lidar_sim]: %(message)s")
     logging.getLogger("lidar_sim_ros").setLevel(logging.INFO)
     executor = SingleThreadedExecutor()
+    nodes: dict[str, Any] = {}
     try:
         for name in names:
-            nodes.append(import_module(f"lidar_sim_ros.nodes.{name}").NODE())
-            executor.add_node(nodes[-1])
-        for upstream, downstream in itertools.pairwise(nodes):
-            upstream.hand_over_to(downstream)
-        for node in nodes:
+            nodes[name] = import_module(f"lidar_sim_ros.nodes.{name}").NODE()
+            executor.add_node(nodes[name])
+        _connect(nodes)
+        for node in reversed(nodes.values()):  # time starts to run once all are ready
             node.start()
-        while not stopper.stopped:
+        quit_at = math.inf
+        while not stopper.stopped and time.monotonic() < quit_at:
             executor.spin_once(0.2)
+            if any(node.is_finished for node in nodes.values()):
+                quit_at = min(quit_at, time.monotonic() + LINGER_SECONDS)
     except InputError as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
         sys.exit(f"error: {missing_package(error)}")
     finally:
         executor.shutdown()
-        for node in nodes:
+        for node in nodes.values():
             node.destroy_node()
         rclpy.try_shutdown()
+
+
+def _connect(nodes: dict[str, Any]) -> None:
+    if "scene_publisher" in nodes and "raycaster" in nodes:
+        nodes["raycaster"].share(nodes["scene_publisher"].world)
+    for upstream, downstream in itertools.pairwise(nodes[name] for name in STAGES if name in nodes):
+        upstream.hand_over_to(downstream)

@@ -1,113 +1,138 @@
-"""The simulator's own /clock. Each stage says how far it may run, so that no scan is ever skipped."""
+"""The simulator's own /clock, which waits for the stages and can be stepped."""
 
+import json
 import math
 import time
 from collections.abc import Callable
 
+from rclpy.task import Future
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import Header
-from std_srvs.srv import Trigger
+from std_msgs.msg import String
 
-from lidar_sim_ros.io.messages.timetable import Timetable
-from lidar_sim_ros.nodes.settings_node import STEADY, SettingsNode
-from lidar_sim_ros.simulation.options import ClockSettings, PaceSettings
+from lidar_sim_ros.nodes.base_node import STEADY
+from lidar_sim_ros.nodes.live_world import LiveWorld
+from lidar_sim_ros.nodes.progress import HEARTBEAT_SECONDS, PROGRESS, is_recorded
+from lidar_sim_ros.nodes.settings_node import SettingsNode
+from lidar_sim_ros.simulation.options import PaceSettings
+from lidar_sim_ros.simulation.pacing import Allowance, Progress, Stages
 
-HOLDS = "/lidar_sim/clock_holds"
 STAGES = 3  # that must be there before the clock starts
-IN_FLIGHT = 3  # sweeps that the clock may be ahead of a later stage
-HEARTBEAT, SETTLING, SILENCE = 0.25, 1.0, 10.0  # seconds: to repeat, to be discovered, and to count as gone
+DISCOVERY_SECONDS = 1.0  # for subscribers to find the topics, once the stages are there
+STALL_SECONDS = 20.0  # without any progress, after which a step fails
+DRAIN_SECONDS = 3.0  # the same, before the clock is put back
+IN_TRANSIT_SECONDS = 0.1  # for the last poses to arrive
 
 
-def is_recorded(node: SettingsNode, topic: str) -> bool:
-    """Whether `ros2 bag record` listens to a topic, or is not waited for."""
-    if not node.settings(ClockSettings).wait_for_recorder:
-        return True
-    listeners = node.get_subscriptions_info_by_topic(topic)
-    return any(listener.node_name.startswith("rosbag2_recorder") for listener in listeners)
-
-
-class ClockHold:
-    """A stage's say. Zero means that it is ready and has not begun."""
-
-    def __init__(self, node: SettingsNode, active: bool, is_connected: Callable[[], bool]) -> None:
-        """It keeps silent, and so the clock does not start, until the stage's output `is_connected`."""
-        self._node, self._limit = node, 0
-        self._is_connected = is_connected
-        self._has_spoken = False
-        self._publisher = node.create_publisher(Header, HOLDS, 10) if active else None
-
-    def start(self) -> None:
-        if self._publisher:
-            self._node.create_timer(HEARTBEAT, self._say, clock=STEADY)
-
-    def until(self, nanoseconds: int) -> None:
-        if self._publisher and nanoseconds != self._limit:
-            self._limit = nanoseconds
-            self._say()
-
-    def _say(self) -> None:
-        assert self._publisher
-        if not (self._has_spoken or self._is_connected()):
-            return
-        self._has_spoken = True
-        stamp = Time(nanoseconds=self._limit).to_msg()
-        self._publisher.publish(Header(stamp=stamp, frame_id=self._node.get_fully_qualified_name()))
+class StepFailed(Exception):
+    """The message names the cause."""
 
 
 class OwnClock:
-    """Calls `advance` with each tick that it is about to publish."""
-
-    def __init__(self, node: SettingsNode, times: Timetable, advance: Callable[[int], None]) -> None:
-        self._node, self._times, self._advance = node, times, advance
-        self._holds: dict[str, tuple[int, float]] = {}  # each stage's last tick, and when it said so
-        self._tick, self._stepping_to, self._starts_at = 0, 0, math.inf
-        self._credit, self._looked = 0.0, time.monotonic()  # in ticks
+    def __init__(self, node: SettingsNode, world: LiveWorld) -> None:
+        self._node = node
+        self._world = world
+        self._stages = Stages()
+        self._allowance = Allowance()
+        self._starts_at = math.inf
+        self._target_ns = 0  # the simulated time that a paused clock is being stepped to
+        self._holders = 0
+        self._restarts = 0
+        self._waiting: list[tuple[Callable[[], bool], Future]] = []
         self._publisher = node.create_publisher(Clock, "/clock", 10)
-        node.create_subscription(Header, HOLDS, self._on_hold, 100)
-        node.create_service(Trigger, "~/step", self._step)
+        node.create_subscription(String, PROGRESS, self._on_progress, 100)
         node.create_timer(0.005, self._run, clock=STEADY)
-        node.create_timer(HEARTBEAT, self._publish, clock=STEADY)  # for those who join while it stands
+        node.create_timer(
+            HEARTBEAT_SECONDS, self._publish, clock=STEADY
+        )  # for those who join while it stands
 
-    def _on_hold(self, hold: Header) -> None:
-        limit, times = Time.from_msg(hold.stamp).nanoseconds, self._times
-        begun = self._holds.get(hold.frame_id, (self._tick + IN_FLIGHT * times.per_sweep, 0))[0]
-        self._holds[hold.frame_id] = times.tick(limit) if limit else begun, time.monotonic()
-        if self._starts_at == math.inf and len(self._holds) >= STAGES and is_recorded(self._node, "/tf"):
-            self._starts_at = time.monotonic() + SETTLING
+    @property
+    def is_paused(self) -> bool:
+        return self._node.settings(PaceSettings).paused
+
+    async def step(self, steps: int) -> None:
+        """Run a paused clock on, and return once the clouds of all sweeps that ended are out."""
+        if not self.is_paused:
+            raise StepFailed("the clock is running: pause it first")
+        if self._holders:
+            raise StepFailed("the simulation is being reset")
+        world = self._world
+        restarts = self._restarts
+        self._target_ns = world.times.after_steps(max(world.time_ns, self._target_ns), steps)
+        stamp_ns = world.times.origin_ns + self._target_ns
+        await self._until(lambda: time.monotonic() >= self._starts_at)
+        behind = await self._until_out(stamp_ns, STALL_SECONDS, lambda: self._restarts != restarts)
+        if self._restarts != restarts:
+            raise StepFailed("the simulation was reset during the step")
+        if behind:
+            self._target_ns = world.time_ns
+            raise StepFailed(f"no cloud came from {', '.join(behind)}: see that node's warnings")
+
+    async def put_back(self, restart: Callable[[], None]) -> None:
+        """Let the scans in flight come out, and then `restart` the world at time zero."""
+        self._holders += 1
+        self._restarts += 1
+        try:
+            if self._world.time_ns:
+                await self._until_out(self._world.stamp_ns, DRAIN_SECONDS)
+                settled = time.monotonic() + IN_TRANSIT_SECONDS
+                await self._until(lambda: time.monotonic() > settled)
+            restart()
+            self._target_ns = 0
+            self._allowance = Allowance()
+            self._stages.restart()
+            self._publish()
+        finally:
+            self._holders -= 1
+
+    async def _until_out(
+        self, stamp_ns: int, patience: float, is_moot: Callable[[], bool] = lambda: False
+    ) -> list[str]:
+        """Wait for the sweeps that end by that stamp. Return the stages that stalled before they were out."""
+        last_seen = None
+        deadline = 0.0
+
+        def is_over() -> bool:
+            nonlocal last_seen, deadline
+            behind = self._stages.behind(stamp_ns)
+            if (self._world.time_ns, behind) != last_seen:
+                last_seen = self._world.time_ns, behind
+                deadline = time.monotonic() + patience
+            is_out = not behind and self._world.stamp_ns >= stamp_ns
+            return is_out or is_moot() or time.monotonic() > deadline
+
+        await self._until(is_over)
+        return self._stages.behind(stamp_ns)
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        if not condition():
+            future = Future(executor=self._node.executor)
+            self._waiting.append((condition, future))
+            await future
+
+    def _on_progress(self, message: String) -> None:
+        self._stages.hear(Progress(**json.loads(message.data)))
+        if self._starts_at == math.inf and len(self._stages) >= STAGES and is_recorded(self._node, "/tf"):
+            self._starts_at = time.monotonic() + DISCOVERY_SECONDS
         self._run()
 
-    def _step(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if not self._node.settings(PaceSettings).paused:
-            response.message = "the clock is running: set `paused` first"
-            return response
-        sweep = self._times.per_sweep
-        self._stepping_to = (max(self._tick, self._stepping_to) // sweep + 1) * sweep
-        response.success, response.message = (
-            True,
-            f"running to {self._times.stamp(self._stepping_to) / 1e9} s",
-        )
-        return response
-
     def _run(self) -> None:
-        now, pace, times = time.monotonic(), self._node.settings(PaceSettings), self._times
-        earned = (now - self._looked) * pace.real_time_factor * 1e9 * times.per_sweep / times.period_ns
-        self._looked, self._credit = now, min(self._credit + earned, 2 * times.per_sweep)
-        if now < self._starts_at:
-            self._credit = 0
-            return
-        newest = max(
-            heard for _, heard in self._holds.values()
-        )  # a stall of this process is nobody's silence
-        limits = [limit for limit, heard in self._holds.values() if heard > newest - SILENCE]
+        world = self._world
+        pace = self._node.settings(PaceSettings)
+        may_run = time.monotonic() >= self._starts_at and not self._holders
+        factor = pace.real_time_factor if may_run and not pace.paused else 0
+        allowed_ns = self._allowance.until(world.time_ns, factor, world.times.step_ns)
+        until_ns = self._stages.limit(world.stamp_ns, world.feed.revision) - world.times.origin_ns
         if pace.paused:
-            limits.append(self._stepping_to)
+            until_ns = min(until_ns, self._target_ns)
         elif pace.real_time_factor:
-            limits.append(self._tick + int(self._credit))
-        if (tick := min(limits)) > self._tick:
-            self._credit, self._tick = max(0, self._credit - (tick - self._tick)), tick
-            self._advance(tick)
-            self._publish()
+            until_ns = min(until_ns, allowed_ns)
+        if may_run and world.times.last_pose_time(until_ns) > world.time_ns:
+            world.advance(until_ns, before_sweeps=self._publish)
+        for condition, future in list(self._waiting):
+            if condition():
+                self._waiting.remove((condition, future))
+                future.set_result(None)
 
     def _publish(self) -> None:
-        self._publisher.publish(Clock(clock=Time(nanoseconds=self._times.stamp(self._tick)).to_msg()))
+        self._publisher.publish(Clock(clock=Time(nanoseconds=self._world.stamp_ns).to_msg()))

@@ -1,74 +1,101 @@
 """The node of the learned stage, which publishes the finished cloud."""
 
-from rclpy.time import Time
 from std_msgs.msg import Header
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import FrameSettings
 from lidar_sim_ros.core.scan import Scan
-from lidar_sim_ros.core.settings import Settings
 from lidar_sim_ros.io.clouds.external import ExternalCloud
 from lidar_sim_ros.io.clouds.intensity_scale import IntensityScale
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
 from lidar_sim_ros.io.messages.scans import ScanMessages
+from lidar_sim_ros.io.messages.timetable import sweeps_in
 from lidar_sim_ros.io.packets.udp import PacedSender, PacketSettings
 from lidar_sim_ros.io.packets.velodyne import PacketEncoder
-from lidar_sim_ros.nodes.filter_node import FilterNode
-from lidar_sim_ros.nodes.own_clock import is_recorded
-from lidar_sim_ros.nodes.settings_node import QUEUE
+from lidar_sim_ros.nodes.base_node import CLOUD_QUEUE
+from lidar_sim_ros.nodes.conversions import stamp_of
+from lidar_sim_ros.nodes.filter_node import FilterNode, Stream
+from lidar_sim_ros.nodes.progress import is_recorded
 from lidar_sim_ros.raydrop.options import RayDropSettings
-from lidar_sim_ros.raydrop.stage import RayDrop
 
 
 class RayDropNode(FilterNode):
     def __init__(self) -> None:
         super().__init__(
             "ray_drop",
-            "points_attenuated",
-            "points",
+            source="points_attenuated",
+            output="points",
             fixed=[RayDropSettings, ExtraSettings, PacketSettings, FrameSettings],
             live=[OutputSettings],
         )
-        if self.settings(RayDropSettings).ray_drop == "tuned":
-            raise InputError(
-                "ray_drop: pivotal tuning takes seconds a scan, so only the command line offers it"
-            )
-        self._ray_drop = RayDrop.from_settings(self.settings(RayDropSettings))
-        self._messages = ScanMessages(self.sensor, self.settings(ExtraSettings), self.settings(FrameSettings))
-        self.advertise(*self._messages.extra_topics)
-        self.check(self.settings(OutputSettings))
-        self.process(Scan.of_sky(self.sensor.rays))  # compile now, not when a scan is waiting
-        udp = self.settings(PacketSettings)
-        self._udp = (PacketEncoder(self.sensor), PacedSender(udp.udp_address, QUEUE)) if udp.packets else None
+        self._messages: dict[str, ScanMessages] = {}
+        self._udp: dict[str, tuple[PacketEncoder, PacedSender]] = {}
+        for sensor, plan in self.plans.items():
+            if self.scenario.settings(plan, RayDropSettings).ray_drop == "tuned":
+                raise InputError(
+                    "ray_drop: pivotal tuning takes seconds a scan, so only the command line offers it"
+                )
+            self.streams[sensor].chain.ray_drop = self.scenario.ray_drop(plan)
+            self._messages[sensor] = ScanMessages(self.scenario.output(plan))
+            for topic in self._messages[sensor].extra_topics:
+                self.advertise(topic)
+            if (udp := self.scenario.settings(plan, PacketSettings)).packets:
+                self._send_packets(sensor, udp.udp_address)
+        # Each sensor's number of scans in a run that has a duration, until they are out.
+        counts = {
+            sensor: sweeps_in(self.scenario.duration_ns, period) for sensor, period in self.periods_ns.items()
+        }
+        self._to_finish = {sensor: count for sensor, count in counts.items() if count}
+        self.use_settings()
+        self.warm_up()
 
-    def check(self, settings: Settings) -> None:
-        if isinstance(settings, OutputSettings):
-            self._messages.check(settings)
-            settings.pack(Scan.of_sky(self.sensor.rays), self.sensor.head)
+    def _send_packets(self, sensor: str, address: str) -> None:
+        sender = PacedSender(address, CLOUD_QUEUE)
+        if any(other.address == sender.address for _, other in self._udp.values()):
+            raise InputError(f"two sensors would send packets to {address}: give each its own udp_address")
+        self._udp[sensor] = PacketEncoder(self.streams[sensor].chain.sensor), sender
+
+    def use_settings(self) -> None:
+        layouts = {
+            sensor: plan.settings(self.settings(OutputSettings)) for sensor, plan in self.plans.items()
+        }
+        for name, layout in layouts.items():
+            sensor = self.streams[name].chain.sensor
+            self._messages[name].check(layout)
+            layout.pack(Scan.of_sky(sensor.rays), sensor.head)
+        self._layouts = layouts
 
     def is_connected(self) -> bool:
-        return is_recorded(self, self.output.topic_name)
+        return all(is_recorded(self, output.topic_name) for output in self.outputs.values())
 
-    def as_external(self, records: Array) -> ExternalCloud | None:
-        scale = IntensityScale(1)  # this stage reads no intensity
-        reach = self.sensor.datasheet.max_range
-        return ExternalCloud(records, scale, self.clouds, max_range=reach, name_patches=True)
+    def as_external(self, stream: Stream, records: Array) -> ExternalCloud | None:
+        any_scale = IntensityScale(1)  # this stage reads no intensity
+        return stream.chain.read_external(records, any_scale, stream.clouds, for_ray_drop=True)
 
-    def process(self, scan: Scan, *, external: bool = False) -> Scan:
-        if not self._ray_drop:
-            return scan
-        return self._ray_drop.apply(
-            scan, self.sensor, materials=self.materials, seed=self.options.seed, threads=self.options.threads
-        )
+    def process(self, stream: Stream, scan: Scan, *, external: bool = False) -> Scan:
+        return stream.chain.drop(scan)
 
-    def publish(self, scan: Scan, header: Header) -> None:
-        stamp = Time.from_msg(header.stamp).nanoseconds
-        self.send(self._messages.of(scan, self.settings(OutputSettings), stamp, header.frame_id))
-        if self._udp:
-            encoder, sender = self._udp
-            for packets in encoder.encode(scan.on_host(), stamp):
+    def publish(self, sensor: str, scan: Scan, header: Header) -> None:
+        stamp_ns = stamp_of(header)
+        self.send(self._messages[sensor].of(scan, self._layouts[sensor], stamp_ns, header.frame_id))
+        if sensor in self._udp:
+            encoder, sender = self._udp[sensor]
+            for packets in encoder.encode(scan.on_host(), stamp_ns):
                 sender.send(packets)
+        if sensor in self._to_finish and scan.frame + 1 >= self._to_finish[sensor]:
+            del self._to_finish[sensor]
+            if not self._to_finish:
+                self._finish()
+
+    def _finish(self) -> None:
+        for encoder, sender in self._udp.values():
+            for packets in encoder.finish():
+                sender.send(packets)
+            sender.close()
+        self._udp.clear()
+        self.get_logger().info("the run's duration is over")
+        self.is_finished = True
 
 
 NODE = RayDropNode

@@ -1,38 +1,44 @@
 """The node of the geometric stage. It casts each sweep once the poses at both its ends are known."""
 
+import itertools
+import math
+import time
 from collections.abc import Iterable
 from functools import partial
 
-from rclpy.time import Time
-from std_msgs.msg import Header, String
-from tf2_ros import TransformException
+from std_msgs.msg import String
 
-from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.device_settings import DeviceSettings
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import FrameSettings
-from lidar_sim_ros.core.poses import velocities
-from lidar_sim_ros.io.messages.boxes import BOX_MARKERS, BOXES, box_messages, boxes_in
-from lidar_sim_ros.io.messages.ground_truth import ODOMETRY
-from lidar_sim_ros.io.messages.marker_scene import MarkerScene
-from lidar_sim_ros.io.messages.markers import Marker, read_markers
-from lidar_sim_ros.io.messages.timetable import first_stamp
-from lidar_sim_ros.nodes.scene_listener import LATCHED, SceneListener
-from lidar_sim_ros.nodes.settings_node import STEADY
+from lidar_sim_ros.io.clouds.sweep import Sweep
+from lidar_sim_ros.io.messages.boxes import BOX_MARKERS, BOXES, box_messages
+from lidar_sim_ros.io.messages.marker_scene import MarkerScene, may_be_of_a_scene
+from lidar_sim_ros.io.messages.markers import DELETE_ALL, Marker, read_markers
+from lidar_sim_ros.io.messages.scene_updates import REVISION
+from lidar_sim_ros.nodes.base_node import LATCHED, STEADY
+from lidar_sim_ros.nodes.conversions import to_header
+from lidar_sim_ros.nodes.inputs import AfterInputs, watch_type
+from lidar_sim_ros.nodes.live_world import LiveWorld
+from lidar_sim_ros.nodes.ros_poses import RosPoses
+from lidar_sim_ros.nodes.scene_listener import SceneListener
 from lidar_sim_ros.nodes.stage_node import StageNode
-from lidar_sim_ros.nodes.true_pose import Lagging, TruePose
 from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raycast.raycaster import Raycaster, compile_kernels
+from lidar_sim_ros.raycast.raycaster import compile_kernels
+from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.simulation.gpu_check import choose_device
-from lidar_sim_ros.simulation.options import PoseSourceSettings, RobotSettings
+from lidar_sim_ros.simulation.options import MaterialSettings, PoseSourceSettings, RobotSettings, listed_names
+from lidar_sim_ros.simulation.pacing import Progress
+from lidar_sim_ros.simulation.simulation import Simulation
 
-PATIENCE_NS = 2 * 10**9  # a sweep that is this late, for want of a pose or of CPU time, is skipped
-POLLS = 5  # a sweep
-QUIET_POLLS = 150  # before saying what the node is waiting for
-LAGGING_POLLS = 3  # that a sweep waits for the transforms of moving markers
+POLLS = 5  # in each sweep of the fastest sensor
+QUIET_SECONDS = 3.0  # before saying what the node is waiting for
+OVERTIME_SECONDS = 10.0  # after a run's duration, in which its last clouds must come out
 
 
 class RaycasterNode(StageNode):
+    """Beside `scene_publisher` it shares that node's Simulation. Alone, it has one whose scene is markers."""
+
     def __init__(self) -> None:
         super().__init__(
             "raycaster",
@@ -40,41 +46,98 @@ class RaycasterNode(StageNode):
             fixed=[FrameSettings, PoseSourceSettings, RobotSettings, DeviceSettings],
             live=[Optics],
         )
-        self._frames, self._source = self.settings(FrameSettings), self.settings(PoseSourceSettings)
-        self._markers = MarkerScene(
-            [ns.strip() for ns in self._source.ignore_namespaces.split(",") if ns.strip()], self.materials
-        )
-        device = choose_device(self.settings(DeviceSettings).device)  # the later stages follow the scan
-        self._raycaster = Raycaster(
-            self._markers.scene, self.sensor, threads=self.options.threads, device=device
-        )
-        self._robot = self.settings(RobotSettings)
-        self._body = self._robot.load(self.materials, self._frames)
-        self._has_scene, self._idle_polls, self._lagging_polls, self._last_time = False, 0, 0, 0
-        self._start, self._first = 0, 0  # of the next sweep, and of frame 0; zero is not yet chosen
-        self.advertise(BOX_MARKERS)
-        try:
-            self.advertise(BOXES)
-        except ModuleNotFoundError:
-            self.get_logger().warning(f"{BOXES.name} is not published: install the ROS package vision_msgs")
+        self._source = self.settings(PoseSourceSettings)
+        self._materials = self.settings(MaterialSettings).load()
+        self._markers = MarkerScene(listed_names(self._source.ignore_namespaces), self._materials)
+        self._device = choose_device(self.settings(DeviceSettings).device)  # the later stages follow the scan
+        self._world: LiveWorld | None = None
+        self._has_scene = False
+        self._has_begun = False
+        self._revision: int | None = None
+        self._now_ns = 0
+        self._quit_at = math.inf
+        self._end_ns = self.times.covering(self.scenario.duration_ns)  # simulated time; 0 for none
+        for sensor in self.plans:
+            self.advertise(BOX_MARKERS.under(sensor))
+            try:
+                self.advertise(BOXES.under(sensor))
+            except ModuleNotFoundError:
+                self.warn_once(f"{BOXES.name} is not published: install the ROS package vision_msgs")
         compile_kernels()
 
+    def share(self, world: LiveWorld) -> None:
+        self._world = world
+
     def start(self) -> None:
-        self._poses = TruePose(self, self._frames, self._source.odometry_topic, self._try_sweep)
-        self.listener = SceneListener(self, self._source.scene_topic, self._on_scene)
-        if self._robot.is_topic:
-            self.create_subscription(String, self._robot.robot_description, self._on_description, LATCHED)
-        self.create_timer(self.period_ns / 1e9 / POLLS, self._poll, clock=STEADY)
-        self.hold.start()
+        super().start()
+        world = self._world
+        self._poses = RosPoses(self, self._markers, self._wake, is_shared=bool(world))
+        self._work = AfterInputs(self, self._cast_due, self._poses.received)
+        listener = SceneListener(
+            self, self._source.scene_topic, self._on_scene, own_latched=1 if world else 0
+        )
+        self._descriptions: dict[str, str] = {}
+        if world:
+            self._has_scene = True
+            world.on_time = self._wake
+            world.on_new_simulation = lambda: self._use(world.simulation)
+            world.feed.own_subscriptions = lambda: listener.subscriptions
+            self._use(world.simulation)
+            if world.feed.tracked or any(
+                map(self._is_of_scene, listed_names(self._source.ignore_namespaces))
+            ):
+                self._take_scene_as_markers()
+        else:
+            empty = Scene(materials=self._materials)
+            self._use(Simulation.of_scenario(self.scenario, scene=empty, ideal=True, moving=False))
+        for plan in self.scenario.robots:
+            if plan.description.is_topic:
+                topic = plan.description.robot_description
+                self.create_subscription(String, topic, partial(self._on_description, plan.name), LATCHED)
+                watch_type(self, topic, String)
+        self._quiet_until = time.monotonic() + QUIET_SECONDS
+        self.create_timer(self.times.step_ns / 1e9 / POLLS, self._poll, clock=STEADY)
+
+    def _use(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._poses.serve(simulation)
+        for sensor in simulation.sensors.values():
+            sensor.device = self._device
+        for robot, description in self._descriptions.items():
+            simulation.robots[robot].set_description(description)
+        self.use_settings()
+
+    def use_settings(self) -> None:
+        for name, sensor in self._simulation.sensors.items():
+            sensor.optics = self.plans[name].settings(self.settings(Optics))
 
     def _on_scene(self, raw: bytes) -> None:
         try:
-            self.take_markers(read_markers(raw))
+            markers = read_markers(raw)
         except InputError as error:
             self.warn_once(str(error))
+            return
+        revision = markers[-1] if markers and markers[-1].ns == REVISION else None
+        if self._world and revision and revision.text == self._world.feed.author:
+            return
+        if any(self._is_of_scene(m.ns) or (m.action == DELETE_ALL and not m.ns) for m in markers):
+            self._take_scene_as_markers()
+        self._take_markers(markers)
+        if revision and not self._world:
+            self._revision = revision.id
+            self.report_progress()
 
-    def take_markers(self, markers: Iterable[Marker]) -> None:
-        now = self.get_clock().now().nanoseconds / 1e9
+    def _is_of_scene(self, namespace: str) -> bool:
+        return may_be_of_a_scene(namespace, self._materials)
+
+    def _take_scene_as_markers(self) -> None:
+        """The shared scene will do only while no other node changes, moves or hides a part of it."""
+        if self._world and self._poses.casts_own_scene:
+            self._poses.casts_own_scene = False
+            self._world.feed.hand_to(self._take_markers)
+
+    def _take_markers(self, markers: Iterable[Marker]) -> None:
+        now = self.now_ns() / 1e9
         for marker in markers:
             try:
                 self._markers.apply(marker, now)
@@ -82,115 +145,106 @@ class RaycasterNode(StageNode):
                 self.warn_once(str(error))
         self._has_scene = True
 
-    def _on_description(self, message: String) -> None:
+    def _on_description(self, robot: str, message: String) -> None:
         try:
-            body = RobotSettings(robot_description=message.data).load(self.materials, self._frames)
+            self._simulation.robots[robot].set_description(message.data)
+            self._descriptions[robot] = message.data
         except InputError as error:
             self.warn_once(f"the robot's description is ignored: {error}")
-            return
-        if self._body:
-            self._body.leave(self._markers.scene)
-        self._body = body
 
     def _missing(self) -> str:
-        if not self.get_clock().now().nanoseconds:
+        """What the node cannot cast without."""
+        if not self.now_ns():
             return "/clock, as use_sim_time is set"
-        if self._robot.is_topic and not self._body:
-            return f"a URDF on `{self._robot.robot_description}`"
+        for plan in self.scenario.robots:
+            if plan.description.is_topic and plan.name not in self._descriptions:
+                return f"a URDF on `{plan.description.robot_description}`"
         return "" if self._has_scene else f"markers on `{self._source.scene_topic}`"
 
     def _poll(self) -> None:
-        if missing := self._missing():
-            self._idle_polls += 1
-            self.hold.until(self.get_clock().now().nanoseconds)
-            if self._idle_polls > QUIET_POLLS:
-                self.warn_once(f"waiting for {missing}")
-        self._lagging_polls += self._lagging_polls > 0
-        self._try_sweep()
+        now = time.monotonic()
+        missing = self._missing()
+        is_starting = self.has_own_clock and not self.now_ns()
+        if missing and now > self._quiet_until and not is_starting:
+            self.warn_once(f"waiting for {missing}")
+        if not self._end_ns or self._simulation.time_ns < self._end_ns:
+            self._quit_at = now + OVERTIME_SECONDS
+        elif now > self._quit_at:
+            self.get_logger().warning("the run's duration is over, and its last clouds did not come out")
+            self.is_finished = True
+        self._wake()
 
-    def _try_sweep(self) -> None:
-        now, period = self.get_clock().now().nanoseconds, self.period_ns
-        if now < self._last_time:
-            self.get_logger().warning("time jumped back: starting again from now")
+    def _wake(self) -> None:
+        self._follow_clock()
+        until_ns = self._until_ns()
+        if self._has_begun and any(s.next_end_ns <= until_ns for s in self._simulation.sensors.values()):
+            if self.has_own_clock:
+                self._cast_due()
+            else:
+                self._work.request()
+        self.report_progress()
+
+    def _follow_clock(self) -> None:
+        simulation = self._simulation
+        before_ns = self._now_ns
+        self._now_ns = now_ns = self.now_ns()
+        if now_ns < before_ns:
+            if not self.has_own_clock:
+                self.get_logger().warning("time jumped back: starting again from now")
             self._poses.forget()
-            self._start = self._first = 0
-        self._last_time = now
+            self._has_begun = False
+            if not self._world:
+                simulation.reset()
         if self._missing():
             return
-        self._start = self._start or first_stamp(period, now)
-        posed = now < self._start + period or self._sweep_if_known(now)
-        # Somebody else's pose may come only when the clock runs on.
-        needs_time = not posed and self._source.odometry_topic != ODOMETRY.name
-        self.hold.until(now + period if needs_time else self._start + 2 * period)
+        if not self._world:
+            if not (self._has_begun or self.has_own_clock):
+                simulation.earliest_stamp_ns = now_ns
+            simulation.time_ns = now_ns - simulation.timetable.origin_ns
+        if not self._has_begun:
+            self._has_begun = True
+            for sensor in simulation.sensors.values():
+                sensor.skip_to(simulation.time_ns)
 
-    def _sweep_if_known(self, now: int) -> bool:
-        """Return whether the sensor's pose is known."""
-        period = self.period_ns
-        late = now - self._start - period > PATIENCE_NS + period
+    def _until_ns(self) -> int:
+        return min(self._simulation.time_ns, self._end_ns) if self._end_ns else self._simulation.time_ns
+
+    def _cast_due(self) -> None:
+        simulation = self._simulation
+        until_ns = self._until_ns()
+        sweeps: Iterable[Sweep] = simulation.due_sweeps(until_ns)
+        if not self.has_own_clock:
+            # The first sweep may have had to build the scene's BVHs.
+            is_under_way = any(health.scans > 1 for health in self.health.values())
+            if simulation.skip_backlog(self.overload, until_ns) and is_under_way:
+                self.warn_of_overload()
+            sweeps = itertools.islice(sweeps, len(self.plans))  # then look at the backlog again
         try:
-            end = self._poses.sensor(self._start + period)
-        except TransformException as error:
-            if late:
-                self.warn_once(f"no scans without the pose of {self._frames.sensor_frame!r}: {error}", "pose")
-                self._start += (now - PATIENCE_NS - self._start) // period * period
-            return False
-        except InputError as error:
-            self.warn_once(
-                f"no scans, as the pose of {self._frames.sensor_frame!r} is faulty: {error}", "pose"
-            )
-            self._start += period
-            return True
-        if self._poses.is_outage(self._start, self._start + period):
-            self.warn_once(f"no scans for a pause in the poses of {self._frames.sensor_frame!r}", "pose")
-            while self._poses.is_outage(self._start, self._start + period) and self._start < now:
-                self._start += period
-            return True
-        self.resolved("pose")
-        if late:
-            self.warn_once("cannot keep up with the sensor's rate: skipping scans")
-            self._start = 0
-            return True
-        try:
-            self._sweep(self._poses.sensor(self._start), end)
-        except Lagging:
-            self._lagging_polls = self._lagging_polls or 1
-            return True
-        except TransformException:
-            pass  # the poses began during this sweep
+            for sweep in sweeps:
+                frame = self.plans[sweep.name].frames.sensor_frame
+                self.send(box_messages(sweep, frame, self.is_heard))
+                self.emit(sweep.name, sweep.scan, to_header(sweep.start_ns, frame))
+                if not self.has_own_clock:
+                    self._wake()
         except InputError as error:
             self.warn_once(f"no scan: {error}")
-        self._start, self._lagging_polls = self._start + period, 0
-        return True
 
-    def _sweep(self, start: Array, end: Array) -> None:
-        stamp, period, scene = self._start, self.period_ns / 1e9, self._markers.scene
-        self._markers.place(self._locate, stamp / 1e9, period)
-        if self._body:
-            self._body.place(scene, start, end, period, partial(self._poses.on_sensor, nanoseconds=stamp))
-        if self._raycaster.optics != self.settings(Optics):
-            self._raycaster.optics = self.settings(Optics)
-        velocity, spin = velocities(start, end, period)
-        self._first, name = self._first or stamp, self._frames.sensor_frame
-        frame = (stamp - self._first) // self.period_ns
-        scan = self._raycaster.cast(start, velocity=velocity, angular_velocity=spin, frame=frame)
-        if topics := [topic for topic in (BOXES, BOX_MARKERS) if self.is_heard(topic)]:
-            self.send(box_messages(boxes_in(scan, scene), stamp, stamp, name, topics))
-        self.emit(scan, Header(stamp=Time(nanoseconds=stamp).to_msg(), frame_id=name))
-
-    def _locate(self, frame: str) -> tuple[Array, Array] | None:
-        patient = self._lagging_polls <= LAGGING_POLLS
-        locate = partial(self._poses.frame, frame, patient=patient)
-        try:
-            start, end = locate(self._start), locate(self._start + self.period_ns)
-        except TransformException as error:
-            if patient and not self.has_warned(f"frame {frame}"):
-                raise Lagging from None
-            self.warn_once(
-                f"markers in frame {frame!r} are left out until TF knows it: {error}", f"frame {frame}"
-            )
-            return None
-        self.resolved(f"frame {frame}")
-        return start, end
+    def progress(self) -> Progress:
+        self._follow_clock()
+        name = self.get_fully_qualified_name()
+        now_ns = self._now_ns
+        if not self._has_begun:
+            return Progress(name, now_ns, 0, now_ns, self._revision)
+        origin_ns = self._simulation.timetable.origin_ns
+        sensors = self._simulation.sensors.values()
+        limits = [
+            now_ns + sensor.period_ns
+            if sensor.name in self._poses.needs_time
+            else origin_ns + sensor.next_end_ns + sensor.period_ns
+            for sensor in sensors
+        ]
+        done_ns = origin_ns + min(sensor.next_end_ns for sensor in sensors) - 1
+        return Progress(name, now_ns, done_ns, min(limits), self._revision)
 
 
 NODE = RaycasterNode

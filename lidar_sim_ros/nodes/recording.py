@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import signal
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,10 @@ from launch.logging import get_logger
 from lidar_sim_ros.nodes.launching import PACKAGE, Launch, stop_all
 
 LARGE = "points", "points2", "range_image", "intensity_image"
-RECORDED = *LARGE, "scan", "imu", "ground_truth/odom", "ground_truth/boxes", "ground_truth/box_markers"
-CLOUD_QUEUE, SMALL_QUEUE = 200, 4000  # messages: 20 s of each
+OF_A_SENSOR = *LARGE, "scan", "ground_truth/boxes", "ground_truth/box_markers"
+OF_A_ROBOT = "imu", "ground_truth/odom"
+CLOUD_QUEUE = 200  # messages: 20 s of each kind
+SMALL_QUEUE = 4000
 RESERVE_MB = 200  # on a full disk rosbag2 drops messages without a word, and leaves a bag that does not open
 
 
@@ -28,7 +31,7 @@ def recorder(launch: Launch) -> list[Action]:
         raise RuntimeError(f"record: {folder} exists; choose a new folder")
     if _is_full(folder):
         raise RuntimeError(f"record: the disk of {folder} has less than {RESERVE_MB} MB free")
-    topics = [*(f"/{launch.namespace}/{name}".replace("//", "/") for name in RECORDED), "/tf", "/tf_static"]
+    topics = [*_topics(launch), "/tf", "/tf_static"]
     scratch = tempfile.TemporaryDirectory()
     qos = Path(scratch.name, "qos.yaml")
     qos.write_text(yaml.safe_dump({topic: _qos(topic) for topic in topics if topic != "/tf_static"}))
@@ -39,8 +42,8 @@ def recorder(launch: Launch) -> list[Action]:
             return stop_all(event, context)
         metadata = folder / "metadata.yaml"
         if not context.is_shutdown:
-            cause = ", as the disk is nearly full" * _is_full(folder)
-            mend = f" Mend the bag with `ros2 bag reindex {folder}`." * (not metadata.is_file())
+            cause = ", as the disk is nearly full" if _is_full(folder) else ""
+            mend = "" if metadata.is_file() else f" Mend the bag with `ros2 bag reindex {folder}`."
             get_logger(PACKAGE).error(f"RECORDING HAS STOPPED{cause}. The simulator runs on.{mend}")
         elif metadata.is_file() and "\n  message_count: 0\n" in metadata.read_text():
             shutil.rmtree(folder)  # or it would block the launch that mends a mistake
@@ -63,7 +66,7 @@ def recorder(launch: Launch) -> list[Action]:
             "record",
             "-o",
             str(folder),
-            *["--use-sim-time"] * launch.simulated_time,
+            *(["--use-sim-time"] if launch.simulated_time else []),
             "--regex",  # Humble lacks --topics, and Lyrical takes no plain list
             f"^({'|'.join(topics)})$",
             "--qos-profile-overrides-path",
@@ -76,6 +79,14 @@ def recorder(launch: Launch) -> list[Action]:
         on_exit=after_exit,
     )
     return [process, OpaqueCoroutine(coroutine=watch_disk)]
+
+
+def _topics(launch: Launch) -> Iterator[str]:
+    for robot, sensors in launch.robots().items():
+        owned = [(robot, name) for name in OF_A_ROBOT]
+        owned += [(sensor, name) for sensor in sensors for name in OF_A_SENSOR]
+        for owner, name in owned:
+            yield "/" + "/".join(filter(None, (launch.namespace, owner, name)))
 
 
 def _qos(topic: str) -> dict[str, Any]:

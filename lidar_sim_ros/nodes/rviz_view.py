@@ -1,20 +1,33 @@
 """The view that a launch opens rviz2 with. Like `launching`, it imports none of our dependencies."""
 
-import json
+import copy
+import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+import yaml
 
-def own_view(shipped: Path, sensor_frame: str) -> Path:
+OF_A_SENSOR = "Points", "Boxes"  # the names of displays
+
+
+def own_view(shipped: Path, camera_frame: str, sensors: Sequence[str] = ("",)) -> Path:
     """The user's copy of the shipped view, made at the first launch. rviz saves to the file that it opened.
 
-    There is one for each frame, since rviz has no option for the frame that the camera follows.
+    rviz has no option for the frame that the camera follows or for the topics, so each choice has a file.
     """
-    view = Path.home() / ".rviz2" / "lidar_sim_ros" / f"{quote(sensor_frame, safe='')}.rviz"
+    name = quote(camera_frame, safe="")
+    if any(sensors):
+        name += "_" + hashlib.sha256(" ".join(sensors).encode()).hexdigest()[:8]
+    view = Path.home() / ".rviz2" / "lidar_sim_ros" / f"{name}.rviz"
     if view.is_file():
         return view
-    text = shipped.read_text().replace("Target Frame: lidar", f"Target Frame: {json.dumps(sensor_frame)}")
+    content = yaml.safe_load(shipped.read_bytes())
+    manager = content["Visualization Manager"]
+    manager["Views"]["Current"]["Target Frame"] = camera_frame
+    manager["Displays"] = [each for display in manager["Displays"] for each in _for_each(display, sensors)]
+    text = yaml.safe_dump(content, sort_keys=False)
     try:
         view.parent.mkdir(parents=True, exist_ok=True)
         partial = view.with_suffix(f".{os.getpid()}")
@@ -23,3 +36,13 @@ def own_view(shipped: Path, sensor_frame: str) -> Path:
     except OSError:  # a container may have no home to write to
         return shipped
     return view
+
+
+def _for_each(display: dict, sensors: Sequence[str]) -> list[dict]:
+    if display["Name"] not in OF_A_SENSOR or not any(sensors):
+        return [display]
+    copies = [copy.deepcopy(display) for _ in sensors]
+    for sensor, each in zip(sensors, copies, strict=True):
+        each["Name"] = f"{display['Name']} of {sensor}"
+        each["Topic"]["Value"] = f"{sensor}/{display['Topic']['Value']}"
+    return copies

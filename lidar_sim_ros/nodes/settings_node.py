@@ -1,116 +1,91 @@
-"""A node whose parameters come from settings classes, and whose messages are bytes already."""
+"""A node whose parameters come from settings classes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
-from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
 from rclpy.parameter import Parameter
-from rclpy.publisher import Publisher
-from rclpy.qos import DurabilityPolicy, QoSProfile
-from rosidl_runtime_py.utilities import get_message
 
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.settings import Settings
-from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE
-from lidar_sim_ros.io.messages.serialization import Message, Topic
-from lidar_sim_ros.simulation.options import CONFIG_HELP, ClockSettings, with_config
+from lidar_sim_ros.nodes.base_node import BaseNode
+from lidar_sim_ros.nodes.live_values import LiveValues
+from lidar_sim_ros.nodes.parameters import as_parameter, descriptor
+from lidar_sim_ros.simulation.config import CONFIG_HELP, with_config
+from lidar_sim_ros.simulation.options import ClockSettings, MaterialSettings, ScenarioSettings, SensorSettings
+from lidar_sim_ros.simulation.scenario import Scenario
 
 S = TypeVar("S", bound=Settings)
-STEADY = Clock(clock_type=ClockType.STEADY_TIME)  # for timers that must run while simulated time stands still
-QUEUE = 20  # scans; with a plain depth, ROS makes a topic reliable
-MOST_REMEMBERED = 1000  # warnings
+COMMON = ScenarioSettings, SensorSettings, MaterialSettings, ClockSettings  # of every node
 
 
-class SettingsNode(Node):
-    def __init__(
-        self, name: str, fixed: Sequence[type[Settings]], live: Sequence[type[Settings]] = ()
-    ) -> None:
-        """The `live` settings may change while the node runs."""
+class SettingsNode(BaseNode):
+    def __init__(self, name: str, fixed: Sequence[type[Settings]], live: Sequence[type[Settings]]) -> None:
+        """The `fixed` settings are read-only. The `live` ones may change while the node runs."""
         super().__init__(name)
-        self._live, self._warned, self._showing = live, dict[str, None](), False
-        self._outlets: dict[Topic, Publisher] = {}
+        kinds: list[type[Settings]] = [*COMMON, *fixed, *live]
+        self._live = live
+        self._kept = LiveValues(name)
+        self._is_showing = False
         config = self.declare_parameter(
             "config", "", ParameterDescriptor(description=CONFIG_HELP, read_only=True)
         )
-        given = {}
-        for kind in (*fixed, *live):
-            for key, field in kind.model_fields.items():
-                # Any type is let in, so that `visibility 200` works as well as 200.0.
-                descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True)
-                if (value := self.declare_parameter(key, None, descriptor).value) is not None:
-                    given[key] = value
-        values = with_config(config.value, given)
-        self._settings = {kind: kind.pick(values) for kind in (*fixed, *live)}
-        if values.get("own_clock") and ClockSettings.pick(values).own_clock:
+        values = with_config(config.value, self._given(kinds) | self._kept.read())
+        self.scenario = Scenario(values)
+        self._settings = {kind: kind.pick(values) for kind in kinds}
+        for kind, settings in self._settings.items():
+            for key, value in settings.in_force().items():
+                described = descriptor(kind.model_fields[key], read_only=kind not in live)
+                self.declare_parameter(key, as_parameter(value), described, ignore_override=True)
+        self.has_own_clock = self.settings(ClockSettings).own_clock
+        if self.has_own_clock:
             self.set_parameters([Parameter("use_sim_time", value=True)])
-        self._show_settings()
         self._after_change = self.create_guard_condition(self._show_settings)
         self.add_on_set_parameters_callback(self._change)
 
     def settings(self, kind: type[S]) -> S:
         return self._settings[kind]  # type: ignore[return-value]
 
-    def check(self, settings: Settings) -> None:
-        """Raise InputError for live settings that do not go with the rest."""
+    def use_settings(self) -> None:
+        """Put the live settings into effect. Raise InputError, before any change, if they do not fit."""
 
-    def advertise(self, *topics: Topic) -> None:
-        """Done early, this gives subscribers time to find a topic before its first message."""
-        for topic in (topic for topic in topics if topic not in self._outlets):
-            durability = DurabilityPolicy.TRANSIENT_LOCAL if topic.latched else DurabilityPolicy.VOLATILE
-            qos = QoSProfile(depth=QUEUE if topic.kind == CLOUD_TYPE else 200, durability=durability)
-            self._outlets[topic] = self.create_publisher(get_message(topic.kind), topic.name, qos)
-
-    def is_heard(self, topic: Topic) -> bool:
-        return topic in self._outlets and self._outlets[topic].get_subscription_count() > 0
-
-    def send(self, messages: Iterable[Message]) -> None:
-        for topic, _, raw in messages:
-            self.advertise(topic)
-            self._outlets[topic].publish(bytes(raw))
-
-    def warn_once(self, message: str, topic: str = "") -> None:
-        """Say a thing once, or once for its `topic` until that is `resolved`."""
-        if (key := topic or message) not in self._warned:
-            self.get_logger().warning(message)
-            self._warned[key] = None
-            if len(self._warned) > MOST_REMEMBERED:
-                del self._warned[next(iter(self._warned))]
-
-    def has_warned(self, topic: str) -> bool:
-        return topic in self._warned
-
-    def resolved(self, topic: str) -> None:
-        self._warned.pop(topic, None)
+    def _given(self, kinds: Sequence[type[Settings]]) -> dict[str, Any]:
+        """The values that the node was started with. Only a declared parameter shows its value."""
+        given = {}
+        for key in (key for kind in kinds for key in kind.model_fields):
+            value = self.declare_parameter(key, None, ParameterDescriptor(dynamic_typing=True)).value
+            self.undeclare_parameter(key)
+            if value is not None and value != "":
+                given[key] = value
+        return given
 
     def _change(self, parameters: list[Parameter]) -> SetParametersResult:
-        if self._showing:
+        if self._is_showing:
             return SetParametersResult(successful=True)
-        changes: dict[str, Any] = {parameter.name: parameter.value for parameter in parameters}
+        changes = {parameter.name: parameter.value for parameter in parameters}
+        before = self._settings
         try:
-            for kind in self._settings:
-                if kind not in self._live and (fixed := changes.keys() & kind.model_fields):
-                    raise InputError(f"{', '.join(fixed)} can only be set when the node starts")
-            changed = {kind: self._settings[kind].changed(changes) for kind in self._live}
-            for settings in changed.values():
-                self.check(settings)
-            self._settings |= changed
+            self._settings = before | {kind: before[kind].changed(changes) for kind in self._live}
+            self.use_settings()
         except InputError as error:
+            self._settings = before
             return SetParametersResult(successful=False, reason=str(error))
+        try:
+            self._kept.write(self._live_values())
+        except OSError as error:
+            self.warn_once(f"changed parameters will not survive a respawn: {error}")
         self._after_change.trigger()
         return SetParametersResult(successful=True)
 
+    def _live_values(self) -> dict[str, Any]:
+        return {key: value for kind in self._live for key, value in self.settings(kind).in_force().items()}
+
     def _show_settings(self) -> None:
         """Make the parameters say what is in force, with its proper type: a preset changes others."""
-        values = {
-            key: value for settings in self._settings.values() for key, value in settings if value is not None
-        }
-        if stale := [
-            Parameter(k, value=v)
-            for k, v in values.items()
-            if repr(self.get_parameter_or(k).value) != repr(v)
-        ]:
-            self._showing = True
-            self.set_parameters(stale)
-            self._showing = False
+        shown = {key: as_parameter(value) for key, value in self._live_values().items()}
+        stale = [key for key, value in shown.items() if repr(self.get_parameter_or(key).value) != repr(value)]
+        self._is_showing = True
+        try:
+            self.set_parameters([Parameter(key, value=shown[key]) for key in stale])
+        finally:
+            self._is_showing = False

@@ -1,70 +1,86 @@
-"""What the three stages share: how a Scan goes out."""
-
-from __future__ import annotations
+"""What the three stages share: how a Scan goes out. Each serves all the sensors of a scenario."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from rclpy.time import Time
-from sensor_msgs.msg import PointCloud2, PointField
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.core.settings import Settings
-from lidar_sim_ros.io.clouds.fields import as_bytes
+from lidar_sim_ros.io.clouds.external import ExternalCloud
 from lidar_sim_ros.io.clouds.scan_records import to_records
-from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE, cloud_arguments, point_fields
+from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE
 from lidar_sim_ros.io.messages.serialization import Topic
+from lidar_sim_ros.nodes.conversions import stamp_of, to_cloud
 from lidar_sim_ros.nodes.health import Health
-from lidar_sim_ros.nodes.own_clock import ClockHold
+from lidar_sim_ros.nodes.progress import ProgressReports
 from lidar_sim_ros.nodes.settings_node import SettingsNode
-from lidar_sim_ros.simulation.options import ClockSettings, MaterialSettings, SensorSettings
-
-if TYPE_CHECKING:
-    from lidar_sim_ros.nodes.filter_node import FilterNode
+from lidar_sim_ros.simulation.overload import Overload
+from lidar_sim_ros.simulation.pacing import Progress
 
 
-def with_data(message: PointCloud2, data: Array) -> PointCloud2:
-    message.data.frombytes(data.ravel().data)  # assigning would check every byte in Python
-    return message
+class NextStage(Protocol):
+    """A stage in the same process, which takes its scans in memory."""
 
+    fed_in_memory: bool
 
-def _cloud_message(records: Array, header: Header) -> PointCloud2:
-    fields = [PointField(**field) for field in point_fields(records.dtype)]
-    return with_data(
-        PointCloud2(header=header, fields=fields, **cloud_arguments(records, dense=False)), as_bytes(records)
-    )
+    def receive(self, sensor: str, scan: Scan, header: Header) -> None: ...
+
+    def receive_external(
+        self, sensor: str, scan: Scan, cloud: ExternalCloud, original: PointCloud2
+    ) -> None: ...
 
 
 class StageNode(SettingsNode):
     def __init__(
-        self, name: str, output: str, fixed: Sequence[type[Settings]], live: Sequence[type[Settings]] = ()
+        self, name: str, output: str, fixed: Sequence[type[Settings]], live: Sequence[type[Settings]]
     ) -> None:
-        super().__init__(name, [SensorSettings, MaterialSettings, ClockSettings, *fixed], live)
-        self.options, self.materials = self.settings(SensorSettings), self.settings(MaterialSettings).load()
-        self.sensor = self.options.load()
-        self.advertise(topic := Topic(output, CLOUD_TYPE))
-        self.output, self.period_ns = self._outlets[topic], self.sensor.datasheet.period_ns
-        self.health, self.hold = (
-            Health(self, self.period_ns),
-            ClockHold(self, self.settings(ClockSettings).own_clock, self.is_connected),
-        )
-        self.downstream: FilterNode | None = None
+        super().__init__(name, fixed, live)
+        self.plans = {plan.name: plan for plan in self.scenario.sensors}
+        self.times = self.scenario.timetable()
+        self.periods_ns = dict(zip(self.plans, self.times.periods_ns, strict=True))
+        self.outputs = {
+            sensor: self.advertise(Topic(output, CLOUD_TYPE).under(sensor)) for sensor in self.plans
+        }
+        self.health = {sensor: Health(self, sensor, period) for sensor, period in self.periods_ns.items()}
+        self.downstream: NextStage | None = None
+        self.overload = Overload()
+        self._reports: ProgressReports | None = None
 
-    def hand_over_to(self, downstream: FilterNode) -> None:
-        self.downstream, downstream.fed_in_memory = downstream, True
+    def start(self) -> None:
+        if self.has_own_clock:
+            self._reports = ProgressReports(self, self.progress, self.is_connected)
+
+    def hand_over_to(self, downstream: NextStage) -> None:
+        self.downstream = downstream
+        downstream.fed_in_memory = True
 
     def is_connected(self) -> bool:
-        """Whether a scan that went out now would reach the next stage."""
-        return bool(self.downstream or self.output.get_subscription_count())
+        """Whether the scans that went out now would reach the next stage."""
+        return bool(self.downstream) or all(
+            output.get_subscription_count() for output in self.outputs.values()
+        )
 
-    def emit(self, scan: Scan, header: Header) -> None:
-        self.health.count(Time.from_msg(header.stamp).nanoseconds)
-        self.publish(scan, header)
+    def progress(self) -> Progress:
+        raise NotImplementedError
 
-    def publish(self, scan: Scan, header: Header) -> None:
+    def report_progress(self) -> None:
+        if self._reports:
+            self._reports.update()
+
+    def warn_of_overload(self) -> None:
+        self.warn_once(
+            "the CPU cannot keep up with the sensors' rate: skipping to the newest sweep. "
+            "Use fewer rays, or own_clock:=true to lose no scan"
+        )
+
+    def emit(self, sensor: str, scan: Scan, header: Header) -> None:
+        self.health[sensor].count(stamp_of(header))
+        self.publish(sensor, scan, header)
+
+    def publish(self, sensor: str, scan: Scan, header: Header) -> None:
         if self.downstream:
-            self.downstream.receive(scan, header)
-        if self.output.get_subscription_count():
-            self.output.publish(_cloud_message(to_records(scan), header))
+            self.downstream.receive(sensor, scan, header)
+        if self.outputs[sensor].get_subscription_count():
+            self.outputs[sensor].publish(to_cloud(to_records(scan), header))

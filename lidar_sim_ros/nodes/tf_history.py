@@ -1,32 +1,54 @@
-"""A TF buffer that knows its tree, and where its record has holes."""
+"""A TF buffer that knows its tree, and where its record has holes and jumps."""
 
 from collections import deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
 from geometry_msgs.msg import TransformStamped
+from rclpy.time import Time
 from tf2_ros import Buffer
 
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.nodes.conversions import stamp_of, to_matrix
+
+LATEST = 0
 LONGEST_PAUSE_NS = 5 * 10**8  # a longer one is an outage, unless the frame is always that slow
 SLOWER = 3  # times its last step
 
 
+class _Newest(NamedTuple):
+    stamp_ns: int
+    step_ns: int  # since the one before
+    message: TransformStamped
+
+
 class TfHistory(Buffer):
-    """tf2 interpolates across an outage of any length, which would give poses that the robot never had."""
+    """tf2 interpolates across an outage or a jump, which would give poses that the robot never had."""
 
     def __init__(self) -> None:
         super().__init__()
+        self.received = 0
         self._parents: dict[str, str] = {}
-        self._newest: dict[str, tuple[int, int, TransformStamped]] = {}  # stamp, step and message
+        self._newest: dict[str, _Newest] = {}
+        self._first: dict[str, int] = {}
         self._outages: deque[tuple[str, int, int]] = deque(maxlen=1000)
+        self._jumps: deque[tuple[str, int]] = deque(maxlen=1000)
 
     def set_transform(self, transform: TransformStamped, authority: str) -> None:
-        frame, stamp = self._link(transform), transform.header.stamp
-        now = stamp.sec * 10**9 + stamp.nanosec
-        before, step, last = self._newest.get(frame) or (now - 1, 0, transform)
-        if now > before:
-            if now - before > max(LONGEST_PAUSE_NS, SLOWER * step) and transform.transform != last.transform:
-                self._outages.append((frame, before, now))
-            self._newest[frame] = now, now - before, transform
+        frame = self._link(transform)
+        stamp_ns = stamp_of(transform.header)
+        self._first.setdefault(frame, stamp_ns)
+        last = self._newest.setdefault(frame, _Newest(stamp_ns, 0, transform))
+        if (step_ns := stamp_ns - last.stamp_ns) > 0:
+            is_pause = step_ns > max(LONGEST_PAUSE_NS, SLOWER * last.step_ns)
+            if is_pause and transform.transform != last.message.transform:
+                self._outages.append((frame, last.stamp_ns, stamp_ns))
+            elif step_ns == 1 and not np.allclose(
+                _matrix(transform), _matrix(last.message), rtol=0, atol=1e-5
+            ):
+                self._jumps.append((frame, stamp_ns))
+            self._newest[frame] = _Newest(stamp_ns, step_ns, transform)
         super().set_transform(transform, authority)
 
     def set_transform_static(self, transform: TransformStamped, authority: str) -> None:
@@ -36,22 +58,60 @@ class TfHistory(Buffer):
     def forget(self) -> None:
         """All but the static transforms."""
         self.clear()
-        self._newest.clear()
-        self._outages.clear()
+        for record in (self._newest, self._first, self._outages, self._jumps):
+            record.clear()
 
-    def line(self, frame: str) -> Iterator[str]:
+    def pose(self, parent: str, child: str, stamp_ns: int) -> Array:
+        """The 4x4 pose of the child in the parent. Raises TransformException if it is not known."""
+        return np.eye(4) if _plain(parent) == _plain(child) else _matrix(self._find(parent, child, stamp_ns))
+
+    def poses(self, parent: str, child: str, start_ns: int, end_ns: int) -> Array:
+        """At both ends of a sweep, 2 x 4 x 4. One that has a jump in it starts where the jump ended."""
+        between = self._between(parent, child)
+        jumps = [stamp for frame, stamp in self._jumps if start_ns < stamp < end_ns and frame in between]
+        if any(self._first.get(frame) == start_ns + 1 for frame in between):
+            jumps.append(start_ns + 1)
+        end = self.pose(parent, child, end_ns)
+        return np.array([self.pose(parent, child, max(jumps, default=start_ns)), end])
+
+    def newest(self, parent: str, child: str) -> int:
+        """The stamp of the latest pose; LATEST if it never changes. Raises TransformException."""
+        return (
+            LATEST if _plain(parent) == _plain(child) else stamp_of(self._find(parent, child, LATEST).header)
+        )
+
+    def hangs_from(self, frame: str, ancestor: str) -> bool:
+        return _plain(ancestor) in self._line(frame)
+
+    def is_outage(self, parent: str, child: str, start_ns: int, end_ns: int) -> bool:
+        """Whether a transform between the two frames was missing for some of that time."""
+        silent = {frame for frame, before, after in self._outages if before < end_ns and start_ns < after}
+        return bool(silent and silent & self._between(parent, child))
+
+    def _find(self, parent: str, child: str, stamp_ns: int) -> TransformStamped:
+        return self.lookup_transform(_plain(parent), _plain(child), Time(nanoseconds=stamp_ns))
+
+    def _between(self, parent: str, child: str) -> set[str]:
+        return {*self._line(parent)} ^ {*self._line(child)}
+
+    def _line(self, frame: str) -> Iterator[str]:
         """A frame and those above it."""
+        frame = _plain(frame)
         for _ in range(len(self._parents) + 1):  # a faulty tree may have a loop
             yield frame
             if not (frame := self._parents.get(frame, "")):
                 return
 
-    def is_outage(self, parent: str, child: str, start: int, end: int) -> bool:
-        """Whether a transform between the two frames was missing for some of that time."""
-        silent = {frame for frame, before, after in self._outages if before < end and start < after}
-        return bool(silent and silent & ({*self.line(parent)} ^ {*self.line(child)}))
-
     def _link(self, transform: TransformStamped) -> str:
-        frame = transform.child_frame_id.lstrip("/")
-        self._parents[frame] = transform.header.frame_id.lstrip("/")
+        self.received += 1
+        frame = _plain(transform.child_frame_id)
+        self._parents[frame] = _plain(transform.header.frame_id)
         return frame
+
+
+def _plain(frame: str) -> str:
+    return frame.lstrip("/")
+
+
+def _matrix(message: TransformStamped) -> Array:
+    return to_matrix(message.transform.translation, message.transform.rotation)

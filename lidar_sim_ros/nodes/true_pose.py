@@ -1,129 +1,133 @@
-"""Where the sensor and the markers' frames truly are, from TF or an Odometry topic. Nothing here waits."""
+"""Where a frame truly is: by TF, or by a robot's true pose and the TF from there. Nothing here waits."""
 
-import contextlib
-import math
 from collections.abc import Callable
-from typing import Any
+from typing import Protocol
 
 import numpy as np
-from geometry_msgs.msg import TransformStamped
+from geometry_msgs.msg import Transform, TransformStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.time import Time
-from tf2_ros import ExtrapolationException, TransformException, TransformListener
 
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.core.frames import FrameSettings
-from lidar_sim_ros.core.poses import pose_from_quaternion
-from lidar_sim_ros.io.messages.ground_truth import ODOMETRY
-from lidar_sim_ros.nodes.settings_node import SettingsNode
-from lidar_sim_ros.nodes.tf_history import TfHistory
+from lidar_sim_ros.nodes.base_node import SMALL_QUEUE, BaseNode
+from lidar_sim_ros.nodes.conversions import is_pose, to_vector, xyz
+from lidar_sim_ros.nodes.inputs import watch_type
+from lidar_sim_ros.nodes.tf_history import LATEST, TfHistory
+from lidar_sim_ros.simulation.simulation import Simulation
 
-LATEST = 0
-ALIVE_NS = 5 * 10**8  # a frame whose last transform is older has stopped
-_BODY = "odometry_body"
-
-
-class Lagging(Exception):
-    """A frame's transform for that time is probably on its way."""
+_WORLD = "world"
+_BODY = "body"
 
 
-class TruePose:
-    """Lookups raise TransformException until they can be answered."""
+class Anchor(Protocol):
+    """A frame whose pose in the world is known without TF, so that no estimate there can change it."""
+
+    frame: str
+
+    def poses(self, start_ns: int, end_ns: int) -> Array:
+        """2 x 4 x 4. Raises TransformException until they are known."""
+
+    def newest(self) -> int:
+        """The stamp of its latest pose, or LATEST if any can be asked for."""
+
+    def is_outage(self, start_ns: int, end_ns: int) -> bool: ...
+
+
+class WorldAnchor:
+    """The world itself, for frames that TF alone places."""
+
+    def __init__(self, frame: str) -> None:
+        self.frame = frame
+
+    def poses(self, start_ns: int, end_ns: int) -> Array:
+        return np.array([np.eye(4), np.eye(4)])
+
+    def newest(self) -> int:
+        return LATEST
+
+    def is_outage(self, start_ns: int, end_ns: int) -> bool:
+        return False
+
+
+class SimulatedAnchor(WorldAnchor):
+    """The base of a robot that a Simulation in this process moves."""
+
+    def __init__(self, simulation: Simulation, robot: str) -> None:
+        self._simulation = simulation
+        self._robot = simulation.robots[robot]
+        super().__init__(self._robot.frames.base_frame)
+
+    def poses(self, start_ns: int, end_ns: int) -> Array:
+        origin_ns = self._simulation.timetable.origin_ns
+        return self._robot.motion([max(stamp_ns - origin_ns, 0) / 1e9 for stamp_ns in (start_ns, end_ns)])
+
+
+class OdometryAnchor:
+    """The child frame of an Odometry topic, or `frame` if the messages name none."""
 
     def __init__(
-        self, node: SettingsNode, frames: FrameSettings, topic: str, on_odometry: Callable[[], None]
+        self, node: BaseNode, topic: str, frame: str, on_pose: Callable[[], None], *, reliable: bool
     ) -> None:
-        self._world, self._sensor, self._after_odometry = frames.world_frame, frames.sensor_frame, on_odometry
-        self._tf, self._odometry, self._body = TfHistory(), TfHistory() if topic else None, ""
-        self._last: dict[str, tuple[int, Array]] = {}  # one sweep's end is the next one's start
-        self._warn_once = node.warn_once
-        self._listener = TransformListener(self._tf, node)
-        if topic:  # only a best-effort subscription hears any publisher
-            reliability = (
-                ReliabilityPolicy.RELIABLE if topic == ODOMETRY.name else ReliabilityPolicy.BEST_EFFORT
-            )
-            node.create_subscription(
-                Odometry, topic, self._on_odometry, QoSProfile(depth=200, reliability=reliability)
-            )
+        self.frame = self._unnamed = frame
+        self.history = TfHistory()  # it interpolates the poses
+        self._node = node
+        self._on_pose = on_pose
+        # Only a best-effort subscription hears any publisher.
+        reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        qos = QoSProfile(depth=SMALL_QUEUE, reliability=reliability)
+        node.create_subscription(Odometry, topic, self._receive, qos)
+        watch_type(node, topic, Odometry)
 
-    def sensor(self, nanoseconds: int) -> Array:
-        return self._in_world(self._sensor, nanoseconds)
+    def poses(self, start_ns: int, end_ns: int) -> Array:
+        return self.history.poses(_WORLD, _BODY, start_ns, end_ns)
 
-    def is_outage(self, start: int, end: int) -> bool:
-        """Whether the sensor's poses paused then, so that those in between are guesses."""
-        world, sensor = self._world.lstrip("/"), self._sensor.lstrip("/")
-        if not self._odometry:
-            return self._tf.is_outage(world, sensor, start, end)
-        return self._odometry.is_outage(world, _BODY, start, end) or self._tf.is_outage(
-            self._body.lstrip("/") or sensor, sensor, start, end
-        )
+    def newest(self) -> int:
+        return self.history.newest(_WORLD, _BODY)
 
-    def frame(self, name: str, nanoseconds: int, *, patient: bool) -> Array:
-        """A marker's frame. If its transforms have stopped, or lag too long, it stays where it was last."""
-        if name in ("", self._world):
-            return np.eye(4)
-        if (known := self._last.get(name)) and known[0] == nanoseconds:
-            return known[1]
-        try:
-            self._last[name] = nanoseconds, self._in_world(name, nanoseconds)
-            return self._last[name][1]
-        except ExtrapolationException:
-            if patient and 0 < nanoseconds - self._newest(name) < ALIVE_NS:
-                raise Lagging from None
-            return self._in_world(name, LATEST)
+    def is_outage(self, start_ns: int, end_ns: int) -> bool:
+        return self.history.is_outage(_WORLD, _BODY, start_ns, end_ns)
 
-    def on_sensor(self, name: str, nanoseconds: int) -> Array | None:
-        """A link of the robot in the sensor's frame, then or else lately."""
-        for time in (nanoseconds, LATEST):
-            with contextlib.suppress(TransformException):
-                return _look_up(self._tf, self._sensor, name, time)
-        return None
-
-    def forget(self) -> None:
-        self._last.clear()
-        for buffer in filter(None, (self._tf, self._odometry)):
-            buffer.forget()
-
-    def _newest(self, frame: str) -> int:
-        parent = self._body if self._odometry and self._rides_on_body(frame) else self._world
-        stamp = self._tf.lookup_transform(parent.lstrip("/"), frame.lstrip("/"), Time()).header.stamp
-        return Time.from_msg(stamp).nanoseconds
-
-    def _in_world(self, frame: str, nanoseconds: int) -> Array:
-        if self._odometry and (frame == self._sensor or self._rides_on_body(frame)):
-            on_body = _look_up(self._tf, self._body or self._sensor, frame, nanoseconds)
-            return _look_up(self._odometry, self._world, _BODY, nanoseconds) @ on_body
-        return _look_up(self._tf, self._world, frame, nanoseconds)
-
-    def _rides_on_body(self, frame: str) -> bool:
-        """Such a frame follows the odometry; the way to any other must not lead through an estimate."""
-        return (self._body or self._sensor).lstrip("/") in self._tf.line(frame.lstrip("/"))
-
-    def _on_odometry(self, message: Odometry) -> None:
-        """A buffer of its own interpolates the poses, and keeps them apart from any estimate on TF."""
-        edge, pose = TransformStamped(child_frame_id=_BODY), message.pose.pose
-        edge.header.stamp, edge.header.frame_id, move = message.header.stamp, self._world, edge.transform
-        move.translation.x, move.translation.y, move.translation.z = _xyz(pose.position)
-        q = move.rotation = pose.orientation
-        if not (abs(math.hypot(q.x, q.y, q.z, q.w) - 1) < 0.005 and math.isfinite(sum(_xyz(pose.position)))):
-            self._warn_once(
+    def _receive(self, message: Odometry) -> None:
+        pose = message.pose.pose
+        if not is_pose(pose.position, pose.orientation):
+            self._node.warn_once(
                 "odometry is ignored while its position is not finite or its quaternion is not of length 1"
             )
             return
-        assert self._odometry
-        self._body = message.child_frame_id
-        self._odometry.set_transform(edge, "odometry")
-        self._after_odometry()
+        moved = Transform(translation=to_vector(np.array(xyz(pose.position))), rotation=pose.orientation)
+        edge = TransformStamped(child_frame_id=_BODY, transform=moved)
+        edge.header.stamp = message.header.stamp
+        edge.header.frame_id = _WORLD
+        self.frame = message.child_frame_id or self._unnamed
+        self.history.set_transform(edge, "odometry")
+        self._on_pose()
 
 
-def _look_up(buffer: TfHistory, parent: str, child: str, nanoseconds: int) -> Array:
-    parent, child = parent.lstrip("/"), child.lstrip("/")
-    if parent == child:
-        return np.eye(4)
-    found = buffer.lookup_transform(parent, child, Time(nanoseconds=nanoseconds)).transform
-    return pose_from_quaternion(_xyz(found.translation), (*_xyz(found.rotation), found.rotation.w))
+class TruePose:
+    """One frame, by way of an anchor. Lookups raise TransformException until they can be answered."""
 
+    def __init__(self, tf: TfHistory, anchor: Anchor, frame: str) -> None:
+        self._tf = tf
+        self._anchor = anchor
+        self._frame = frame
 
-def _xyz(vector: Any) -> tuple[float, float, float]:
-    return vector.x, vector.y, vector.z
+    def during(self, start_ns: int, end_ns: int) -> Array:
+        """Its poses in the world at both stamps, 2 x 4 x 4."""
+        on_anchor = self._tf.poses(self._anchor.frame, self._frame, start_ns, end_ns)
+        return self._anchor.poses(start_ns, end_ns) @ on_anchor
+
+    def lately(self, start_ns: int, end_ns: int) -> Array:
+        """The same for a frame whose transforms have stopped: it stays where it was last."""
+        newest_ns = self._anchor.newest()
+        stamps = (min(stamp_ns, newest_ns or stamp_ns) for stamp_ns in (start_ns, end_ns))
+        return self._anchor.poses(*stamps) @ self._tf.pose(self._anchor.frame, self._frame, LATEST)
+
+    def newest(self) -> int:
+        """The stamp of its latest pose, or LATEST if any can be asked for."""
+        stamps = self._anchor.newest(), self._tf.newest(self._anchor.frame, self._frame)
+        return min((stamp for stamp in stamps if stamp != LATEST), default=LATEST)
+
+    def is_outage(self, start_ns: int, end_ns: int) -> bool:
+        """Whether its poses paused then, so that those in between are guesses."""
+        on_anchor = self._tf.is_outage(self._anchor.frame, self._frame, start_ns, end_ns)
+        return on_anchor or self._anchor.is_outage(start_ns, end_ns)

@@ -1,4 +1,4 @@
-"""The user's robot in the scene: it rides with the sensor and blocks its rays."""
+"""A robot's shape, as objects that move with it and block rays."""
 
 from __future__ import annotations
 
@@ -11,75 +11,90 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import FrameSettings
 from lidar_sim_ros.core.labels import Label
+from lidar_sim_ros.core.poses import transform
+from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.objects import SceneObject, Transforms
 from lidar_sim_ros.scene.scene import Scene
 
 if TYPE_CHECKING:
-    from lidar_sim_ros.scene.loaders.urdf import Robot
+    from lidar_sim_ros.scene.loaders.urdf import Robot as RobotModel
 
-FIRST_ID = 1_000_000_000  # of the robot's parts
-HOUSING = 0.4  # metres: a part round the sensor that is no larger than this is the sensor itself
-Locate = Callable[[str], Array | None]  # a frame's pose in the sensor's, if it is known
+FIRST_ID = 1_000_000_000  # the object id of the first robot; the others count on from it
+HOUSING = 0.4  # metres: a part round a sensor that is no larger than this is the sensor itself
+Locate = Callable[[str], Array | None]  # a TF frame's 4x4 pose in a reference frame, if it is known
 
 
 class Body:
-    def __init__(self, robot: Robot, frames: FrameSettings) -> None:
-        self._robot, self._frames = robot, frames
-        self._rest = {self._frame(link): pose for link, pose in robot.rest.items()}  # by TF frame
-        self._base = self._rest.get(frames.base_frame, np.eye(4))
-        self._links: dict[str, str] | None = None  # of each object, once they are in the scene
+    """`scene` holds an empty object at the robot's base, and then one for each part. All share one id."""
 
-    def mount(self, *, required: bool) -> Array | None:
-        """The sensor on the base: at the link of its frame, or else at the robot's only LiDAR."""
-        sensor = self._rest.get(self._frames.sensor_frame)
-        lidars = self._robot.lidars
+    def __init__(
+        self, model: RobotModel, frames: FrameSettings, object_id: int, materials: MaterialTable
+    ) -> None:
+        self._model = model
+        self._frames = frames
+        self._rest = {self._frame(link): pose for link, pose in model.rest.items()}
+        self._base = self._rest.get(frames.base_frame, np.eye(4))
+        parts = [("base", Mesh(np.empty((0, 3, 3)))), *model.parts]
+        objects = [
+            SceneObject(f"robot {object_id}/{link}/{number}", object_id, mesh, label=Label.OTHER_OBJECT)
+            for number, (link, mesh) in enumerate(parts)
+        ]
+        self._names = [item.name for item in objects]
+        self.scene = Scene(objects, materials=materials)
+
+    def mount(self, sensor_frame: str, *, required: bool) -> Array | None:
+        """A sensor's 4x4 pose on the base: at the link of its frame, or else at the robot's only LiDAR."""
+        sensor = self._rest.get(sensor_frame)
+        lidars = self._model.lidars
         if sensor is None and not required:
             return None
         if sensor is None and len(lidars) != 1:
-            choices = ", ".join([link for link, _ in lidars] or self._robot.rest)
+            choices = ", ".join([link for link, _ in lidars] or self._model.rest)
             raise InputError(
-                f"the robot has no link {self._frames.sensor_frame!r}: "
+                f"the robot has no link {sensor_frame.removeprefix(self._frames.prefix)!r}: "
                 f"give a `mount`, or set `sensor_frame` to one of {choices}"
             )
         if sensor is None:
             link, offset = lidars[0]
-            sensor = self._robot.rest[link] @ offset
+            sensor = self._model.rest[link] @ offset
         return np.linalg.inv(self._base) @ sensor
 
     def clearance(self) -> float:
         """Metres from the ground up to the base, if the robot has a `base_footprint` to tell it."""
-        return float(self._base[2, 3] - self._robot.rest.get("base_footprint", self._base)[2, 3])
+        return float(self._base[2, 3] - self._model.rest.get("base_footprint", self._base)[2, 3])
 
-    def place(self, scene: Scene, start: Array, end: Array, period: float, locate: Locate) -> None:
-        """For the sweep between two poses of the sensor. A link that `locate` does not know is at rest."""
-        rest = self._robot.rest
+    def move(self, reference: Array, period: float, locate: Locate) -> None:
+        """Move the parts for one sweep.
+
+        Args:
+            reference: 2 x 4 x 4 poses in the world of a frame on the robot, at the sweep's start and end.
+            period: The sweep's length in seconds.
+            locate: Gives frames in that reference frame. A link that it does not know is at rest.
+        """
+        rest = self._model.rest
         known = {link: pose for link in rest if (pose := locate(self._frame(link))) is not None}
-        link = next(iter(known), "")
-        root = known[link] @ np.linalg.inv(rest[link]) if known else locate(self._frames.base_frame)
+        first = next(iter(known), "")
+        root = known[first] @ np.linalg.inv(rest[first]) if known else locate(self._frames.base_frame)
         if root is None:
             raise InputError(f"no transform leads from {self._frames.sensor_frame!r} to a link of the robot")
-        on_sensor = {link: root @ pose for link, pose in rest.items()} | known
-        if self._links is None:
-            self._links = {}
-            for number, (link, mesh) in enumerate(self._robot.parts):
-                if not _is_housing(mesh, np.linalg.inv(on_sensor[link])[:3, 3]):
-                    name = f"own robot/{link}/{number}"
-                    scene.put(SceneObject(name, FIRST_ID + number, mesh, label=Label.OTHER_OBJECT))
-                    self._links[name] = link
-        poses = np.array([on_sensor[link] for link in self._links.values()]).reshape(-1, 4, 4)
-        scene.move_all(self._links, Transforms.between(start @ poses, end @ poses, period))
+        links = {link: root @ pose for link, pose in rest.items()} | known
+        poses = np.array([root @ self._base, *(links[link] for link, _ in self._model.parts)])
+        start, end = reference
+        self.scene.move_all(self._names, Transforms.between(start @ poses, end @ poses, period))
 
-    def leave(self, scene: Scene) -> None:
-        for name in self._links or ():
-            scene.remove(name)
-        self._links = None
+    def housing(self, sensor_position: Array) -> list[str]:
+        """The names of the small parts that now enclose a point of the world."""
+        return [item.name for item in self.scene.objects.values() if _is_housing(item, sensor_position)]
 
     def _frame(self, link: str) -> str:
-        named = link in (self._frames.sensor_frame, self._frames.base_frame)
-        return link if named else self._frames.prefix + link
+        is_named = link in (self._frames.sensor_frame, self._frames.base_frame)
+        return link if is_named else self._frames.prefix + link
 
 
-def _is_housing(mesh: Mesh, eye: Array) -> bool:
-    low, high = mesh.bounds if len(mesh) else (eye, eye)
+def _is_housing(part: SceneObject, sensor_position: Array) -> bool:
+    if not len(part.mesh):
+        return False
+    low, high = part.mesh.bounds
+    eye = transform(np.linalg.inv(part.pose), sensor_position)
     return bool((high - low <= HOUSING).all() and (low - 0.01 <= eye).all() and (eye <= high + 0.01).all())

@@ -1,39 +1,56 @@
-"""Where the vehicle and its sensor are at each moment."""
+"""Trajectories: a pose for every moment."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.poses import velocities
 from lidar_sim_ros.scene.paths import MotionPath, MotionPaths
 
-Trajectory = Callable[[ArrayLike], Array]  # from seconds to a pose, or from n of them to n poses
-
-
-class Ride(NamedTuple):
-    base: Trajectory
-    mount: Array  # the sensor on the base
-
-    @staticmethod
-    def of_sensor(path: Trajectory, mount: Array) -> "Ride":
-        inverse = np.linalg.inv(mount)
-        return Ride(lambda seconds: path(seconds) @ inverse, mount)
-
-    def sensor(self, seconds: ArrayLike) -> Array:
-        return self.base(seconds) @ self.mount
+Trajectory = Callable[[ArrayLike], Array]  # from seconds to a 4x4 pose, or from n of them to n x 4 x 4
+INSTANT = 1e-4  # seconds over which a velocity is measured
 
 
 def still(pose: Array) -> Trajectory:
     return lambda seconds: np.broadcast_to(pose, (*np.shape(seconds), 4, 4))
 
 
-def drive(route: Array, speed: float, ramp: float = 0) -> Trajectory:
-    """Laps of a closed route at a steady speed, facing forward."""
+def drive(route: Array, speed: float, ramp: float = 0, start: float = 0) -> Trajectory:
+    """Laps of a closed route, facing forward.
+
+    Args:
+        route: n x 3 points, in metres.
+        speed: In m/s.
+        ramp: Seconds in which it gathers that speed from rest.
+        start: Metres along the route at time zero.
+    """
     laps = MotionPath.through(route, speed=speed or 1, loop=True)
-    return replace(laps, ramp=ramp) if speed else still(laps(0))
+    return replace(laps, ramp=ramp, start=start / speed) if speed else still(laps(start))
+
+
+def drift(pose: Array, start: float, velocity: Array, angular_velocity: Array) -> Trajectory:
+    """Steady motion through `pose` at the time `start`. Velocities are m/s and rad/s in the world's axes."""
+
+    def poses_at(seconds: ArrayLike) -> Array:
+        elapsed = np.reshape(seconds, (-1, 1)) - start
+        poses = np.tile(pose, (len(elapsed), 1, 1))
+        poses[:, :3, :3] = Rotation.from_rotvec(elapsed * angular_velocity).as_matrix() @ pose[:3, :3]
+        poses[:, :3, 3] += elapsed * velocity
+        return poses.reshape(*np.shape(seconds), 4, 4)
+
+    return poses_at
+
+
+def velocities_at(path: Trajectory, seconds: float) -> tuple[Array, Array]:
+    """The linear and the angular velocity, in m/s and rad/s in the world's axes."""
+    earlier = max(seconds - INSTANT, 0)  # a path begins at time zero
+    later = seconds + INSTANT
+    before, after = path([earlier, later])
+    return velocities(before, after, later - earlier)
 
 
 def together(paths: Sequence[Trajectory]) -> Trajectory:

@@ -1,4 +1,4 @@
-"""The three stages in a row."""
+"""The three stages in a row, for one sensor that is placed by hand."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.attenuation.physics import Physics
-from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.device import HOST, Device
@@ -18,7 +17,7 @@ from lidar_sim_ros.raycast.raycaster import Raycaster
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.sensor import Sensor
-from lidar_sim_ros.simulation.stages import LaterStages
+from lidar_sim_ros.simulation.stages import StageChain
 
 
 def _of_raycaster(name: str) -> Any:
@@ -27,13 +26,22 @@ def _of_raycaster(name: str) -> Any:
     )
 
 
-class Simulator(LaterStages):
-    """A sensor in a scene. Each argument is an attribute too, and may be replaced between scans.
+class Simulator(StageChain):
+    """One sensor that you place by hand. For robots, several sensors or a clock, use `Simulation`.
 
-    `ray_drop` is True for the shipped model, False for none, or a `RayDrop`. `threads` of 0 means all
-    cores; it never changes a result. `device` comes from `choose_device`.
+    Each argument is an attribute too, and may be replaced between scans. A Simulator can be copied, pickled
+    and shared among threads.
 
-    It can be copied, pickled, and shared among threads.
+    Args:
+        scene: What the sensor looks at.
+        sensor: Its rays and its datasheet.
+        weather: Fog, rain and snow; unset, clear air.
+        physics: How the receiver detects and measures echoes.
+        optics: Whether beams have a width, and pass through glass.
+        ray_drop: True for the shipped model, False for none, or a `RayDrop`.
+        seed: With the frame number, it fixes every random draw.
+        threads: How many threads to use; 0 for all cores. It never changes a result.
+        device: The CPU, or what `choose_device` returns.
     """
 
     scene = _of_raycaster("scene")
@@ -42,6 +50,7 @@ class Simulator(LaterStages):
     ignore = _of_raycaster("ignore")
     threads = _of_raycaster("threads")
     device = _of_raycaster("device")
+    materials: Any = property(lambda self: self.scene.material_table)
 
     def __init__(
         self,
@@ -57,11 +66,9 @@ class Simulator(LaterStages):
         device: Device = HOST,
     ) -> None:
         self.raycaster = Raycaster(scene, sensor, optics=optics, threads=threads, device=device)
-        self.weather = weather
-        self.physics = physics
-        self.ray_drop = ray_drop
-        self.seed = seed
-        self.next_frame = 0
+        super().__init__(
+            sensor, weather=weather, physics=physics, ray_drop=ray_drop, seed=seed, threads=threads
+        )
 
     def scan(
         self,
@@ -71,12 +78,16 @@ class Simulator(LaterStages):
         angular_velocity: ArrayLike = (0, 0, 0),
         frame: int | None = None,
     ) -> Scan:
-        """One sweep, with pose and velocities as for `Raycaster.cast`.
+        """Simulate one sweep.
 
-        The seed and the frame number fix every random draw. Frames count up unless one is given.
+        Args:
+            pose: 4x4, sensor to world, at the start of the sweep.
+            velocity: Three numbers in m/s, in the world's axes.
+            angular_velocity: Three numbers in rad/s, in the world's axes.
+            frame: The sweep's number; unset, one more than the last.
         """
         with self._frames(1, frame) as (number,):
-            return self._run(pose, velocity, angular_velocity, number).on_host()
+            return self._sweep(pose, velocity, angular_velocity, number).on_host()
 
     def clouds(
         self,
@@ -85,24 +96,26 @@ class Simulator(LaterStages):
         velocities: ArrayLike = (0, 0, 0),
         angular_velocities: ArrayLike = (0, 0, 0),
     ) -> list[Array]:
-        """The next sweeps, from n poses, as PointCloud2 records. Give one velocity for all, or n."""
-        poses = finite_array("poses", poses, -1, 4, 4)
-        motions = (
-            finite_array("velocities", np.tile(v, (len(poses), 1)) if np.ndim(v) == 1 else v, len(poses), 3)
-            for v in (velocities, angular_velocities)
-        )
-        with self._frames(len(poses)) as frames:
-            return pack_many(self._run(*sweep) for sweep in zip(poses, *motions, frames, strict=True))
+        """Simulate the next n sweeps, and return each as a record array with the fields of `points`.
 
-    def _run(self, pose: ArrayLike, velocity: ArrayLike, angular_velocity: ArrayLike, frame: int) -> Scan:
-        caster, seed = self.raycaster, self.seed
-        sheet, table = caster.sensor.datasheet, caster.scene.material_table
-        scan = caster.cast(pose, velocity=velocity, angular_velocity=angular_velocity, frame=frame)
-        scan = attenuate(
-            scan, sheet, self.weather, self.physics, materials=table, seed=seed, threads=caster.threads
-        )
-        if self.ray_drop:
-            scan = self.ray_drop.apply(
-                scan, caster.sensor, materials=table, seed=seed, threads=caster.threads
+        Args:
+            poses: n x 4 x 4, sensor to world, at the start of each sweep.
+            velocities: n x 3, or three numbers for all, in m/s in the world's axes.
+            angular_velocities: Likewise, in rad/s.
+        """
+        poses = finite_array("poses", poses, -1, 4, 4)
+        linear = _one_for_each(velocities, len(poses))
+        angular = _one_for_each(angular_velocities, len(poses))
+        with self._frames(len(poses)) as frames:
+            return pack_many(
+                self._sweep(*sweep) for sweep in zip(poses, linear, angular, frames, strict=True)
             )
-        return scan
+
+    def _sweep(self, pose: ArrayLike, velocity: ArrayLike, angular_velocity: ArrayLike, frame: int) -> Scan:
+        ideal = self.raycaster.cast(pose, velocity=velocity, angular_velocity=angular_velocity, frame=frame)
+        return self.measure(ideal)
+
+
+def _one_for_each(vectors: ArrayLike, count: int) -> Array:
+    rows = np.tile(vectors, (count, 1)) if np.ndim(vectors) == 1 else vectors
+    return finite_array("velocities", rows, count, 3)

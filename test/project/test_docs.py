@@ -1,33 +1,27 @@
-import ast
 import re
 import runpy
 from pathlib import Path
 
 import pytest
+import yaml
 
 from lidar_sim_ros import Scene, Sensor
-from lidar_sim_ros.simulation.options import ALL_SETTINGS, ExternalSettings
+from lidar_sim_ros.simulation.options import ALL_SETTINGS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_parameter_page_is_current():
-    script = runpy.run_path(str(ROOT / "docs/make_parameters.py"))
-    assert script["PAGE"].read_text() == script["page"](), "run docs/make_parameters.py"
+def test_the_generated_files_are_current():
+    for file, make in runpy.run_path(str(ROOT / "docs/make_reference.py"))["FILES"].items():
+        assert (ROOT / file).read_text() == make(), "run docs/make_reference.py"
 
 
-def test_the_launch_files_pass_the_settings_on():
-    def passed(name):
-        tree = ast.parse((ROOT / f"launch/{name}.launch.py").read_text())
-        (value,) = (n.value for n in tree.body if isinstance(n, ast.Assign) and n.targets[0].id == "SETTINGS")
-        return set(value.func.value.value.split())
-
-    assert passed("sim") | passed("augment") == {
-        "config",
-        *(name for kind in ALL_SETTINGS for name in kind.model_fields),
-    }
-    assert passed("augment") - passed("sim") == set(ExternalSettings.model_fields)
+def test_the_parameter_file_has_every_setting_under_a_comment():
+    text = (ROOT / "config/params.yaml").read_text()
+    names = {"config", "use_sim_time", *(name for kind in ALL_SETTINGS for name in kind.model_fields)}
+    assert set(yaml.safe_load(text)["/**"]["ros__parameters"]) == names
+    assert set(re.findall(r"# .+\.\n    (\w+):", text)) == names
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,8 +9,9 @@ import psutil
 import pytest
 import yaml
 from support import bags
-from support.ros_harness import Observer, launched, seconds, workspace
+from support.ros_harness import Observer, launched, seconds
 
+from lidar_sim_ros.nodes.dds_profiles import dds_profiles
 from lidar_sim_ros.nodes.rviz_view import own_view
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -40,15 +41,12 @@ def test_a_saved_view_is_opened_again(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("discovery", ["SUBNET", "LOCALHOST"])
 def test_each_fast_dds_gets_a_profile_in_its_own_spelling(discovery, monkeypatch, tmp_path):
-    workspace()
-    from lidar_sim_ros.nodes.launching import _dds_profiles
-
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith(("FAST", "ROS_LOCALHOST"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", discovery)
     for variable, heartbeat in (("FASTRTPS", "heartbeatPeriod"), ("FASTDDS", "heartbeat_period")):
-        profile = ElementTree.parse(_dds_profiles()[f"{variable}_DEFAULT_PROFILES_FILE"])
+        profile = ElementTree.parse(dds_profiles(CONFIG)[f"{variable}_DEFAULT_PROFILES_FILE"])
         assert [tag.tag.rpartition("}")[2] for tag in profile.find(".//{*}times")] == [heartbeat]
         assert ("UDPv4" in [tag.text for tag in profile.findall(".//{*}type")]) == (discovery == "SUBNET")
 

@@ -8,8 +8,6 @@ from scipy.spatial.transform import Rotation
 from lidar_sim_ros import InputError, Label, MotionPath, Raycaster, Scene, Sensor, pose_from_rpy
 from lidar_sim_ros.scene.loaders.trajectories import read_trajectory
 from lidar_sim_ros.scene.materials import MATERIALS
-from lidar_sim_ros.scene.motion import still
-from lidar_sim_ros.simulation.steering import Steering
 
 DIAMOND = np.array([(0, -6, 0), (6, 0, 0.5), (0, 6, 1), (-6, 0, 0.5)])
 CORNERS = np.array([(0, 0, 0), (10, 0, 0), (12, 8, 1), (0, 6, 0)], float)
@@ -149,16 +147,3 @@ def test_traffic_keeps_to_its_lane_and_walkers_to_the_pavement(seed):
     caster = Raycaster(scene, down, ignore=list(scene.paths))
     for pose, car in zip(poses[::9].reshape(-1, 4, 4), np.tile(is_car, 8), strict=True):
         assert caster.cast(pose @ pose_from_rpy(z=1.5)).range[0, 0] == pytest.approx(1.5, abs=0.01), car
-
-
-def test_steering_takes_over_smoothly_and_drives_a_circle():
-    steering = Steering(lambda seconds: MotionPath.through([(0, 0, 0), (99, 0, 0)], speed=2)(seconds))
-    steering(np.arange(0, 1.001, 0.005))
-    steering.command([2, 0, 0, 0, 0, 0.5])
-    track = steering(1 + np.arange(1, 3000) * 0.005)[:, :3, 3]
-    np.testing.assert_allclose(
-        np.linalg.norm(np.diff(np.vstack([(2, 0, 0), track]), axis=0), axis=1), 0.01, rtol=1e-4
-    )
-    np.testing.assert_allclose(np.ptp(track[400:], axis=0), (8, 8, 0), atol=1e-3)
-    with pytest.raises(InputError, match="finite"):
-        Steering(still(np.eye(4))).command([np.nan] * 6)

@@ -1,6 +1,6 @@
 """Sweeps and their ground truth as a rosbag2 folder, written without ROS."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Final
 
@@ -8,23 +8,23 @@ from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, Qo
 from rosbags.rosbag2 import Writer
 
 from lidar_sim_ros.io.clouds.sweep import Run, Sweep
-from lidar_sim_ros.io.messages.boxes import BOX_MARKERS, BOXES, box_messages, boxes_in
+from lidar_sim_ros.io.messages.boxes import box_messages
 from lidar_sim_ros.io.messages.ground_truth import GroundTruth
 from lidar_sim_ros.io.messages.marker_scene import scene_markers
 from lidar_sim_ros.io.messages.markers import MARKERS_TYPE, write_markers
 from lidar_sim_ros.io.messages.scans import ScanMessages
 from lidar_sim_ros.io.messages.serialization import STORE, Message, Topic
-from lidar_sim_ros.io.messages.timetable import Timetable, first_stamp
 
 VERSION: Final = 8  # the newest whose metadata Humble can parse
 LINGER_NS = 3 * 10**8  # the player quits at its last message, so that must not be a large cloud
 SCENE = Topic("scene", MARKERS_TYPE, latched=True)
 
 
-def write_bag(path: Path, sweeps: Iterable[Sweep], run: Run) -> None:
+def write_bag(path: Path, sweeps: Iterable[Sweep], outputs: Sequence[Run], truth: GroundTruth) -> None:
+    """`sweeps` are those of all the sensors in `outputs`, in the order in which they end."""
     connections: dict[Topic, Any] = {}
     with Writer(path, version=VERSION) as bag:
-        for topic, stamp_ns, raw in _messages(sweeps, run):
+        for topic, stamp_ns, raw in _messages(sweeps, outputs, truth):
             if topic not in connections:
                 connections[topic] = bag.add_connection(
                     "/" + topic.name.lstrip("/"),
@@ -35,38 +35,34 @@ def write_bag(path: Path, sweeps: Iterable[Sweep], run: Run) -> None:
             bag.write(connections[topic], stamp_ns, raw)
 
 
-def _messages(sweeps: Iterable[Sweep], run: Run) -> Iterator[Message]:
-    frames, period_ns = run.frames, run.sensor.datasheet.period_ns
-    times, clouds = Timetable(period_ns, first_stamp(period_ns)), ScanMessages(run.sensor, run.extras, frames)
-    truth, done = GroundTruth(run.scene, run.ride, frames, run.edges, times), -1
-    clouds.check(run.layout)
+def _messages(sweeps: Iterable[Sweep], outputs: Sequence[Run], truth: GroundTruth) -> Iterator[Message]:
+    sensors = {output.name: (output, ScanMessages(output)) for output in outputs}
+    for output, messages in sensors.values():
+        messages.check(output.layout)
+    origin_ns = truth.times.origin_ns
+    markers = scene_markers(truth.scene, truth.frames.world_frame, truth.frames.prefix)
     yield from truth.static()
-    yield Message(
-        SCENE,
-        times.origin_ns,
-        write_markers(list(scene_markers(run.scene, frames.world_frame, frames.prefix))),
-    )
-    for scan, start_ns, end_ns, _, _ in sweeps:
-        yield from truth.of(range(done + 1, (done := times.tick(end_ns)) + 1))
-        boxes = boxes_in(scan, run.scene)
-        yield from box_messages(boxes, start_ns, end_ns + 1, frames.sensor_frame, [BOXES, BOX_MARKERS])
-        yield from clouds.of(scan, run.layout, start_ns, frames.sensor_frame)
-    yield from truth.of(range(done + 1, times.tick(times.stamp(done) + LINGER_NS) + 1))
+    yield Message(SCENE, origin_ns, write_markers(list(markers)))
+    done_ns = -1
+    for sweep in sweeps:
+        output, messages = sensors[sweep.name]
+        yield from truth.between(done_ns, sweep.end_ns - origin_ns)
+        done_ns = sweep.end_ns - origin_ns
+        yield from box_messages(sweep, output.frames.sensor_frame)
+        yield from messages.of(sweep.scan, output.layout, sweep.start_ns, output.frames.sensor_frame)
+    yield from truth.between(done_ns, done_ns + LINGER_NS)
 
 
 def _qos(topic: Topic) -> Qos:
-    never, durability = (
-        QosTime(0, 0),
-        QosDurability.TRANSIENT_LOCAL if topic.latched else QosDurability.VOLATILE,
-    )
+    never = QosTime(0, 0)
     return Qos(
-        QosHistory.KEEP_LAST,
-        100,
-        QosReliability.RELIABLE,
-        durability,
-        never,
-        never,
-        QosLiveliness.AUTOMATIC,
-        never,
-        False,
+        history=QosHistory.KEEP_LAST,
+        depth=100,
+        reliability=QosReliability.RELIABLE,
+        durability=QosDurability.TRANSIENT_LOCAL if topic.latched else QosDurability.VOLATILE,
+        deadline=never,
+        lifespan=never,
+        liveliness=QosLiveliness.AUTOMATIC,
+        liveliness_lease_duration=never,
+        avoid_ros_namespace_conventions=False,
     )

@@ -80,7 +80,8 @@ def kitti_points(scan: Scan, *, nuscenes: bool = False) -> Array:
 def write_npz(path: Path, sweeps: Iterable[Sweep], run: Run) -> None:
     """Range images with their truth, scans x beams x columns, and the rays: once, if all scans share them."""
     stacks: dict[str, list] = {}
-    for scan, start_ns, _, pose, _ in sweeps:
+    for sweep in sweeps:
+        scan, start_ns, pose = sweep.scan, sweep.start_ns, sweep.start_pose
         images = {
             "range": scan.range,
             "intensity": scan.intensity,

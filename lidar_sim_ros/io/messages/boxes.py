@@ -1,13 +1,15 @@
-"""3D boxes round the vehicles, people and moving things that a scan's rays meet."""
+"""3D boxes round the vehicles, people, robots and moving things that a scan's rays hit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.labels import VEHICLES, Label
+from lidar_sim_ros.core.poses import transform
 from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.io.clouds.sweep import Sweep
 from lidar_sim_ros.io.messages.markers import CUBE, DELETE_ALL, MARKERS_TYPE, Marker, write_markers
 from lidar_sim_ros.io.messages.serialization import (
     Message,
@@ -26,59 +28,92 @@ BOXES = Topic("ground_truth/boxes", "vision_msgs/msg/Detection3DArray")
 BOX_MARKERS = Topic("ground_truth/box_markers", MARKERS_TYPE)
 THINGS = {*VEHICLES, Label.PERSON, Label.BICYCLIST}
 THINNEST = 0.01  # metres
-_PERSON_COLOUR, _OTHER_COLOUR = (1, 0.45, 0.2, 0.3), (0.3, 1, 0.5, 0.25)
+_PERSON_COLOUR = 1, 0.45, 0.2, 0.3
+_OTHER_COLOUR = 0.3, 1, 0.5, 0.25
 
 
 class Box(NamedTuple):
     item: SceneObject
     pose: list[float]  # its centre and quaternion, in the sensor's frame at the start of the sweep
-    size: list[float]
+    size: list[float]  # metres along its own x, y and z
 
 
-def boxes_in(scan: Scan, scene: Scene, hit: Array | None = None) -> list[Box]:
-    """Each follows its object's own axes. `scene` must be as it was for the scan.
+def boxes_in(scan: Scan, scene: Scene, hit: Array | None = None, *, own_id: int = -1) -> list[Box]:
+    """The boxes of one scan. Each follows its object's own axes, and a robot's those of its base.
 
-    `hit` has the ids of the objects that count; unset, of all that a ray meets.
+    Args:
+        scan: The scan.
+        scene: The scene as it was for that scan.
+        hit: The ids of the objects that count; unset, of all that a ray hits.
+        own_id: The id of the robot that carries the sensor, which gets no box.
     """
-    hit, places = scan.device.fetch([scan.hits.object.ravel()])[0] if hit is None else hit, scene.transforms
-    seen = {*hit[:1].tolist(), *np.unique(hit[1:][hit[1:] != hit[:-1]]).tolist()}
-    moving = np.c_[places.velocity, places.angular_velocity].any(axis=1).tolist()
-    found = {
-        row: item
-        for row, item in enumerate(scene.members)
-        if item.id in seen
-        and (item.label in THINGS or moving[row] or item.name in scene.paths)
-        and item.id < FIRST_ID
-        and len(item.mesh)
-    }
-    low, high = np.array([item.mesh.bounds for item in found.values()]).reshape(-1, 2, 3).transpose(1, 0, 2)
-    poses: Array = np.linalg.inv(scan.pose) @ places.pose[list(found)]
+    if hit is None:
+        (hit,) = scan.device.fetch([scan.hits.object.ravel()])
+    changes = hit[1:][hit[1:] != hit[:-1]]  # far fewer to sort than all the rays
+    seen = {*hit[:1].tolist(), *np.unique(changes).tolist()} - {own_id}
+    members = scene.members
+    bounds = _bounds_by_row(scene, seen)
+    low, high = np.array(list(bounds.values())).reshape(-1, 2, 3).transpose(1, 0, 2)
+    poses: Array = np.linalg.inv(scan.pose) @ scene.transforms.pose[list(bounds)]
     poses[:, :3, 3] += np.einsum("nij,nj->ni", poses[:, :3, :3], (low + high) / 2)
     sizes = np.maximum(high - low, THINNEST).tolist()
-    return [Box(*box) for box in zip(found.values(), pose_rows(poses), sizes, strict=True)]
+    return [Box(members[row], *box) for row, *box in zip(bounds, pose_rows(poses), sizes, strict=True)]
+
+
+def _bounds_by_row(scene: Scene, seen: set[int]) -> dict[int, Array]:
+    """For each object that gets a box, its lowest and highest corner in its own frame."""
+    transforms = scene.transforms
+    is_moving = np.c_[transforms.velocity, transforms.angular_velocity].any(axis=1).tolist()
+    bounds: dict[int, Array] = {}
+    robots: dict[int, dict[int, SceneObject]] = {}
+    for row, item in enumerate(scene.members):
+        if item.id not in seen:
+            continue
+        if item.id >= FIRST_ID:
+            robots.setdefault(item.id, {})[row] = item
+        elif len(item.mesh) and (item.label in THINGS or is_moving[row] or item.name in scene.paths):
+            bounds[row] = item.mesh.bounds
+    for parts in robots.values():
+        base = next(iter(parts))
+        on_base = np.linalg.inv(transforms.pose[base])
+        corners = [
+            transform(on_base @ transforms.pose[row], part.mesh.corners())
+            for row, part in parts.items()
+            if len(part.mesh)
+        ]
+        bounds[base] = np.array([np.min(corners, axis=(0, 1)), np.max(corners, axis=(0, 1))])
+    return bounds
 
 
 def box_messages(
-    boxes: list[Box], stamp_ns: int, sent_ns: int, frame: str, topics: list[Topic]
+    sweep: Sweep, frame: str, is_heard: Callable[[Topic], bool] = lambda _: True
 ) -> Iterator[Message]:
-    if BOXES in topics:
-        stamped = header(stamp_ns, frame)
-        yield BOXES.message(sent_ns, header=stamped, detections=[_detection(box, stamped) for box in boxes])
-    if BOX_MARKERS in topics:
-        markers = [
-            Marker(
-                frame,
-                _class_of(item),
-                item.id,
-                CUBE,
-                pose=tuple(pose),
-                scale=tuple(size),
-                colour=_PERSON_COLOUR if item.label == Label.PERSON else _OTHER_COLOUR,
-                stamp_ns=stamp_ns,
-            )
-            for item, pose, size in boxes
-        ]
-        yield Message(BOX_MARKERS, sent_ns, write_markers([Marker(frame, action=DELETE_ALL), *markers]))
+    """A sweep's boxes in the sensor's `frame`, on those of the two topics that are heard."""
+    detections = BOXES.under(sweep.name)
+    drawings = BOX_MARKERS.under(sweep.name)
+    if not (is_heard(detections) or is_heard(drawings)):
+        return
+    boxes = boxes_in(sweep.scan, sweep.scene, own_id=sweep.own_id)
+    sent_ns = sweep.end_ns + 1
+    if is_heard(detections):
+        stamped = header(sweep.start_ns, frame)
+        yield detections.message(sent_ns, header=stamped, detections=[_detection(b, stamped) for b in boxes])
+    if is_heard(drawings):
+        markers = [_marker(box, frame, sweep.start_ns) for box in boxes]
+        yield Message(drawings, sent_ns, write_markers([Marker(frame, action=DELETE_ALL), *markers]))
+
+
+def _marker(box: Box, frame: str, stamp_ns: int) -> Marker:
+    return Marker(
+        frame,
+        _class_of(box.item),
+        box.item.id,
+        CUBE,
+        pose=tuple(box.pose),
+        scale=tuple(box.size),
+        colour=_PERSON_COLOUR if box.item.label == Label.PERSON else _OTHER_COLOUR,
+        stamp_ns=stamp_ns,
+    )
 
 
 def _class_of(item: SceneObject) -> str:

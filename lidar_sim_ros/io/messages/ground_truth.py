@@ -1,6 +1,7 @@
-"""The true motion as messages: TF, odometry and an IMU, all read off one trajectory."""
+"""The true motion as messages: TF, odometry and an IMU, all read off the same trajectories."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,93 +22,146 @@ from lidar_sim_ros.io.messages.serialization import (
     vector,
 )
 from lidar_sim_ros.io.messages.timetable import Timetable
-from lidar_sim_ros.scene.motion import Ride
+from lidar_sim_ros.scene.motion import Trajectory
 from lidar_sim_ros.scene.scene import Scene
 
-ODOMETRY, IMU = Topic("ground_truth/odom", "nav_msgs/msg/Odometry"), Topic("imu", "sensor_msgs/msg/Imu")
-IMU_SAMPLES = 5  # a tick
-GRAVITY = 9.80665
-_NOWHERE = 0, 0, 0, 0, 0, 0, 1
+ODOMETRY = Topic("ground_truth/odom", "nav_msgs/msg/Odometry")
+IMU = Topic("imu", "sensor_msgs/msg/Imu")
+GRAVITY = 9.80665  # m/s^2
+_IDENTITY_ROW = 0, 0, 0, 0, 0, 0, 1
+
+
+class Vehicle(NamedTuple):
+    """What the ground truth needs to know of a robot."""
+
+    name: str  # its topics' namespace; may be empty
+    base: Trajectory | None  # None if another node moves it and tells where it is
+    frames: FrameSettings
+    edges: EdgeSettings
+    mounts: dict[str, Array]  # each sensor's 4x4 pose on the base, by its frame
+
+    @property
+    def imu_mount(self) -> Array:
+        return next(iter(self.mounts.values()), np.eye(4))
+
+
+class _Motion(NamedTuple):
+    """A body at n times. The vectors are n x 3, in its own axes."""
+
+    poses: list[list[float]]  # position and quaternion
+    velocity: list[list[float]]
+    angular_velocity: list[list[float]]
+    specific_force: list[list[float]]
 
 
 class GroundTruth:
-    """With no `ride`, somebody else moves the sensor, and only the scene's objects are published."""
-
     def __init__(
-        self, scene: Scene, ride: Ride | None, frames: FrameSettings, edges: EdgeSettings, times: Timetable
+        self, scene: Scene, vehicles: Sequence[Vehicle], frames: FrameSettings, times: Timetable
     ) -> None:
-        if ride and frames.base_frame == frames.sensor_frame:
-            ride = Ride(ride.sensor, np.eye(4))
-        self._scene, self._ride, self._frames, self._edges, self.times = scene, ride, frames, edges, times
+        self.scene = scene
+        self.frames = frames
+        self.times = times
+        self._vehicles = vehicles
 
     def static(self) -> Iterator[Message]:
-        if self._ride:
-            frames, stamp, (mount,) = self._frames, self.times.origin_ns, pose_rows(self._ride.mount[None])
-            wanted = (
-                (self._edges.publish_map_tf, frames.world_frame, frames.odom_frame, _NOWHERE),
-                (self._edges.publish_mount_tf, frames.base_frame, frames.sensor_frame, mount),
-                (frames.imu_frame != frames.sensor_frame, frames.base_frame, frames.imu_frame, mount),
-            )
-            transforms = [edge(header(stamp, a), b, row) for on, a, b, row in wanted if on and a != b]
+        """All static transforms in one message, as a latched topic keeps few."""
+        stamp = self.times.origin_ns
+        transforms = [
+            edge(header(stamp, parent), child, row)
+            for vehicle in self._vehicles
+            for parent, child, row in _static_edges(vehicle)
+            if parent != child
+        ]
+        if transforms:
             yield TF_STATIC.message(stamp, transforms=transforms)
 
-    def of(self, ticks: range, unwanted: Collection[Topic] = ()) -> Iterator[Message]:
-        """The objects come first: they must be known when the sensor's pose lets a sweep be cast."""
-        times = self.times
-        for stamp in (
-            times.stamp(tick) for tick in ticks if self._scene.paths and not tick % times.per_sweep
-        ):
-            world, rows = (
-                header(stamp, self._frames.world_frame),
-                pose_rows(self._scene.poses_at((stamp - times.origin_ns) / 1e9)),
+    def between(
+        self, after_ns: int, until_ns: int, is_heard: Callable[[Topic], bool] = lambda _: True
+    ) -> Iterator[Message]:
+        """The messages of the times after the first and up to the second. IMUs are made only if heard.
+
+        The objects come first: they must be known when a robot's pose lets a sweep be cast.
+        """
+        yield from self._objects(self.times.sweep_ends(after_ns, until_ns))
+        for vehicle in self._vehicles:
+            if is_heard(IMU.under(vehicle.name)):
+                yield from self._imu(vehicle, self.times.imu_times(after_ns, until_ns))
+            yield from self._odometry(vehicle, self.times.pose_times(after_ns, until_ns))
+
+    def after_jump(self, names: Collection[str], time_ns: int, last_stamp_ns: int) -> Iterator[Message]:
+        """New poses of these robots and objects, a nanosecond after the old, so that none is interpolated."""
+        delay_ns = last_stamp_ns + 1 - self.times.origin_ns - time_ns
+        if any(name in self.scene.paths for name in names):
+            yield from self._objects([time_ns], delay_ns)
+        for vehicle in self._vehicles:
+            if vehicle.name in names:
+                yield from self._odometry(vehicle, [time_ns], delay_ns)
+
+    def _objects(self, times_ns: list[int], delay_ns: int = 0) -> Iterator[Message]:
+        if not self.scene.paths:
+            return
+        for time in times_ns:
+            stamp = self.times.origin_ns + time + delay_ns
+            world = header(stamp, self.frames.world_frame)
+            rows = pose_rows(self.scene.poses_at(time / 1e9))
+            transforms = [
+                edge(world, object_frame(name, self.frames.prefix), row)
+                for name, row in zip(self.scene.paths, rows, strict=True)
+            ]
+            yield TF.message(stamp, transforms=transforms)
+
+    def _imu(self, vehicle: Vehicle, times_ns: list[int]) -> Iterator[Message]:
+        if not (vehicle.base and times_ns):
+            return
+        motion = self._motion(vehicle.base, vehicle.imu_mount, times_ns)
+        for time, row, _, angular_velocity, force in zip(times_ns, *motion, strict=True):
+            stamp = self.times.origin_ns + time
+            yield IMU.under(vehicle.name).message(
+                stamp,
+                header=header(stamp, vehicle.frames.imu_frame),
+                orientation=pose_message(row).orientation,
+                angular_velocity=vector(angular_velocity),
+                linear_acceleration=vector(force),
             )
-            names = (object_frame(name, self._frames.prefix) for name in self._scene.paths)
-            yield TF.message(stamp, transforms=[edge(world, *both) for both in zip(names, rows, strict=True)])
-        if self._ride and ticks:
-            yield from self._vehicle(self._ride, ticks, IMU not in unwanted)
 
-    def _vehicle(self, ride: Ride, ticks: range, with_imu: bool) -> Iterator[Message]:
-        """Rates are central differences of the poses at the IMU's samples, so they integrate back to them."""
-        times, frames = self.times, self._frames
-        samples = range(max(0, (ticks[0] - 1) * IMU_SAMPLES + 1), ticks[-1] * IMU_SAMPLES + 1)
-        around = range(max(0, samples[0] - 1), max(samples[-1] + 2, 3))
-        offsets = [k * times.period_ns // (times.per_sweep * IMU_SAMPLES) for k in around]
-        base, step = ride.base(np.array(offsets) / 1e9), times.period_ns / 1e9 / times.per_sweep / IMU_SAMPLES
-        middle = np.maximum(np.array(samples) - around[0], 1)  # nothing is known before time zero
-        own = np.array(samples) - around[0]
-        stamps = [times.origin_ns + offsets[k] for k in own]
-
-        def rates(poses: Array) -> Array:
-            """Velocity, angular velocity and specific force, each in the body's axes."""
-            before, now, after = (poses[middle + k] for k in (-1, 0, 1))
-            force = (after - 2 * now + before)[:, :3, 3] / step**2 + (0, 0, GRAVITY)
-            return np.stack([*velocities(before, after, 2 * step), force], 1) @ poses[own, :3, :3]
-
-        if with_imu:
-            sensor = base @ ride.mount
-            for stamp, row, (_, spin, force) in zip(
-                stamps, pose_rows(sensor[own]), rates(sensor).tolist(), strict=True
-            ):
-                yield IMU.message(
-                    stamp,
-                    header=header(stamp, frames.imu_frame),
-                    orientation=pose_message(row).orientation,
-                    angular_velocity=vector(spin),
-                    linear_acceleration=vector(force),
-                )
-        on_tick = slice(-samples[0] % IMU_SAMPLES, None, IMU_SAMPLES)
-        for stamp, row, (velocity, spin, _) in zip(
-            stamps[on_tick], pose_rows(base[own[on_tick]]), rates(base)[on_tick].tolist(), strict=True
-        ):
-            if self._edges.publish_odom_tf:
-                yield TF.message(
-                    stamp, transforms=[edge(header(stamp, frames.odom_frame), frames.base_frame, row)]
-                )
-            twist = make("geometry_msgs/msg/Twist", linear=vector(velocity), angular=vector(spin))
-            yield ODOMETRY.message(
+    def _odometry(self, vehicle: Vehicle, times_ns: list[int], delay_ns: int = 0) -> Iterator[Message]:
+        if not (vehicle.base and times_ns):
+            return
+        frames = vehicle.frames
+        motion = self._motion(vehicle.base, np.eye(4), times_ns)
+        for time, row, velocity, angular_velocity, _ in zip(times_ns, *motion, strict=True):
+            stamp = self.times.origin_ns + time + delay_ns
+            if vehicle.edges.publish_odom_tf:
+                on_odom = edge(header(stamp, frames.odom_frame), frames.base_frame, row)
+                yield TF.message(stamp, transforms=[on_odom])
+            twist = make("geometry_msgs/msg/Twist", linear=vector(velocity), angular=vector(angular_velocity))
+            yield ODOMETRY.under(vehicle.name).message(
                 stamp,
                 header=header(stamp, frames.world_frame),
                 child_frame_id=frames.base_frame,
                 pose=make("geometry_msgs/msg/PoseWithCovariance", pose=pose_message(row)),
                 twist=make("geometry_msgs/msg/TwistWithCovariance", twist=twist),
             )
+
+    def _motion(self, base: Trajectory, mount: Array, times_ns: list[int]) -> _Motion:
+        """Rates are central differences over the IMU's own interval, so they integrate back to the poses."""
+        step = self.times.imu_seconds
+        seconds = np.array(times_ns) / 1e9
+        middle = np.maximum(seconds, step)  # nothing is known before time zero
+        poses, before, centre, after = base(np.array([seconds, middle - step, middle, middle + step])) @ mount
+        force = (after - 2 * centre + before)[:, :3, 3] / step**2 + (0, 0, GRAVITY)
+        in_world = np.stack([*velocities(before, after, 2 * step), force], axis=1)
+        in_own_axes = in_world @ poses[:, :3, :3]
+        return _Motion(pose_rows(poses), *in_own_axes.swapaxes(0, 1).tolist())
+
+
+def _static_edges(vehicle: Vehicle) -> Iterator[tuple[str, str, Sequence[float]]]:
+    """The parent, the child and the pose of each."""
+    frames = vehicle.frames
+    if vehicle.base and vehicle.edges.publish_map_tf:
+        yield frames.world_frame, frames.odom_frame, _IDENTITY_ROW
+    if vehicle.edges.publish_mount_tf:
+        for frame, mount in vehicle.mounts.items():
+            yield frames.base_frame, frame, pose_rows(mount[None])[0]
+    if vehicle.base and frames.imu_frame not in vehicle.mounts:
+        yield frames.base_frame, frames.imu_frame, pose_rows(vehicle.imu_mount[None])[0]

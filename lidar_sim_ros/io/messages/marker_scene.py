@@ -48,28 +48,40 @@ def scene_markers(
 
     An object that has a path sits in a frame of its own, and a tracked one in the frame of its name.
     """
-    table = scene.material_table
     for item in scene.objects.values():
-        frame, pose = world_frame, (*item.pose[:3, 3], *quaternion_xyzw(item.pose))
-        if item.name in tracked or item.name in scene.paths:
-            frame = item.name if item.name in tracked else object_frame(item.name, prefix)
-            pose = 0, 0, 0, 0, 0, 0, 1
-        label = Label(item.label or 0)
-        is_implied = label == match_label(item.name) and (label or not any(item.mesh.used_labels))
-        text = item.name if is_implied else _with_class(item.name, label)
-        for part, mesh in item.classified().items():
-            for index in mesh.used_materials:
-                name = table.names[index]
-                yield Marker(
-                    frame,
-                    name if part == label else _with_class(name, Label(part)),
-                    item.id,
-                    pose=pose,
-                    colour=(*(byte / 255 for byte in bytes.fromhex(table[index].colour)), 1),
-                    points=mesh.triangles[mesh.materials == index].reshape(-1, 3),
-                    text=text,
-                    frame_locked=frame != world_frame,
-                )
+        yield from object_markers(item, scene, world_frame, prefix, tracked)
+
+
+def object_markers(
+    item: SceneObject, scene: Scene, world_frame: str, prefix: str, tracked: Collection[str]
+) -> Iterator[Marker]:
+    table = scene.material_table
+    frame = world_frame
+    pose = *item.pose[:3, 3], *quaternion_xyzw(item.pose)
+    if item.name in tracked or item.name in scene.paths:
+        frame = item.name if item.name in tracked else object_frame(item.name, prefix)
+        pose = 0, 0, 0, 0, 0, 0, 1
+    label = Label(item.label or 0)
+    is_implied = label == match_label(item.name) and (label or not any(item.mesh.used_labels))
+    text = item.name if is_implied else _with_class(item.name, label)
+    for part, mesh in item.classified().items():
+        for index in mesh.used_materials:
+            name = table.names[index]
+            yield Marker(
+                frame,
+                name if part == label else _with_class(name, Label(part)),
+                item.id,
+                pose=pose,
+                colour=(*(byte / 255 for byte in bytes.fromhex(table[index].colour)), 1),
+                points=mesh.triangles[mesh.materials == index].reshape(-1, 3),
+                text=text,
+                frame_locked=frame != world_frame,
+            )
+
+
+def may_be_of_a_scene(namespace: str, materials: MaterialTable) -> bool:
+    """Whether `scene_markers` could give a marker this namespace."""
+    return _split_class(namespace)[0] in materials.names
 
 
 def _with_class(name: str, label: Label) -> str:
@@ -95,7 +107,8 @@ class MarkerScene:
     def __init__(
         self, ignored_namespaces: Collection[str] = (), materials: MaterialTable = MATERIALS
     ) -> None:
-        self.scene, self._ignored = Scene(materials=materials), ignored_namespaces
+        self.scene = Scene(materials=materials)
+        self._ignored = ignored_namespaces
         self._entries: dict[Key, _Entry] = {}
         self._expiry: dict[Key, float] = {}
         self._changed = False
@@ -117,9 +130,10 @@ class MarkerScene:
                 pose = pose_from_quaternion(marker.pose[:3], marker.pose[3:])
                 if np.abs(pose).max() > MAX_COORDINATE:
                     raise InputError(f"it lies more than {MAX_COORDINATE:g} m from its frame")
-                mesh, (name, label) = self._mesh(marker), _split_class(marker.text)
+                mesh = self._mesh(marker)
+                name, label = _split_class(marker.text)
                 if label is None:
-                    is_material = _split_class(marker.ns)[0] in self.scene.material_table.names
+                    is_material = may_be_of_a_scene(marker.ns, self.scene.material_table)
                     label = object_label(mesh.used_labels, name, "" if is_material else marker.ns)
                 whole = (marker.id, marker.text, marker.frame, marker.pose, label) if marker.text else key
                 self._entries[key] = _Entry(marker.frame, pose, mesh, label, whole)
@@ -139,7 +153,8 @@ class MarkerScene:
         self._delete([key for key, expiry in self._expiry.items() if expiry < now])
         if self._changed:
             self._regroup()
-        before, self._placed = self._placed, {frame: locate(frame) for frame in self._objects}
+        before = self._placed
+        self._placed = {frame: locate(frame) for frame in self._objects}
         moved: dict[str, tuple[Array, Array]] = {}
         for frame, poses in self._placed.items():
             if frame not in before or not np.array_equal(poses or (), before[frame] or ()):
@@ -155,9 +170,12 @@ class MarkerScene:
         wholes: dict[tuple, list[Key]] = {}
         for key, entry in self._entries.items():
             wholes.setdefault(entry.whole, []).append(key)
-        self._objects, self._placed, self._changed = {}, {}, False
+        self._objects = {}
+        self._placed = {}
+        self._changed = False
         for keys in wholes.values():
-            entry, parts = self._entries[keys[0]], tuple(self._entries[key].mesh for key in keys)
+            entry = self._entries[keys[0]]
+            parts = tuple(self._entries[key].mesh for key in keys)
             if len(parts) > 1:
                 entry = entry._replace(
                     mesh=self._meshes.get(parts) or self._meshes.setdefault(parts, Mesh.join(parts))
@@ -187,7 +205,8 @@ class MarkerScene:
         if np.count_nonzero(finite_array("its scale", marker.scale, 3)) < 2:
             raise InputError(f"its scale is {marker.scale}, which leaves no surface")
         table = self.scene.material_table
-        (namespace, part), (text, _) = _split_class(marker.ns), _split_class(marker.text)
+        namespace, part = _split_class(marker.ns)
+        text, _ = _split_class(marker.text)
         exact = next((name for name in (namespace, text) if name in table.names), "")
         surface = Surface(table.id(exact), part or 0) if exact else table.surface((), (), (text, namespace))
         digest = hashlib.sha256(np.ascontiguousarray(marker.points).data).digest()

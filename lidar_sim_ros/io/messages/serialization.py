@@ -28,6 +28,12 @@ class Topic(NamedTuple):
     kind: str
     latched: bool = False
 
+    def under(self, namespace: str) -> "Topic":
+        """This topic of one robot or sensor. An absolute name stays as it is."""
+        if not namespace or self.name.startswith("/"):
+            return self
+        return self._replace(name=f"{namespace}/{self.name}")
+
     def message(self, stamp_ns: int, **fields: Any) -> "Message":
         return Message(self, stamp_ns, STORE.serialize_cdr(make(self.kind, **fields), self.kind))
 
@@ -38,7 +44,8 @@ class Message(NamedTuple):
     raw: bytes | memoryview
 
 
-TF, TF_STATIC = Topic("/tf", "tf2_msgs/msg/TFMessage"), Topic("/tf_static", "tf2_msgs/msg/TFMessage", True)
+TF = Topic("/tf", "tf2_msgs/msg/TFMessage")
+TF_STATIC = Topic("/tf_static", TF.kind, latched=True)
 _TYPES = STORE.types
 _Vector, _Point, _Quaternion, _Pose, _Transform, _Edge = (
     _TYPES[f"geometry_msgs/msg/{name}"]

@@ -1,0 +1,234 @@
+# The launch files read this, since they run without the settings classes' libraries.
+# Made by docs/make_reference.py.
+config:
+  default: ''
+  help: 'A YAML file of settings, or a preset: huang2023. Settings given one by one win.'
+scenario:
+  default: ''
+  help: A scenario file, which describes several robots and sensors in one world.
+duration:
+  default: 0.0
+  help: The simulated seconds after which the run ends; 0 for no end. It must be at least 0 and at most 10,000,000.
+    Unset, it is 0.0.
+scene:
+  default: street
+  help: 'The world: a scene file, a mesh, an SDF world or model, or the built-in `street`. Unset, it is street.'
+street_seed:
+  default: 0
+  help: Chooses the built-in street's buildings, cars and people. It must be at least 0. Unset, it is 0.
+left_out:
+  default: ''
+  help: Comma-separated objects to leave out of the scene, such as your robot's copy or a missing model.
+traffic:
+  default: true
+  help: Move the objects that have paths; false leaves them where they start. Unset, it is true.
+pose:
+  default: ''
+  help: Start the sensor at rest at x y z roll pitch yaw, in metres and radians, instead of on a path.
+trajectory:
+  default: ''
+  help: 'A file of poses for the sensor to follow: TUM, EuRoC, KITTI, or a table with titles.'
+speed:
+  default: 8.0
+  help: The speed of the drive round the street, in m/s. It must be at least 0 and at most 100. Unset, it is
+    8.0.
+ramp:
+  default: 0.0
+  help: The seconds in which the drive gathers its speed from rest. It must be at least 0 and at most 1,000.
+    Unset, it is 0.0.
+height:
+  default: 1.73
+  help: The sensor's height above the street, in metres. It must be over 0 and at most 1,000. Unset, it is 1.73.
+mount:
+  default: ''
+  help: The sensor's pose on the robot's base, as x y z roll pitch yaw in metres and radians. Unset, the robot's
+    URDF or `height` gives it.
+robot_description:
+  default: ''
+  help: 'The robot''s body, which blocks rays: a URDF file, its XML, or robot_state_publisher''s topic.'
+materials:
+  default: ''
+  help: A YAML file that changes or adds materials.
+sensor:
+  default: hdl64e
+  help: 'The sensor: a preset, a grid such as 64x2048, a sensor file or a vendor''s calibration. Unset, it is
+    hdl64e.'
+rate:
+  default: ''
+  help: Sweeps a second; unset, the sensor's own rate. It must be at least 0.1 and at most 100.
+field_of_view:
+  default: ''
+  help: Keep the azimuths from the first, counter-clockwise, to the second, in degrees; 0 is ahead.
+seed:
+  default: 0
+  help: Fixes every random draw, so that a run can be repeated. It must be at least 0. Unset, it is 0.
+threads:
+  default: 0
+  help: The number of threads to use; 0 for all cores. It never changes a result. It must be at least 0 and
+    at most 1,024. Unset, it is 0.
+device:
+  default: auto
+  help: Compute on the CPU or on a CUDA GPU; `auto` takes a GPU if one works. One of auto, cpu, cuda. Unset,
+    it is auto.
+beam_rays:
+  default: 1
+  help: Rays cast for each beam. More give mixed edge points and partial hits, and cost as many casts. One of
+    1, 5, 9. Unset, it is 1.
+glass:
+  default: false
+  help: Let beams pass through glass, and be mirrored by it. Unset, it is false.
+weather:
+  default: clear
+  help: A preset for `visibility`, `rain`, `snow` and `wetness`; `custom` leaves them as they are. One of clear,
+    haze, fog, dense_fog, drizzle, rain, heavy_rain, snow, heavy_snow, wet, custom. Unset, it is clear.
+visibility:
+  default: ''
+  help: Meteorological optical range in fog or haze, in metres; inf for none. It must be at least 1. Unset,
+    it is inf.
+rain:
+  default: ''
+  help: Rainfall in mm/h. It must be at least 0 and at most 500. Unset, it is 0.0.
+snow:
+  default: ''
+  help: Snowfall in mm/h of water. It must be at least 0 and at most 100. Unset, it is 0.0.
+wetness:
+  default: ''
+  help: How full of water the ground's texture is. Rain raises it. It must be at least 0 and at most 1. Unset,
+    it is 0.0.
+visibility_spread:
+  default: 0.1
+  help: Standard deviation of visibility from ray to ray, as a share of it. It must be at least 0 and under
+    0.49. Unset, it is 0.1.
+patchiness:
+  default: 0.15
+  help: Standard deviation of the logarithm of the fog's density. It must be at least 0 and at most 1. Unset,
+    it is 0.15.
+wind:
+  default: 1.5
+  help: The speed at which fog drifts along the world's x, in m/s. It must be at least -50 and at most 50. Unset,
+    it is 1.5.
+law:
+  default: kim
+  help: 'From visibility to extinction: ln 20 / V with Kim''s or Kruse''s wavelength term, or 3.316 / V. One
+    of kim, kruse, huang. Unset, it is kim.'
+rain_law:
+  default: drops
+  help: 'From rainfall to extinction: by the drops'' sizes, or one of two published fits. One of drops, linnhoff,
+    goodin. Unset, it is drops.'
+snow_law:
+  default: kilic
+  help: Whose flake sizes a snowfall has. One of kilic, hahner. Unset, it is kilic.
+return_mode:
+  default: strongest
+  help: Which echo is reported. Dual adds the last to the strongest, or else the next strongest. One of strongest,
+    first, last, dual. Unset, it is strongest.
+clutter:
+  default: true
+  help: Let fog, drops and flakes give echoes of their own. Unset, it is true.
+reflectances:
+  default: realistic
+  help: The materials' own reflectances, or the much brighter table of Huang et al. One of realistic, huang.
+    Unset, it is realistic.
+detection:
+  default: soft
+  help: Whether returns thin out around the maximum range, or stop at it as in the paper. One of soft, threshold.
+    Unset, it is soft.
+range_noise:
+  default: true
+  help: Add the sensor's noise to ranges and round them to its step. Unset, it is true.
+ray_drop:
+  default: live
+  help: 'How the GAN is inverted: in one pass, by pivotal tuning (offline: 1,000 steps a scan), or not. One
+    of live, tuned, none. Unset, it is live.'
+model:
+  default: ''
+  help: A ray-drop model file or a training run's folder; empty for the shipped one.
+shadow:
+  default: ''
+  help: 'Rays that the vehicle blanks: `model` for the training vehicle''s, a .png or .npz mask, or empty.'
+point_type:
+  default: xyzirt
+  help: 'The cloud''s fields: ours, ours with each point''s truth, or a driver''s. One of xyzirt, labelled,
+    truth, velodyne, ouster, ouster_ring8, hesai, livox, autoware, nebula. Unset, it is xyzirt.'
+organized:
+  default: ''
+  help: Keep the grid, with NaN for misses. Unset, only `velodyne` and `ouster` do, as their drivers.
+os_lidar:
+  default: true
+  help: Give Ouster clouds in the turned frame `os_lidar`, as the driver does. Unset, it is true.
+laser_scan:
+  default: ''
+  help: Also publish the most level beam as a LaserScan on `scan`. Unset, only a planar scanner does.
+images:
+  default: false
+  help: Also publish `range_image` and `intensity_image`. Unset, it is false.
+packets:
+  default: false
+  help: Also send a Velodyne's UDP packets. Unset, it is false.
+udp_address:
+  default: 127.0.0.1:2368
+  help: Where they go. Unset, it is 127.0.0.1:2368.
+source:
+  default: recorded
+  help: A recorded cloud gets the weather only; an ideal simulator's gets noise and ray-drop too. One of recorded,
+    ideal. Unset, it is recorded.
+intensity_scale:
+  default: ''
+  help: The intensity that means 100% reflectance; unset, the data must tell it. It must be over 0.
+world_frame:
+  default: map
+  help: The TF frame that the scene is fixed in. Unset, it is map.
+odom_frame:
+  default: odom
+  help: The TF frame between the world and the robot's base. Unset, it is odom.
+base_frame:
+  default: base_link
+  help: The TF frame of the robot's base. Unset, it is base_link.
+sensor_frame:
+  default: lidar
+  help: The TF frame of the sensor and its clouds. Unset, it is lidar.
+imu_frame:
+  default: imu
+  help: The TF frame of the IMU, which sits where the sensor does. Unset, it is imu.
+odometry_topic:
+  default: ''
+  help: An Odometry topic with the robot's true pose; empty to take the pose from TF.
+scene_topic:
+  default: scene
+  help: The MarkerArray topic that carries the scene. Unset, it is scene.
+ignore_namespaces:
+  default: ''
+  help: Comma-separated marker namespaces that rays pass through.
+publish_tf:
+  default: true
+  help: Move the robot, and publish its TF, odometry and IMU. Turn it off when your own nodes do. Unset, it
+    is true.
+tracked:
+  default: ''
+  help: Comma-separated objects that follow the TF frames of their own names.
+publish_map_tf:
+  default: true
+  help: Publish the transform from the world to odom. Turn it off when SLAM or a localiser does. Unset, it is
+    true.
+publish_odom_tf:
+  default: true
+  help: Publish the transform from odom to the base. Turn it off when your own odometry does. Unset, it is true.
+publish_mount_tf:
+  default: true
+  help: Publish the transform from the base to the sensor. Turn it off when robot_state_publisher does. Unset,
+    it is true.
+own_clock:
+  default: false
+  help: Publish /clock, which then waits for the simulator, skips no scan, and can be stepped. Unset, it is
+    false.
+wait_for_recorder:
+  default: false
+  help: Start that clock only once `ros2 bag record` listens to the clouds and TF; `record` sets this. Unset,
+    it is false.
+real_time_factor:
+  default: 1.0
+  help: With `own_clock`, the most simulated seconds to run in a real one; 0 for no limit. It must be at least
+    0. Unset, it is 1.0.
+paused:
+  default: false
+  help: With `own_clock`, stop the clock until it is stepped. Unset, it is false.

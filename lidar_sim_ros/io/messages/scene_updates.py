@@ -1,0 +1,48 @@
+"""The markers that bring a listener's copy of a scene up to date."""
+
+from collections.abc import Collection
+
+from lidar_sim_ros.core.frames import FrameSettings
+from lidar_sim_ros.io.messages.marker_scene import Key, object_markers
+from lidar_sim_ros.io.messages.markers import DELETE, Marker
+from lidar_sim_ros.scene.scene import Scene
+
+REVISION = "lidar_sim_ros/revision"  # the namespace of an update's last marker, whose id counts the edits
+
+
+def revision_marker(frame: str, revision: int, author: str) -> Marker:
+    """It deletes a marker that never existed, so viewers ignore it."""
+    return Marker(frame, REVISION, revision, action=DELETE, text=author)
+
+
+class SceneUpdates:
+    """Remembers what one listener has been sent."""
+
+    def __init__(self, frames: FrameSettings) -> None:
+        self._frames = frames
+        self._sent: dict[str, tuple[tuple, list[Key]]] = {}  # each object's state then, and its markers
+        self._deleted: set[Key] = set()
+
+    def of(self, scene: Scene, tracked: Collection[str], *, whole: bool = False) -> list[Marker]:
+        """What has changed since the last call; or with `whole`, enough for one who missed those calls."""
+        before = self._sent
+        self._sent = {}
+        markers: list[Marker] = []
+        for name, item in scene.objects.items():
+            has_path = name in scene.paths
+            state = item.mesh, item.id, item.label, name in tracked, has_path or item.pose.tobytes()
+            if not whole and name in before and before[name][0] == state:
+                self._sent[name] = before[name]
+                continue
+            parts = list(object_markers(item, scene, self._frames.world_frame, self._frames.prefix, tracked))
+            self._sent[name] = state, [(part.ns, part.id) for part in parts]
+            markers += parts
+        shown = _keys(self._sent)
+        gone = _keys(before) - shown
+        self._deleted = (self._deleted | gone) - shown
+        deletions = sorted(self._deleted if whole else gone)
+        return [*(Marker(self._frames.world_frame, *key, action=DELETE) for key in deletions), *markers]
+
+
+def _keys(sent: dict[str, tuple[tuple, list[Key]]]) -> set[Key]:
+    return {key for _, keys in sent.values() for key in keys}

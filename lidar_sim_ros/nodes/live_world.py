@@ -1,0 +1,91 @@
+"""The Simulation of a launch, with the topics that tell the truth about it."""
+
+from collections.abc import Callable
+
+from lidar_sim_ros.compute.device import HOST
+from lidar_sim_ros.io.messages.ground_truth import IMU, ODOMETRY
+from lidar_sim_ros.io.messages.serialization import TF, TF_STATIC
+from lidar_sim_ros.io.messages.timetable import FIRST_STAMP_NS
+from lidar_sim_ros.nodes.scene_feed import SceneFeed
+from lidar_sim_ros.nodes.settings_node import SettingsNode
+from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.simulation.options import PoseSourceSettings, PublisherSettings, listed_names
+from lidar_sim_ros.simulation.simulation import Simulation
+from lidar_sim_ros.simulation.truth import ground_truth
+
+LONGEST_CATCH_UP_NS = 25 * 10**8  # of ground truth that is made up for after a stall
+
+
+class LiveWorld:
+    """A raycaster in the same process shares `simulation`, and sets `on_time` and `on_new_simulation`."""
+
+    def __init__(self, node: SettingsNode) -> None:
+        self.on_time: Callable[[], None] = lambda: None
+        self.on_new_simulation: Callable[[], None] = lambda: None
+        self.external = {robot.name for robot in node.scenario.robots if not robot.is_driven}
+        self.feed = SceneFeed(node, node.settings(PoseSourceSettings).scene_topic)
+        self._node = node
+        self._last_stamp_ns = 0  # of the poses that were last published
+        self._jumped: set[str] = set()
+
+        self.simulation = Simulation.of_scenario(node.scenario, device=HOST, ideal=True)
+        self.feed.tracked = listed_names(node.settings(PublisherSettings).tracked)
+        self.simulation.scene.check_names(self.feed.tracked)
+        self.simulation.scene.follow(dict.fromkeys(self.feed.tracked))
+        self.times = self.simulation.timetable
+        self.feed.show(self.simulation.scene)
+        node.advertise(TF)
+        for name in self.simulation.robots.keys() - self.external:
+            for topic in (TF_STATIC, ODOMETRY, IMU):
+                node.advertise(topic.under(name))
+
+    @property
+    def time_ns(self) -> int:
+        return self.simulation.time_ns
+
+    @property
+    def stamp_ns(self) -> int:
+        return self.times.origin_ns + self.time_ns
+
+    def begin(self, earliest_stamp_ns: int = FIRST_STAMP_NS) -> None:
+        """Have time zero at that stamp, or just after it."""
+        self.simulation.earliest_stamp_ns = earliest_stamp_ns
+        self.times = self.simulation.timetable
+        self._truth = ground_truth(self.simulation, self._node.scenario.frames, self.external)
+        self._published_ns = -1
+        self._node.send(self._truth.static())
+
+    def advance(self, until_ns: int, before_sweeps: Callable[[], None] = lambda: None) -> None:
+        """Move to the last simulated time, up to `until_ns`, at which poses are published."""
+        time_ns = self.times.last_pose_time(until_ns)
+        if time_ns <= self._published_ns:
+            return
+        if self._jumped and 0 < self._last_stamp_ns <= self.stamp_ns:
+            self._node.send(self._truth.after_jump(self._jumped, self.time_ns, self._last_stamp_ns))
+        self._jumped.clear()
+        after_ns = max(self._published_ns, time_ns - LONGEST_CATCH_UP_NS)
+        self._node.send(self._truth.between(after_ns, time_ns, self._node.is_heard))
+        self._published_ns = self.simulation.time_ns = time_ns
+        self._last_stamp_ns = self.stamp_ns
+        before_sweeps()
+        self.on_time()
+
+    def edited(self, *jumped: str) -> None:
+        """Call it after every edit, with the robots and objects whose poses did not follow from the last."""
+        self._jumped.update(jumped)
+        self.feed.show(self.simulation.scene)
+
+    def in_world(self, scene: Scene) -> Simulation:
+        """The same robots in another scene. It takes effect only in `restart`."""
+        return Simulation.of_scenario(self._node.scenario, scene=scene, device=HOST, ideal=True)
+
+    def restart(self, earliest_stamp_ns: int = FIRST_STAMP_NS, other: Simulation | None = None) -> None:
+        """Go back to time zero, in this simulation or in the `other`."""
+        if other:
+            self.simulation = other
+            self.feed.tracked = ()
+        self.simulation.reset()
+        self.begin(earliest_stamp_ns)
+        self.edited(*self.simulation.entities)
+        if other:
+            self.on_new_simulation()
