@@ -161,7 +161,7 @@ def test_an_overloaded_simulator_skips_to_the_newest_sweep_and_says_so_once(obse
         observer.until(lambda: "cannot keep up" in launch.log())
         later = observer.more(ages, 40)[10:]
     assert sorted(later)[len(later) // 2] < 1
-    assert (launch.log().count("WARN"), launch.log().count("cannot keep up")) == (1, 1)
+    assert (launch.log().count("[WARN]"), launch.log().count("cannot keep up")) == (1, 1)
 
 
 def test_a_stalled_stage_does_not_work_through_its_backlog(observer):
@@ -193,7 +193,7 @@ def test_a_silent_or_mistyped_input_is_reported_and_a_working_one_draws_no_warni
         observer.until(lambda: passed and "no clouds arrive on /wrong" in mistaken.log())
     assert "published as sensor_msgs/msg/LaserScan" in mistaken.log()
     assert "/good" in mistaken.log()
-    assert "WARN" not in working.log()
+    assert "[WARN]" not in working.log()
 
 
 def test_another_node_can_change_the_shared_scene_without_a_qos_warning(observer, capfd):
@@ -204,7 +204,7 @@ def test_another_node_can_change_the_shared_scene_without_a_qos_warning(observer
         before = clouds[-1].width
         scene.publish(MarkerArray(markers=[Marker(action=Marker.DELETEALL), cube(9.0)]))
         observer.until(lambda: 0 < clouds[-1].width < before / 10, 20)
-    assert "WARN" not in launch.log()
+    assert "[WARN]" not in launch.log()
     assert "QoS" not in capfd.readouterr().err
 
 

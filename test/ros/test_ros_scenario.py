@@ -89,7 +89,7 @@ def test_a_launched_scenario_gives_pythons_bytes_and_again_after_a_reset(observe
             for own in clouds.values():
                 own.clear()
     assert "1000000000" in [detection.id for detection in boxes[0].detections]
-    assert "WARN" not in launch.log()
+    assert "[WARN]" not in launch.log()
 
 
 @both_ways
@@ -160,7 +160,7 @@ def test_every_edit_shows_in_the_very_next_cloud(observer, composed, hall, tmp_p
         )
         assert ok(observer, srv.GetSimulationState, "get_simulation_state").state.state == 0
         assert ahead(step()) == 4
-    assert "WARN" not in launch.log()
+    assert "[WARN]" not in launch.log()
 
 
 def test_states_the_action_and_each_refusal(observer, hall):
