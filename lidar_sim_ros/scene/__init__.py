@@ -1,1 +1,1 @@
-"""Meshes, materials, loaders, motion and the built-in street."""
+"""The scene: its objects, meshes, materials and motion, and the loaders of its files."""

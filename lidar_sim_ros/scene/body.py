@@ -18,7 +18,7 @@ from lidar_sim_ros.scene.objects import SceneObject, Transforms
 from lidar_sim_ros.scene.scene import Scene
 
 if TYPE_CHECKING:
-    from lidar_sim_ros.scene.loaders.urdf import Robot as RobotModel
+    from lidar_sim_ros.scene.loaders.urdf import RobotModel
 
 FIRST_ID = 1_000_000_000  # the object id of the first robot; the others count on from it
 HOUSING = 0.4  # metres: a part round a sensor that is no larger than this is the sensor itself

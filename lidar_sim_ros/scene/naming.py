@@ -1,4 +1,8 @@
-"""What a name such as "CarWindows_02" says about a thing."""
+"""What a name such as "CarWindows_02" says about a thing.
+
+A name is split into words. A phrase is one or more words joined by "_", and a table of phrases gives each
+a value: the id of a class or of a material.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -6,10 +10,12 @@ from collections.abc import Collection, Iterable, Mapping
 from lidar_sim_ros.core.labels import VEHICLES, Label
 
 LONGEST_PHRASE = 8  # words
-NOTHING = -1  # the value of a phrase that only looks like a class
+NOTHING = -1  # the value of a phrase that only looks like a class, such as "hand_truck"
+_WORD = re.compile(r"\d+|[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+")  # digits, an acronym, or letters
 
 
 def _phrases(words: Mapping[int, str]) -> dict[str, int]:
+    """A table of phrases, from the space-separated phrases of each value."""
     return {phrase: int(value) for value, phrases in words.items() for phrase in phrases.split()}
 
 
@@ -36,8 +42,8 @@ _CLASSES = _PART_CLASSES | _phrases(
     {Label.BUILDING: "wall roof", Label.TRAFFIC_SIGN: "sign", Label.OTHER_OBJECT: "bin bench"}
 )
 _ONLY_ALONE = _phrases({Label.POLE: "lamp post"})  # a desk lamp and a bed post are no poles
-_LIKENESSES = {"toy", "miniature", "no", "without"}
-_PREPOSITIONS = {"with", "on", "in", "at", "near", "for"}
+_LIKENESSES = {"toy", "miniature", "no", "without"}  # a toy truck is no truck
+_PREPOSITIONS = {"with", "on", "in", "at", "near", "for"}  # a man with a bike is a man
 # Words that can follow a noun and leave it the same kind of thing.
 _QUALIFIERS = frozenset(
     """
@@ -53,11 +59,12 @@ _QUALIFIERS = frozenset(
 
 
 def words_of(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"\d+|[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+", name)]
+    """A name in lower case, split at capitals, digits and punctuation."""
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 def first_match(phrases: Mapping[str, int], *names: str) -> int:
-    """The value of a phrase in the first name that holds one; else 0. Phrases join their words with "_".
+    """The value of a phrase in the first name that holds one; else 0.
 
     Within a name the longest phrase wins, then the last: a car window is a window.
     """
@@ -74,15 +81,14 @@ def head_match(phrases: Mapping[str, int], name: str) -> int:
 
     English puts that noun last: a red bus is a bus, and a bus station is not.
     """
-    words = words_of(name)
-    words = words[: next((k for k, word in enumerate(words) if k and word in _PREPOSITIONS), None)]
+    words = _before_preposition(words_of(name))
     if _LIKENESSES.intersection(words):
         return 0
     for end in range(len(words), 0, -1):
         for start in range(max(end - LONGEST_PHRASE, 0), end):
             if found := _value(phrases, words[start:end]):
-                return max(found, 0)
-        if not _qualifies(words[end - 1]):
+                return 0 if found == NOTHING else found
+        if not _is_qualifier(words[end - 1]):
             break
     return 0
 
@@ -90,7 +96,7 @@ def head_match(phrases: Mapping[str, int], name: str) -> int:
 def match_label(*names: str) -> Label:
     """The class of a whole object by the first of its names that tells one."""
     for name in names:
-        nouns = [word for word in words_of(name) if not _qualifies(word)]
+        nouns = [word for word in words_of(name) if not _is_qualifier(word)]
         if found := head_match(_CLASSES, name) or _value(_ONLY_ALONE, nouns):
             return Label(found)
     return Label.UNLABELLED
@@ -98,7 +104,10 @@ def match_label(*names: str) -> Label:
 
 def part_label(names: Iterable[str]) -> Label:
     """The class of a part that is a thing of its own, by the first of its names that tells one."""
-    return Label(next(filter(None, (head_match(_PART_CLASSES, name) for name in names)), 0))
+    for name in names:
+        if found := head_match(_PART_CLASSES, name):
+            return Label(found)
+    return Label.UNLABELLED
 
 
 def object_label(parts: Collection[int], *names: str) -> Label:
@@ -106,17 +115,27 @@ def object_label(parts: Collection[int], *names: str) -> Label:
 
     UNLABELLED if it holds things of several kinds: each triangle then has its own.
     """
-    whole, things = match_label(*names), set(parts) - {Label.UNLABELLED, Label.OTHER_OBJECT}
-    if len(things) == 1 == len(parts) and things <= {*VEHICLES, Label.PERSON}:
+    whole = match_label(*names)
+    things = set(parts) - {Label.UNLABELLED, Label.OTHER_OBJECT}
+    all_parts_alike = len(things) == 1 and len(parts) == 1
+    if all_parts_alike and things <= {*VEHICLES, Label.PERSON}:
         return Label(*things)
     is_one_vehicle = len(things) == 1 and {whole, *things} <= VEHICLES  # a truck's "car_body"
     return whole if things <= {whole} or is_one_vehicle else Label.UNLABELLED
 
 
+def _before_preposition(words: list[str]) -> list[str]:
+    for index in range(1, len(words)):
+        if words[index] in _PREPOSITIONS:
+            return words[:index]
+    return words
+
+
 def _value(phrases: Mapping[str, int], words: list[str]) -> int:
+    """The value of these words as a phrase, or else of its singular; else 0."""
     phrase = "_".join(words)
     return phrases.get(phrase) or phrases.get(phrase.removesuffix("s"), 0)
 
 
-def _qualifies(word: str) -> bool:
+def _is_qualifier(word: str) -> bool:
     return len(word) == 1 or word.isdigit() or word in _QUALIFIERS

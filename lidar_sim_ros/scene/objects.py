@@ -1,52 +1,86 @@
-"""A mesh with a place in the world."""
+"""The things in a scene: each is a mesh with a name, a class, a pose and a velocity."""
 
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.checks import finite_array
 from lidar_sim_ros.core.labels import Label
-from lidar_sim_ros.core.poses import checked_pose, velocities
+from lidar_sim_ros.core.poses import checked_pose, transform, velocities
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.naming import object_label
 
 
 @dataclass(frozen=True, eq=False)
 class SceneObject:
-    name: str  # unique in its scene
-    id: int  # what a scan reports for rays that hit it
+    """A mesh in a scene. It is immutable: `Scene.move` and `Scene.put` replace it.
+
+    Args:
+        name: Unique in its scene.
+        id: What a scan reports for the rays that hit it.
+        mesh: Its triangles, in its own frame.
+        pose: (4, 4) float64 rigid transform from its frame to the world's, at the start of the sweep.
+        velocity: (3,) float64 m/s along the world's axes, during the sweep.
+        label: Its class. If None, its mesh's parts and its name decide. If it is `Label.UNLABELLED`,
+            each triangle has a class of its own.
+        angular_velocity: (3,) float64 rad/s along the world's axes, about the object's origin.
+    """
+
+    name: str
+    id: int
     mesh: Mesh
-    pose: Array = field(default_factory=lambda: np.eye(4))  # at the start of the sweep
-    velocity: Array = field(default_factory=lambda: np.zeros(3))  # m/s in the world's axes, during the sweep
-    label: Label | None = None  # its class: by its parts and name if None, each triangle's own if UNLABELLED
-    angular_velocity: Array = field(default_factory=lambda: np.zeros(3))  # rad/s, about its origin
+    pose: Array = field(default_factory=lambda: np.eye(4))
+    velocity: Array = field(default_factory=lambda: np.zeros(3))
+    label: Label | None = None
+    angular_velocity: Array = field(default_factory=lambda: np.zeros(3))
 
     def __post_init__(self) -> None:
         if self.label is None:
             object.__setattr__(self, "label", object_label(self.mesh.used_labels, self.name))
-        object.__setattr__(self, "pose", checked_pose(self.pose, f"the pose of {self.name!r}"))
-        for name in ("velocity", "angular_velocity"):
-            object.__setattr__(
-                self, name, finite_array(f"the {name} of {self.name!r}", getattr(self, name), 3)
-            )
-        self.pose.flags.writeable = self.velocity.flags.writeable = self.angular_velocity.flags.writeable = (
-            False
-        )
+        self._freeze("pose", checked_pose(self.pose, f"the pose of {self.name!r}"))
+        for member in ("velocity", "angular_velocity"):
+            self._freeze(member, finite_array(f"the {member} of {self.name!r}", getattr(self, member), 3))
+
+    def _freeze(self, member: str, array: Array) -> None:
+        array.flags.writeable = False
+        object.__setattr__(self, member, array)
 
     def classified(self) -> dict[int, Mesh]:
-        """Its mesh in pieces, by class. A piece of class 0 takes each triangle's from its material."""
+        """Its mesh in pieces, by class id. In the piece of class 0, each triangle's material decides."""
         return {self.label: self.mesh} if self.label else self.mesh.by_label()
 
 
 class Transforms(NamedTuple):
-    """The poses and velocities of many objects, one row each."""
+    """The poses and velocities of n objects, with the meanings that they have in `SceneObject`."""
 
-    pose: Array
-    velocity: Array
-    angular_velocity: Array
+    pose: Array  # (n, 4, 4) float64
+    velocity: Array  # (n, 3) float64, m/s
+    angular_velocity: Array  # (n, 3) float64, rad/s
 
     @staticmethod
-    def between(start: Array, end: Array, seconds: float) -> "Transforms":
+    def between(start: Array, end: Array, seconds: float) -> Transforms:
+        """The poses `start`, with the velocities that reach `end` after `seconds`. Both are (n, 4, 4)."""
         return Transforms(start, *velocities(start, end, seconds))
+
+
+def world_triangles(objects: Iterable[SceneObject]) -> Array:
+    """The triangles of all these objects in the world's frame, (n, 3, 3) float64."""
+    return np.concatenate([np.empty((0, 3, 3)), *(transform(o.pose, o.mesh.triangles) for o in objects)])
+
+
+def world_mesh(objects: Collection[SceneObject]) -> Mesh:
+    """All these objects as one mesh in the world's frame, with their materials and their parts' classes."""
+    materials = join_columns([item.mesh.materials for item in objects], np.uint16)
+    labels = join_columns([item.mesh.labels for item in objects], np.uint8)
+    return Mesh(world_triangles(objects), materials, labels)
+
+
+def join_columns(columns: list[Array], dtype: DTypeLike) -> Array:
+    """One value for each triangle of several objects, end to end. There may be no objects."""
+    return np.concatenate([np.empty(0, dtype), *columns], dtype=dtype)

@@ -16,51 +16,73 @@ from lidar_sim_ros.core.checks import finite_array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.poses import check_radians, poses_from_rows
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
-from lidar_sim_ros.scene.splines import bounded_spline
+from lidar_sim_ros.scene.splines import bounded_spline, monotone_curve
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
 
 MAX_WAYPOINTS = 100_000
-SAMPLES = 400  # at least this many poses stand for a path of waypoints
-FINEST = 4  # and at least this many for each of its legs
-SAG = 0.005  # metres by which a path may pass its outermost sample where it turns back
-POSE_SAG = (*[SAG] * 3, *[0.001] * 4)  # and the same for a quaternion
-TURNING_LENGTH = 1.0  # metres of path over which the heading goes round a sharp corner
+SAMPLES = 400  # about this many poses stand for a path of waypoints
+_FEWEST_PER_LEG = 4  # but at least this many from each waypoint to the next
+_OVERSHOOT = 0.005  # metres by which a path may pass its outermost sample where it turns back
+_POSE_OVERSHOOT = (_OVERSHOOT,) * 3 + (0.001,) * 4  # the same for a position and a quaternion
+_TURNING_LENGTH = 1.0  # metres of path over which the heading goes round a sharp corner
 
 
 @dataclass(frozen=True, eq=False)
 class MotionPath:
-    """Call it with seconds for a pose, or with n of them for n x 4 x 4. It stands still at its end."""
+    """A pose for every time. Make one with `through` or `through_poses`, and call it with seconds.
 
-    curve: PPoly  # of x, y, z and a quaternion, from time zero
+    Attributes:
+        curve: A piecewise cubic of x, y, z, qx, qy, qz and qw over seconds. A loop's holds two laps.
+        loop: Whether it goes round for ever. Otherwise it stands still at its end.
+        start: How many seconds along the curve it is at time zero.
+        ramp: Seconds that it takes to gather speed from rest, and to lose it before the end.
+    """
+
+    curve: PPoly
     loop: bool = False
-    start: float = 0.0  # seconds along the curve at time zero
-    ramp: float = 0.0  # seconds to gather speed from rest, and to lose it before the end
+    start: float = 0.0
+    ramp: float = 0.0
 
     def __call__(self, seconds: ArrayLike) -> Array:
-        return self._alone(seconds)[..., 0, :, :]
+        """The pose at some times.
+
+        Args:
+            seconds: One time, or an array of them.
+
+        Returns:
+            (*seconds.shape, 4, 4) float64 poses.
+        """
+        return self._batch_of_one(seconds)[..., 0, :, :]
 
     @cached_property
-    def _alone(self) -> MotionPaths:
+    def _batch_of_one(self) -> MotionPaths:
         return MotionPaths([self])
 
     @staticmethod
     def through_poses(times: ArrayLike, rows: ArrayLike, *, loop: bool = False) -> MotionPath:
-        """A curve through rows of x, y, z, qx, qy, qz and qw. A loop's last row repeats its first."""
+        """A path through timed poses.
+
+        Args:
+            times: (n,) rising seconds. The first becomes time zero.
+            rows: (n, 7) x, y and z in metres, then qx, qy, qz and qw.
+            loop: Whether it goes round for ever. The last row must then repeat the first.
+        """
         rows = finite_array("a path's poses", rows, -1, 7)
-        times, length = _rising(times, len(rows)), np.linalg.norm(rows[:, 3:], axis=1, keepdims=True)
-        if not length.all() or np.abs(rows).max() > MAX_COORDINATE:
+        times = _checked_times(times, len(rows))
+        quaternions = rows[:, 3:]
+        norms = np.linalg.norm(quaternions, axis=1, keepdims=True)
+        if not norms.all() or np.abs(rows).max() > MAX_COORDINATE:
             raise InputError(
                 f"a path needs quaternions that are not zero, and must stay within {MAX_COORDINATE:g} m"
             )
-        rows[:, 3:] /= length
-        flips = np.cumsum((rows[1:, 3:] * rows[:-1, 3:]).sum(axis=1) < 0)
-        rows[1:, 3:] *= 1 - 2 * (flips[:, None] % 2)
-        if loop:  # a quaternion comes back to itself only after two full turns
-            again = rows[1:] * np.r_[1, 1, 1, [np.sign(rows[0, 3:] @ rows[-1, 3:])] * 4]
-            times, rows = np.r_[times, times[-1] + times[1:]], np.vstack([rows, again[:-1], rows[:1]])
-        return MotionPath(bounded_spline(times, rows, "periodic" if loop else "not-a-knot", POSE_SAG), loop)
+        quaternions /= norms
+        _align_signs(quaternions)
+        if loop:
+            times, rows = _two_laps(times, rows)
+        curve = bounded_spline(times, rows, "periodic" if loop else "not-a-knot", _POSE_OVERSHOOT)
+        return MotionPath(curve, loop)
 
     @staticmethod
     def through(
@@ -71,99 +93,164 @@ class MotionPath:
         loop: bool = False,
         samples: int = SAMPLES,
     ) -> MotionPath:
-        """A curve through rows of x y z, x y z yaw, or x y z roll pitch yaw. Without angles it faces ahead.
+        """A path through waypoints. Between two of them, each coordinate stays between theirs.
 
-        It keeps `speed`, or else passes each waypoint at its time. A loop leads back to the first, and
-        has one more time for that. Between two waypoints each coordinate stays between theirs.
-        `samples` poses stand for the path: fewer take less memory, and give rougher accelerations.
+        Args:
+            waypoints: (n, 3) x y z, (n, 4) x y z yaw, or (n, 6) x y z roll pitch yaw, in metres and
+                radians. Without angles it stays level and faces ahead.
+            speed: Its constant speed in m/s, unless `times` are given.
+            times: (n,) rising seconds at which it passes the waypoints. A loop has one more, for its return.
+            loop: Whether it leads back to the first waypoint, and goes round for ever.
+            samples: About how many poses stand for the path. Fewer take less memory, and give rougher
+                accelerations.
         """
-        from scipy.interpolate import PchipInterpolator
-
-        rows = finite_array("waypoints", waypoints, -1, -1)
-        if rows.shape[1] not in (3, 4, 6) or not 2 <= len(rows) <= MAX_WAYPOINTS or not speed > 0:
-            raise InputError(
-                f"a path needs a speed over 0, and 2 to {MAX_WAYPOINTS:,} waypoints of 3, 4 or 6 numbers"
-            )
-        check_radians(np.diff(rows[:, 3:], axis=0, prepend=0))
-        rows = np.vstack([rows, rows[:1]]) if loop and not np.array_equal(rows[0], rows[-1]) else rows
-        chord = np.r_[0, np.linalg.norm(np.diff(rows[:, :3], axis=0), axis=1).cumsum()]
-        knots, first = np.unique(chord, return_index=True)
-        if times is None and len(knots) < len(rows):
-            raise InputError("two waypoints in a row are at one place: to wait or turn there, give `times`")
-        if len(knots) == 1:
-            knots, first = np.array([0.0, 1.0]), np.zeros(2, int)
-        line = bounded_spline(knots, rows[first, :3], "periodic" if loop else "natural", SAG)
-        fine = _subdivided(knots, 4 * _parts(knots, SAMPLES))
-        length = np.r_[0, np.linalg.norm(np.diff(line(fine), axis=0), axis=1).cumsum()]
-        unrolled = PchipInterpolator(length, fine) if length[-1] else np.zeros_like
-        reached = np.interp(chord, fine, length)
-        passing: Array = np.asarray(reached) / speed if times is None else _rising(times, len(rows))
-        seconds = _subdivided(passing, _parts(passing, samples))
-        covered = seconds * speed if times is None else PchipInterpolator(passing, reached)(seconds)
-
-        def position(distance: Array) -> Array:
-            return line(unrolled(distance % length[-1] if loop and length[-1] else distance))
-
-        angles = np.zeros((len(seconds), 3))
-        if rows.shape[1] > 3:
-            angles[:, 6 - rows.shape[1] :] = PchipInterpolator(passing, np.unwrap(rows[:, 3:], axis=0))(
-                seconds
-            )
+        rows = _checked_waypoints(waypoints, speed)
+        if loop and not np.array_equal(rows[0], rows[-1]):
+            rows = np.vstack([rows, rows[:1]])
+        line = _Line(rows[:, :3], loop=loop)
+        if times is None:
+            if line.has_repeats:
+                raise InputError(
+                    "two waypoints in a row are at one place: to wait or turn there, give `times`"
+                )
+            waypoint_times = line.waypoint_distances / speed
         else:
-            reach = min(TURNING_LENGTH, np.diff(knots).min()) / 2
-            behind, ahead = np.clip(
-                [covered - reach, covered + reach], *((-np.inf, np.inf) if loop else length[[0, -1]])
-            )
-            east, north, _ = (position(ahead) - position(behind)).T
-            angles[:, 2] = np.arctan2(north, east)
-        poses = np.c_[position(covered), Rotation.from_euler("xyz", angles).as_quat()]
+            waypoint_times = _checked_times(times, len(rows))
+
+        seconds = _subdivided(waypoint_times, _samples_per_leg(waypoint_times, samples))
+        if times is None:
+            distances = seconds * speed
+        else:
+            distances = monotone_curve(waypoint_times, line.waypoint_distances)(seconds)
+
+        roll_pitch_yaw = np.zeros((len(seconds), 3))
+        given_angles = rows[:, 3:]
+        if given_angles.size:
+            angles = monotone_curve(waypoint_times, np.unwrap(given_angles, axis=0))(seconds)
+            roll_pitch_yaw[:, -angles.shape[1] :] = angles
+        else:
+            roll_pitch_yaw[:, 2] = line.headings(distances)
+        poses = np.c_[line.positions(distances), Rotation.from_euler("xyz", roll_pitch_yaw).as_quat()]
         return MotionPath.through_poses(seconds, poses, loop=loop)
-
-
-def _rising(times: ArrayLike, count: int) -> Array:
-    times = finite_array("a path's times", times, count)
-    if count < 2:
-        raise InputError("a path needs at least two poses")
-    if (late := np.flatnonzero(np.diff(times) <= 0)).size:
-        raise InputError(f"a path's times must rise, but that of pose {late[0] + 2} does not")
-    return times - times[0]
-
-
-def _parts(knots: Array, samples: int) -> int:
-    return max(FINEST, samples // (len(knots) - 1))
-
-
-def _subdivided(knots: Array, parts: int) -> Array:
-    return np.interp(np.arange(parts * (len(knots) - 1) + 1) / parts, np.arange(len(knots)), knots)
 
 
 class MotionPaths:
     """Many paths, laid end to end on one curve so that one call evaluates them all."""
 
     def __init__(self, paths: Sequence[MotionPath]) -> None:
-        from scipy.interpolate import PPoly
+        from scipy.interpolate import PPoly  # slow to import
 
-        curves = list({id(path.curve): path.curve for path in paths}.values())
-        ends = np.cumsum([0, *(curve.x[-1] for curve in curves)])
-        begins = {id(curve): end for curve, end in zip(curves, ends, strict=False)}
+        curves = list({id(path.curve): path.curve for path in paths}.values())  # paths may share one
+        joints = np.cumsum([0, *(curve.x[-1] for curve in curves)])
+        offsets = {id(curve): joint for curve, joint in zip(curves, joints, strict=False)}
         self._curve = PPoly.construct_fast(
             np.concatenate([curve.c for curve in curves], axis=1),
-            np.concatenate([*(begins[id(curve)] + curve.x[:-1] for curve in curves), ends[-1:]]),
+            np.concatenate([*(offsets[id(curve)] + curve.x[:-1] for curve in curves), joints[-1:]]),
         )
-        self._begin, self._duration, self._loop, self._start, self._ramp = np.array(
-            [(begins[id(p.curve)], p.curve.x[-1], p.loop, p.start, max(p.ramp, 1e-12)) for p in paths]
-        ).T
-        self._last = np.nextafter(self._begin + self._duration, 0)
+        # Each of these has one entry for each path. Times are in seconds.
+        self._offset = np.array([offsets[id(path.curve)] for path in paths], float)
+        self._duration = np.array([path.curve.x[-1] for path in paths], float)
+        self._loop = np.array([path.loop for path in paths], bool)
+        self._start = np.array([path.start for path in paths], float)
+        self._ramp = np.array([max(path.ramp, 1e-12) for path in paths], float)
+        self._last = np.nextafter(self._offset + self._duration, 0)  # just short of the next curve
 
     def __call__(self, seconds: ArrayLike) -> Array:
-        """Poses of shape (*seconds' shape, paths, 4, 4)."""
+        """Poses of shape (*seconds.shape, paths, 4, 4)."""
         seconds = np.asarray(seconds, float)[..., None]
-        along = self._start + self._eased(seconds)
-        stopping = along - self._eased(seconds - np.maximum(self._duration - self._start, 0))
-        phase = np.where(self._loop, along % self._duration, stopping)
-        return poses_from_rows(self._curve(np.minimum(self._begin + phase, self._last)))
+        progress = self._start + self._ramped(seconds)
+        lost_to_braking = self._ramped(seconds - np.maximum(self._duration - self._start, 0))
+        phase = np.where(self._loop, progress % self._duration, progress - lost_to_braking)
+        return poses_from_rows(self._curve(np.minimum(self._offset + phase, self._last)))
 
-    def _eased(self, seconds: Array) -> Array:
+    def _ramped(self, seconds: Array) -> Array:
         """The integral of a pace that rises smoothly from 0 to 1 over the ramp."""
         x = np.clip(seconds / self._ramp, 0, 1)
         return self._ramp * x * x * x * (1 - x / 2) + np.maximum(seconds - self._ramp, 0)
+
+
+def distances_along(points: Array) -> Array:
+    """How far each of (n, 3) points is from the first along the straight lines between them, (n,)."""
+    return np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+
+
+class _Line:
+    """A smooth line through (n, 3) waypoints, which is looked up by the metres travelled along it."""
+
+    def __init__(self, waypoints: Array, *, loop: bool) -> None:
+        self._loop = loop
+        # The spline's parameter is the distance along the chords between the waypoints.
+        chords = distances_along(waypoints)
+        knots, distinct = np.unique(chords, return_index=True)
+        self.has_repeats = len(knots) < len(waypoints)
+        if len(knots) == 1:  # it only turns on the spot, but a spline needs two knots
+            knots = np.array([0.0, 1.0])
+            distinct = np.zeros(2, int)
+        self._spline = bounded_spline(
+            knots, waypoints[distinct], "periodic" if loop else "natural", _OVERSHOOT
+        )
+        self._shortest_leg = np.diff(knots).min()
+
+        parameters = _subdivided(knots, 4 * _samples_per_leg(knots, SAMPLES))
+        distances = distances_along(self._spline(parameters))
+        self._length = distances[-1]
+        self._parameter_at = monotone_curve(distances, parameters) if self._length else np.zeros_like
+        self.waypoint_distances: Array = np.interp(chords, parameters, distances)  # (n,)
+
+    def positions(self, distances: Array) -> Array:
+        """The (k, 3) points at (k,) distances."""
+        if self._loop and self._length:
+            distances = distances % self._length
+        return self._spline(self._parameter_at(distances))
+
+    def headings(self, distances: Array) -> Array:
+        """The (k,) yaws in radians that face ahead at (k,) distances."""
+        reach = min(_TURNING_LENGTH, self._shortest_leg) / 2
+        behind, ahead = distances - reach, distances + reach
+        if not self._loop:
+            behind, ahead = np.clip([behind, ahead], 0, self._length)
+        dx, dy, _ = (self.positions(ahead) - self.positions(behind)).T
+        return np.arctan2(dy, dx)
+
+
+def _checked_waypoints(waypoints: ArrayLike, speed: float) -> Array:
+    rows = finite_array("waypoints", waypoints, -1, -1)
+    if rows.shape[1] not in (3, 4, 6) or not 2 <= len(rows) <= MAX_WAYPOINTS or not speed > 0:
+        raise InputError(
+            f"a path needs a speed over 0, and 2 to {MAX_WAYPOINTS:,} waypoints of 3, 4 or 6 numbers"
+        )
+    check_radians(np.diff(rows[:, 3:], axis=0, prepend=0))
+    return rows
+
+
+def _checked_times(times: ArrayLike, count: int) -> Array:
+    """`count` rising times, counted from the first."""
+    times = finite_array("a path's times", times, count)
+    if count < 2:
+        raise InputError("a path needs at least two poses")
+    not_rising = np.flatnonzero(np.diff(times) <= 0)
+    if not_rising.size:
+        raise InputError(f"a path's times must rise, but that of pose {not_rising[0] + 2} does not")
+    return times - times[0]
+
+
+def _align_signs(quaternions: Array) -> None:
+    """Of q and -q, which are one rotation, keep the one that is nearer to the row before. In place."""
+    flips = np.cumsum((quaternions[1:] * quaternions[:-1]).sum(axis=1) < 0)
+    quaternions[1:][flips % 2 == 1] *= -1
+
+
+def _two_laps(times: Array, rows: Array) -> tuple[Array, Array]:
+    """A loop's times and poses twice over, since a quaternion is back only after two full turns."""
+    second_lap = rows[1:-1].copy()
+    second_lap[:, 3:] *= np.sign(rows[0, 3:] @ rows[-1, 3:])
+    return np.r_[times, times[-1] + times[1:]], np.vstack([rows, second_lap, rows[:1]])
+
+
+def _samples_per_leg(knots: Array, samples: int) -> int:
+    return max(_FEWEST_PER_LEG, samples // (len(knots) - 1))
+
+
+def _subdivided(knots: Array, parts: int) -> Array:
+    """`knots` with each interval cut into equal parts."""
+    return np.interp(np.arange(parts * (len(knots) - 1) + 1) / parts, np.arange(len(knots)), knots)

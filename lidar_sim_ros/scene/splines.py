@@ -1,4 +1,4 @@
-"""A cubic spline that does not swing past its data."""
+"""Cubic splines that do not swing past their data."""
 
 from __future__ import annotations
 
@@ -12,48 +12,67 @@ from lidar_sim_ros.compute.arrays import Array
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
 
-ROUNDING = 1e-9
+_ROUNDING = 1e-9  # an overshoot this small is only a rounding error
 
 
-def bounded_spline(knots: Array, values: Array, ends: str, sag: ArrayLike) -> PPoly:
+def monotone_curve(knots: Array, values: Array) -> PPoly:
+    """A curve through (n, ...) values at (n,) knots that never overshoots, but is less smooth."""
+    from scipy.interpolate import PchipInterpolator  # slow to import
+
+    return PchipInterpolator(knots, values)
+
+
+def bounded_spline(knots: Array, values: Array, ends: str, tolerance: ArrayLike) -> PPoly:
     """A spline whose slopes are limited, as in Hyman's filter, wherever it would overshoot.
 
-    knots: n rising numbers.
-    values: n x d. Each piece of the curve stays between the values at its two ends.
-    ends: scipy's boundary condition, such as "natural" or "periodic".
-    sag: by how much, one number or d, a piece may overshoot where the data turns back. A smooth
-        recording has its true extremes between samples, and cutting them off would jolt an IMU.
+    Args:
+        knots: (n,) rising numbers.
+        values: (n, d). Each piece of the curve stays between the values at its two ends.
+        ends: scipy's boundary condition, such as "natural" or "periodic".
+        tolerance: By how much, one number or (d,), a piece may overshoot where the data turns back. A smooth
+            recording has its true extremes between samples, and cutting them off would jolt an IMU.
     """
     from scipy.interpolate import CubicHermiteSpline, CubicSpline  # slow to import
 
     spline = CubicSpline(knots, values, bc_type=ends)
-    slopes, steps, rises = spline(knots, 1), np.diff(knots)[:, None], np.diff(values, axis=0)
+    slopes = spline(knots, 1)
+    steps = np.diff(knots)[:, None]
+    rises = np.diff(values, axis=0)
     secants = np.pad(rises / steps, ((1, 1), (0, 0)), "wrap" if ends == "periodic" else "edge")
     turns_back = (secants[:-2] * secants[2:] < 0) & rises.any(axis=1, keepdims=True)
-    allowed = np.where(turns_back, sag, ROUNDING)
+    allowed = np.where(turns_back, tolerance, _ROUNDING)
+    safe_slopes = _hyman_slopes(slopes, before=secants[:-1], after=secants[1:])
 
-    before, after = secants[:-1], secants[1:]
-    steepest = np.where(before * after > 0, 3 * np.minimum(np.abs(before), np.abs(after)), 0)
-    safe = np.sign(after) * np.clip(np.sign(after) * slopes, 0, steepest)
     limited = np.zeros(slopes.shape, bool)
     while True:  # a new slope also changes the piece on its other side
-        swings = _overshoot(slopes[:-1] * steps, slopes[1:] * steps, rises) > allowed
-        wanted = limited | np.pad(swings, ((0, 1), (0, 0))) | np.pad(swings, ((1, 0), (0, 0)))
+        overshoots = _overshoot(slopes[:-1] * steps, slopes[1:] * steps, rises) > allowed
+        to_limit = limited.copy()
+        to_limit[:-1] |= overshoots
+        to_limit[1:] |= overshoots
         if ends == "periodic":
-            wanted[[0, -1]] = wanted[0] | wanted[-1]
-        if np.array_equal(wanted, limited):
+            to_limit[[0, -1]] = to_limit[0] | to_limit[-1]
+        if np.array_equal(to_limit, limited):
             break
-        limited, slopes = wanted, np.where(wanted, safe, slopes)
+        limited = to_limit
+        slopes = np.where(limited, safe_slopes, slopes)
     if not limited.any():
         return spline
     return CubicHermiteSpline(knots, values, slopes, extrapolate=spline.extrapolate)
 
 
+def _hyman_slopes(slopes: Array, *, before: Array, after: Array) -> Array:
+    """The nearest slopes that keep a cubic monotone, given the secants before and after each knot."""
+    steepest = np.where(before * after > 0, 3 * np.minimum(np.abs(before), np.abs(after)), 0)
+    return np.sign(after) * np.clip(np.sign(after) * slopes, 0, steepest)
+
+
 def _overshoot(first: Array, last: Array, rise: Array) -> Array:
-    """How far a cubic from 0 to `rise` over 0 to 1, with those end slopes, leaves that span."""
-    cubic, square = first + last - 2 * rise, 3 * rise - 2 * first - last
-    root = -square - np.copysign(np.sqrt(np.maximum(square**2 - 3 * cubic * first, 0)), square)
+    """How far a cubic from 0 to `rise` over 0 to 1, with these two end slopes, leaves that span."""
+    cubic = first + last - 2 * rise
+    square = 3 * rise - 2 * first - last
+    # The zeros of its derivative, by the form of the quadratic formula that does not cancel.
+    q = -square - np.copysign(np.sqrt(np.maximum(square**2 - 3 * cubic * first, 0)), square)
     with np.errstate(all="ignore"):
-        level = np.nan_to_num([root / (3 * cubic), first / root]).clip(0, 1)
-    heights = ((cubic * level + square) * level + first) * level
+        extremes = np.nan_to_num([q / (3 * cubic), first / q]).clip(0, 1)
+    heights = ((cubic * extremes + square) * extremes + first) * extremes
     return np.maximum(heights - np.maximum(rise, 0), np.minimum(rise, 0) - heights).max(axis=0)

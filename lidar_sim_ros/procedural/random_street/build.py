@@ -1,23 +1,19 @@
-"""A whole street from its seed."""
+"""A whole random street from its seed."""
 
 import numpy as np
 
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.core.poses import poses_from_rows
+from lidar_sim_ros.procedural.models.kit import varied_kit
+from lidar_sim_ros.procedural.placement import Occupancy, Placement, Site
 from lidar_sim_ros.procedural.random_street.ground import Ground
+from lidar_sim_ros.procedural.random_street.lanes import fill_lanes
 from lidar_sim_ros.procedural.random_street.plan import draw_plan
-from lidar_sim_ros.procedural.random_street.props import Props
-from lidar_sim_ros.procedural.random_street.stock import KINDS
-from lidar_sim_ros.procedural.random_street.traffic import add_traffic
 from lidar_sim_ros.procedural.random_street.verges import fill_verges
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
-from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.paths import MotionPath
 from lidar_sim_ros.scene.scene import Scene
 
 LONGEST = 10_000.0  # metres
-_LEANING = {"car", "hedge", "fence", "wall", "rail", "track", "grass"}
-_FOUNDED = {"building", "house"}  # sunk a little, since the ground under them is uneven
 
 
 def random_street(
@@ -29,33 +25,34 @@ def random_street(
     alone: bool = False,
     materials: MaterialTable = MATERIALS,
 ) -> tuple[Scene, MotionPath]:
-    """A street for a drive of `length` metres at `speed`, and that drive. `stock` seeds the models."""
+    """A street, and a drive along it.
+
+    Args:
+        seed: Draws the road and all that is on and beside it.
+        length: How far the drive goes, in metres.
+        speed: How fast it goes, in m/s.
+        stock: The seed of the models. Streets with the same one share their meshes.
+        alone: Whether the drive has its lane to itself. Otherwise vehicles in that lane keep `speed`.
+        materials: The scene's table of materials.
+
+    Returns:
+        The scene at time zero, with nothing in motion yet, and the drive's path on the road's surface.
+    """
     if length > LONGEST:
         raise InputError(
             f"a sequence would drive {length:,.0f} m; a random street has at most {LONGEST:,.0f}"
         )
     rng = np.random.default_rng(seed)
     plan = draw_plan(rng, length)
-    ground, props = Ground(rng, plan), Props(rng, stock, plan.start, plan.end)
-    drive = add_traffic(props, plan, ground, speed, alone=alone)
-    fill_verges(props, plan)
-    x, across, yaw = np.array([(prop.x, prop.across, prop.yaw) for prop in props.placed]).T
-    rows = ground.stand(x, across, yaw, [prop.kind in _LEANING for prop in props.placed])
-    rows[:, 2] -= [0.3 * (prop.kind in _FOUNDED) for prop in props.placed]
-    objects = [
-        SceneObject(name, k, mesh, label=label)
-        for k, (name, (mesh, label)) in enumerate(ground.meshes().items())
-    ]
-    paths = {}
-    for number, (prop, pose) in enumerate(
-        zip(props.placed, poses_from_rows(rows), strict=True), len(objects)
-    ):
-        objects.append(
-            SceneObject(f"{prop.kind}_{number}", number, prop.mesh, pose, label=KINDS[prop.kind][0])
-        )
-        paths[objects[-1].name] = prop.path
-    scene = Scene(objects, materials=materials)
-    scene.follow(paths)
+    ground = Ground(rng, plan)
+    placement = Placement(rng, varied_kit(stock), number_by_kind=False)
+    for name, (mesh, label) in ground.surfaces().items():
+        placement.add_surface(name, mesh, label=label)
+    site = Site(placement, ground, occupancy=Occupancy(plan.start, plan.end))
+    drive = fill_lanes(site, plan, ground, speed, alone=alone)
+    fill_verges(site, plan)
+
+    scene = Scene.from_contents(placement.contents(), materials=materials)
     scene.set_time(0)
     scene.halt()
     return scene, drive

@@ -1,5 +1,1 @@
-"""The built-in street: a seeded loop round a city block."""
-
-from lidar_sim_ros.procedural.street.town import build_street
-
-__all__ = ["build_street"]
+"""The built-in street: a loop round a city block. Its roads are fixed, and a seed draws the rest."""

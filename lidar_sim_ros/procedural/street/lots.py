@@ -1,77 +1,106 @@
-"""What stands behind the pavement: terraces, houses with gardens, and greens."""
+"""What stands behind the built-in street's pavements: terraces, houses with gardens, and greens.
+
+A lot reaches from `start` to `end` metres along its frontage.
+"""
 
 import numpy as np
 
-from lidar_sim_ros.procedural.street import furniture, plants
-from lidar_sim_ros.procedural.street.buildings import Side, house, town_building
-from lidar_sim_ros.procedural.street.kit import pick
-from lidar_sim_ros.procedural.street.roads import PAVEMENT, Frontage
-from lidar_sim_ros.procedural.street.site import TO_ROAD, Site
-from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.surfaces import box_triangles
+from lidar_sim_ros.procedural.draws import Random, any_yaw, pick
+from lidar_sim_ros.procedural.models import furniture, plants
+from lidar_sim_ros.procedural.models.buildings import SideWall, house, town_building
+from lidar_sim_ros.procedural.placement import Site
+from lidar_sim_ros.procedural.street.roads import PAVEMENT, TO_ROAD, Frontage
 
-_DEPTH = 15.0  # of a lot
-_WIDTH = 17.0  # of a lot, on average
-_SIDES: dict[str, Side] = {"town": "attached", "corner": "street"}  # by the neighbour
+_DEPTH = 15.0  # metres, of a lot
+_MEAN_WIDTH = 17.0  # metres
+# A terrace's side wall, by what is next to it. Beside anything else it is "open".
+_SIDE_WALLS: dict[str, SideWall] = {"terrace": "attached", "junction": "street"}
 
 
 def fill_lots(site: Site, frontage: Frontage) -> None:
-    """A corner belongs to the frontage that starts there, so each stops a lot's depth short of its end."""
+    """Divide a frontage into lots, and build on each."""
     rng = site.rng
-    start, end = PAVEMENT, frontage.length - (PAVEMENT + _DEPTH + 1) * frontage.corners[1]
-    shares = rng.uniform(0.8, 1.2, max(1, round((end - start) / _WIDTH)))
-    edges = start + (end - start) * np.append(0, np.cumsum(shares)) / shares.sum()
-    kinds = []
-    in_town = rng.random() < (0.4 if frontage.on_route else 0.8)
-    for _ in shares:
-        kinds.append("green" if rng.random() < 0.1 else "town" if in_town else "house")
-        in_town ^= rng.random() < 0.2
-    if frontage.corners[0]:
-        kinds[0] = "town"
-    for index, kind in enumerate(kinds):
-        x0, x1 = edges[index : index + 2]
-        if kind == "town":
-            before, _, after = ["corner" if frontage.corners[0] else "", *kinds, ""][index : index + 3]
-            _terrace(site, frontage, x0, x1, (_SIDES.get(before, "open"), _SIDES.get(after, "open")))
+    end = frontage.length
+    if frontage.ends_at_junction:  # the corner lot belongs to the frontage that starts there
+        end -= PAVEMENT + _DEPTH + 1
+    widths = rng.uniform(0.8, 1.2, max(1, round((end - PAVEMENT) / _MEAN_WIDTH)))
+    edges = PAVEMENT + (end - PAVEMENT) * np.append(0, np.cumsum(widths)) / widths.sum()
+    uses = _draw_uses(rng, frontage, len(widths))
+    neighbours = ["junction" if frontage.starts_at_junction else "", *uses, ""]
+    for index, use in enumerate(uses):
+        lot_start, lot_end = edges[index : index + 2]
+        if use == "terrace":
+            left = _SIDE_WALLS.get(neighbours[index], "open")
+            right = _SIDE_WALLS.get(neighbours[index + 2], "open")
+            _terrace(site, lot_start, lot_end, (left, right))
+        elif use == "house":
+            _house(site, lot_start, lot_end)
         else:
-            (_house if kind == "house" else _green)(site, frontage, x0, x1)
-        # Near a corner, what is behind this frontage's lots is the next one's.
-        if 2 * _DEPTH < x0 < end - 1.5 * _DEPTH and rng.random() < 0.7:
-            y = PAVEMENT + _DEPTH + rng.uniform(4, 14)
-            site.put("tree", frontage, x0, y, mesh=pick(rng, site.garden_trees))
+            _green(site, lot_start, lot_end)
+        # Near a corner, the ground behind these lots belongs to the next frontage.
+        if 2 * _DEPTH < lot_start < end - 1.5 * _DEPTH and rng.random() < 0.7:
+            put_garden_tree(site, lot_start, PAVEMENT + _DEPTH + rng.uniform(4, 14))
 
 
-def _terrace(site: Site, frontage: Frontage, x0: float, x1: float, sides: tuple[Side, Side]) -> None:
+def put_garden_tree(site: Site, along: float, across: float) -> None:
+    """Stand a tree that is too large for a pavement."""
+    site.put("tree", along, across, mesh=site.placement.draw("garden_tree"))
+
+
+def _draw_uses(rng: Random, frontage: Frontage, count: int) -> list[str]:
+    """What each lot holds. Terraces and houses come in runs, with a green here and there."""
+    uses = []
+    in_terrace = rng.random() < (0.4 if frontage.on_route else 0.8)
+    for _ in range(count):
+        if rng.random() < 0.1:
+            uses.append("green")
+        else:
+            uses.append("terrace" if in_terrace else "house")
+        if rng.random() < 0.2:
+            in_terrace = not in_terrace
+    if frontage.starts_at_junction:
+        uses[0] = "terrace"
+    return uses
+
+
+def _terrace(site: Site, start: float, end: float, sides: tuple[SideWall, SideWall]) -> None:
     rng = site.rng
-    x1 -= 2.5 if rng.random() < 0.2 else 0.12  # an alley, or just enough that no walls coincide
-    depth = _DEPTH - 0.5 if x0 == PAVEMENT else rng.uniform(10, _DEPTH - 1)
-    mesh = town_building(rng, x1 - x0, depth, sides)
-    site.put("building", frontage, (x0 + x1) / 2, PAVEMENT - rng.uniform(0.02, 0.2), TO_ROAD, mesh)
+    end -= 2.5 if rng.random() < 0.2 else 0.12  # an alley, or just enough that no walls coincide
+    is_first_lot = start == PAVEMENT
+    depth = _DEPTH - 0.5 if is_first_lot else rng.uniform(10, _DEPTH - 1)
+    mesh = town_building(rng, end - start, depth, sides)
+    site.put("building", (start + end) / 2, PAVEMENT - rng.uniform(0.02, 0.2), yaw=TO_ROAD, mesh=mesh)
 
 
-def _house(site: Site, frontage: Frontage, x0: float, x1: float) -> None:
-    rng, drive = site.rng, x1 - 2.2
-    width, front = min(x1 - x0 - 5.5, rng.uniform(9, 12)), PAVEMENT + rng.uniform(5, 6.5)
-    site.put("building", frontage, x0 + 1 + width / 2, front, TO_ROAD, house(rng, width, rng.uniform(7, 8.3)))
-    slab = Mesh(box_triangles((0, -1.5, -0.05), (9, 1.5, 0.005)), "concrete")
-    site.put("driveway", frontage, drive, PAVEMENT, -TO_ROAD, slab)
+def _house(site: Site, start: float, end: float) -> None:
+    rng = site.rng
+    width = min(end - start - 5.5, rng.uniform(9, 12))
+    front = PAVEMENT + rng.uniform(5, 6.5)
+    mesh = house(rng, width, rng.uniform(7, 8.3))
+    site.put("building", start + 1 + width / 2, front, yaw=TO_ROAD, mesh=mesh)
+
+    driveway = end - 2.2
+    site.put("driveway", driveway, PAVEMENT, yaw=-TO_ROAD, mesh=furniture.driveway())
     if rng.random() < 0.4:
-        site.put("car", frontage, drive, PAVEMENT + rng.uniform(3.5, 6), pick(rng, (TO_ROAD, -TO_ROAD)))
-    _boundary(site, frontage, x0 + 0.4, drive - 1.8)
+        site.put("car", driveway, PAVEMENT + rng.uniform(3.5, 6), yaw=pick(rng, (TO_ROAD, -TO_ROAD)))
+
+    _boundary(site, start + 0.4, driveway - 1.8)
     if rng.random() < 0.5:
-        site.put("tree", frontage, x0 + rng.uniform(2.5, 4), PAVEMENT + 2.3)
-    site.put("bush", frontage, drive - rng.uniform(2.8, 3.6), front - rng.uniform(1.2, 3))
+        site.put("tree", start + rng.uniform(2.5, 4), PAVEMENT + 2.3, yaw=any_yaw(rng))
+    site.put("bush", driveway - rng.uniform(2.8, 3.6), front - rng.uniform(1.2, 3), yaw=any_yaw(rng))
 
 
-def _green(site: Site, frontage: Frontage, x0: float, x1: float) -> None:
-    rng, middle = site.rng, (x0 + x1) / 2
-    for x, y in ((x0 + 4, 4), (x1 - 4, 6), (middle, 12)):
-        site.put("tree", frontage, x, PAVEMENT + y + rng.uniform(-1, 1), mesh=pick(rng, site.garden_trees))
-    _boundary(site, frontage, x0 + 0.4, middle - 1.5)
-    site.put("bench", frontage, middle + 1, PAVEMENT + 0.6, TO_ROAD)
-    site.put("bush", frontage, x1 - 2, PAVEMENT + 1.5)
+def _green(site: Site, start: float, end: float) -> None:
+    rng = site.rng
+    middle = (start + end) / 2
+    for along, depth in ((start + 4, 4), (end - 4, 6), (middle, 12)):
+        put_garden_tree(site, along, PAVEMENT + depth + rng.uniform(-1, 1))
+    _boundary(site, start + 0.4, middle - 1.5)
+    site.put("bench", middle + 1, PAVEMENT + 0.6, yaw=TO_ROAD)
+    site.put("bush", end - 2, PAVEMENT + 1.5, yaw=any_yaw(rng))
 
 
-def _boundary(site: Site, frontage: Frontage, x0: float, x1: float) -> None:
+def _boundary(site: Site, start: float, end: float) -> None:
+    """A hedge or a fence behind the pavement, made to measure."""
     kind, make = pick(site.rng, (("hedge", plants.hedge), ("fence", furniture.fence)))
-    site.put(kind, frontage, x0, PAVEMENT + 0.4, 0, make(site.rng, x1 - x0))
+    site.put(kind, start, PAVEMENT + 0.4, yaw=0, mesh=make(site.rng, end - start))

@@ -1,107 +1,185 @@
-"""The street plan: four roads that cross like a #, the nine blocks between them, and the route."""
+"""The built-in street's layout: four roads that cross like a #, the nine blocks between them, and the lanes.
 
-from collections.abc import Iterator
+Lengths are in metres.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.poses import transform
-from lidar_sim_ros.procedural.street.kit import Sketch, fan, points, pose_at
+from lidar_sim_ros.procedural.models.kit import Kind
+from lidar_sim_ros.procedural.models.sketch import Sketch, fan, level_pose, points
+from lidar_sim_ros.procedural.placement import Spot
 from lidar_sim_ros.scene.mesh import Mesh
+from lidar_sim_ros.scene.paths import distances_along
 from lidar_sim_ros.scene.surfaces import loft_quads, quads, rectangle
 
-LANE, PARKING, PAVEMENT, KERB_HEIGHT = 3.5, 2.2, 3.6, 0.12
-HALF_ROAD = LANE + PARKING
-SIDE_STREET = 44.0  # how far the side streets are built up
-_XS, _YS = (-80.0, 80.0), (LANE / 2, LANE / 2 + 90)  # centre lines; the origin is in a lane
-_COUNTRY = 300.0  # ground beyond the loop
-_X_EDGES, _Y_EDGES = ((a - _COUNTRY, a, b, b + _COUNTRY) for a, b in (_XS, _YS))
-_KERB_RADIUS, _KERB_WIDTH, _TURN_RADIUS, _TIGHT_RADIUS = 4.5, 0.18, 9.5, 7.5
-_STEERING = 2.0  # metres over which a car turns its wheel
-_PAINT = 0.004  # above the road
+LANE = 3.5  # width
+PARKING = 2.2  # width of the parking strip
+PAVEMENT = 3.6  # width
+TO_ROAD = -np.pi / 2  # the yaw, on a frontage, of something that faces the road
+_HALF_ROAD = LANE + PARKING
+_KERB_HEIGHT = 0.12
+_KERB_WIDTH = 0.18
+_KERB_RADIUS = 4.5
+_PAINT_HEIGHT = 0.004
+
+# The roads' centre lines. The origin is in the middle of a lane.
+_XS = (-80.0, 80.0)
+_YS = (LANE / 2, LANE / 2 + 90)
+_SIDE_STREET = 44.0  # how far the roads that leave the loop are built up
+_SIDE_MARKINGS = 150.0  # and how far they are painted
+_COUNTRY = 300.0  # how far the ground reaches beyond the loop
+_X_EDGES = (_XS[0] - _COUNTRY, *_XS, _XS[1] + _COUNTRY)
+_Y_EDGES = (_YS[0] - _COUNTRY, *_YS, _YS[1] + _COUNTRY)
+
+_OUTER_TURN_RADIUS = 9.5
+_INNER_TURN_RADIUS = 7.5
+_TURN_POINTS = 90
+_STEERING = 2.0  # the distance over which a car turns its wheel
+_FOOTPATHS = (1.5, 2.5)  # from the kerb, for people who walk along +x and for those who walk back
+
+Bounds = tuple[float, float, float, float]  # lowest x and y, then highest x and y
 
 
-class Frontage(NamedTuple):
-    """One side of a street. x runs along the kerb, y into the block; the nearest lane drives along -x."""
+@dataclass(frozen=True, eq=False)
+class Frontage:
+    """One side of a road between two junctions, or between a junction and the edge of town.
 
-    pose: Array
+    It is a `Terrain`: `along` follows the kerb, and `across` leads from the kerb into the block.
+    The nearest lane drives against `along`.
+    """
+
+    pose: Array  # (4, 4) of the kerb's start, in the world
     length: float
-    corners: tuple[bool, bool]  # whether it starts and ends at a junction
-    on_route: bool  # the nearest lane must stay free
+    starts_at_junction: bool
+    ends_at_junction: bool
+    on_route: bool  # whether the nearest lane is the sensor's, and must stay free
+
+    @property
+    def on_loop(self) -> bool:
+        """Whether it faces the loop round the block, and not a side street."""
+        return self.starts_at_junction and self.ends_at_junction
+
+    def poses(self, spots: Sequence[Spot], kinds: Sequence[Kind]) -> Array:
+        """See `Terrain`. The ground is level, so every kind stands on it in the same way."""
+        poses = np.empty((len(spots), 4, 4))
+        for row, (along, across, yaw) in enumerate(spots):
+            height = _KERB_HEIGHT if across > 0 else 0
+            poses[row] = self.pose @ level_pose(along, across, height, yaw=yaw)
+        return poses
+
+    def footpath(self) -> Array:
+        """Evenly spaced points, (n, 3) in the world, up the pavement and back."""
+        near, far = _FOOTPATHS
+        bounds = (4, near, self.length - 4, far)
+        outline = _rounded_rectangle(bounds, 0.499 * (far - near), corner_points=12, z=_KERB_HEIGHT)
+        return transform(self.pose, _resampled(np.vstack([outline, outline[:1]]), 0.3))
 
 
 def frontages() -> Iterator[Frontage]:
+    """Every side of a block that faces a road."""
     for column, row in product(range(3), repeat=2):
         corners = _corners(*_block(column, row))
-        faces_road = [row > 0, column < 2, row < 2, column > 0]
+        is_middle_block = (column, row) == (1, 1)
+        faces_road = [row > 0, column < 2, row < 2, column > 0]  # south, east, north, west
         for side in np.flatnonzero(faces_road):
             x, y = corners[side]
-            pose = pose_at(x, y, 0, side * np.pi / 2)
+            pose = level_pose(x, y, yaw=side * np.pi / 2)
             length = float(np.linalg.norm(corners[(side + 1) % 4] - corners[side]))
-            ends = faces_road[side - 1], faces_road[(side + 1) % 4]
-            if not all(ends):
-                pose, length = pose @ pose_at(0 if ends[0] else length - SIDE_STREET, 0), SIDE_STREET
-            yield Frontage(pose, length, ends, all(ends) and (column, row) != (1, 1))
+            starts_at_junction = faces_road[side - 1]
+            ends_at_junction = faces_road[(side + 1) % 4]
+            on_loop = starts_at_junction and ends_at_junction
+            if not on_loop:
+                pose = pose @ level_pose(0 if starts_at_junction else length - _SIDE_STREET, 0)
+                length = _SIDE_STREET
+            on_route = on_loop and not is_middle_block
+            yield Frontage(pose, length, starts_at_junction, ends_at_junction, on_route)
 
 
 def route() -> Array:
-    """Points about 1 m apart, counter-clockwise round the block in the right-hand lane."""
-    return _lane(LANE / 2, _TURN_RADIUS)
+    """Points about 1 m apart, (n, 3), counter-clockwise round the block in the right-hand lane."""
+    return _lane(LANE / 2, _OUTER_TURN_RADIUS)
 
 
 def oncoming_route() -> Array:
-    """Likewise, clockwise in the lane beside the block."""
-    return _lane(-LANE / 2, _TIGHT_RADIUS)[::-1]
+    """Points about 1 m apart, (n, 3), clockwise in the lane beside the block."""
+    return _lane(-LANE / 2, _INNER_TURN_RADIUS)[::-1]
 
 
-def walk(length: float, near: float, far: float) -> Array:
-    """A loop in a frontage's frame: along +x at `near` from the kerb, and back at `far`."""
-    ends = _rounded((4, near, length - 4, far), 0.499 * (far - near), 0, KERB_HEIGHT, 12)
-    return _evenly(np.vstack([ends, ends[:1]]), 0.3)
-
-
-def _lane(out: float, radius: float) -> Array:
-    loop = _rounded((_XS[0] - out, _YS[0] - out, _XS[1] + out, _YS[1] + out), radius, 0, 0, 90)
-    start = [(0, _YS[0] - out, 0)]
-    line = _evenly(np.concatenate([start, np.roll(loop, -90, axis=0), start]), 1)
+def _lane(offset: float, radius: float) -> Array:
+    """The loop that lies `offset` outside the centre lines, from x = 0 on the southern road."""
+    bounds = (_XS[0] - offset, _YS[0] - offset, _XS[1] + offset, _YS[1] + offset)
+    outline = _rounded_rectangle(bounds, radius, corner_points=_TURN_POINTS)
+    from_south_east = np.roll(outline, -_TURN_POINTS, axis=0)
+    start = [(0, _YS[0] - offset, 0)]
+    line = _resampled(np.concatenate([start, from_south_east, start]), 1)
     smooth = gaussian_filter1d(line, _STEERING, axis=0, mode="wrap").round(9)
-    return _evenly(np.vstack([smooth, smooth[:1]]), 1)
+    return _resampled(np.vstack([smooth, smooth[:1]]), 1)
 
 
-def _evenly(loop: Array, gap: float) -> Array:
-    along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(loop, axis=0), axis=1))])
-    steps = np.linspace(0, along[-1], round(along[-1] / gap), endpoint=False)
-    return np.column_stack([np.interp(steps, along, axis) for axis in loop.T])
+def _resampled(loop: Array, gap: float) -> Array:
+    """Even points about `gap` apart on a loop, (n, 3), whose last point repeats its first."""
+    distances = distances_along(loop)
+    steps = np.linspace(0, distances[-1], round(distances[-1] / gap), endpoint=False)
+    return np.column_stack([np.interp(steps, distances, axis) for axis in loop.T])
 
 
 def surfaces() -> dict[str, Mesh]:
     """The road, its markings, the kerbs, the pavements and the ground, in the world's frame."""
-    road, kerb, pavement, ground = Sketch(), Sketch(), Sketch(), Sketch()
-    reach = HALF_ROAD + _KERB_RADIUS / 3  # under the pavement, to fill the rounded corners
-    for y in _YS:
-        road.add(rectangle(_X_EDGES[0], y - reach, _X_EDGES[3], y + reach), "asphalt")
-    for x, row in product(_XS, range(3)):
-        y0, y1 = _span(_Y_EDGES, row, reach)
-        road.add(rectangle(x - reach, y0, x + reach, y1), "asphalt")
+    kerb = Sketch()
+    pavement = Sketch()
+    ground = Sketch()
+    profile = [(0, 0), (0.02, _KERB_HEIGHT), (_KERB_WIDTH, _KERB_HEIGHT), (PAVEMENT, _KERB_HEIGHT)]
     for column, row in product(range(3), repeat=2):
-        steps = [(0, 0), (0.02, KERB_HEIGHT), (_KERB_WIDTH, KERB_HEIGHT), (PAVEMENT, KERB_HEIGHT)]
-        rings = np.array([_rounded(_block(column, row), _KERB_RADIUS, inset, z, 7) for inset, z in steps])
+        block = _block(column, row)
+        rings = np.array(
+            [
+                _rounded_rectangle(block, _KERB_RADIUS, corner_points=7, inset=inset, z=z)
+                for inset, z in profile
+            ]
+        )
         kerb.add(quads(loft_quads(rings[:3])), "concrete")
         pavement.add(quads(loft_quads(rings[2:])), "concrete")
         ground.add(fan(rings[3]), "grass")
-    sketches = {"road": road, "markings": _markings(), "kerb": kerb, "pavement": pavement, "ground": ground}
-    return {name: sketch.mesh() for name, sketch in sketches.items()}
+    return {
+        "road": _road(),
+        "markings": _markings(),
+        "kerb": kerb.mesh(),
+        "pavement": pavement.mesh(),
+        "ground": ground.mesh(),
+    }
+
+
+def _road() -> Mesh:
+    sketch = Sketch()
+    reach = _HALF_ROAD + _KERB_RADIUS / 3  # under the pavement, to fill the rounded corners
+    for y in _YS:
+        sketch.add(rectangle(_X_EDGES[0], y - reach, _X_EDGES[3], y + reach), "asphalt")
+    for x, row in product(_XS, range(3)):
+        y0, y1 = _span(_Y_EDGES, row, reach)
+        sketch.add(rectangle(x - reach, y0, x + reach, y1), "asphalt")
+    return sketch.mesh()
 
 
 def _span(edges: tuple[float, ...], index: int, margin: float) -> tuple[float, float]:
-    return edges[index] + margin * (index > 0), edges[index + 1] - margin * (index < 2)
+    """The ends of one of the three blocks along an axis, kept `margin` from the roads' centre lines."""
+    low, high = edges[index : index + 2]
+    if index > 0:
+        low += margin
+    if index < 2:
+        high -= margin
+    return low, high
 
 
-def _block(column: int, row: int) -> tuple[float, ...]:
-    (x0, x1), (y0, y1) = _span(_X_EDGES, column, HALF_ROAD), _span(_Y_EDGES, row, HALF_ROAD)
+def _block(column: int, row: int) -> Bounds:
+    x0, x1 = _span(_X_EDGES, column, _HALF_ROAD)
+    y0, y1 = _span(_Y_EDGES, row, _HALF_ROAD)
     return x0, y0, x1, y1
 
 
@@ -109,29 +187,35 @@ def _corners(x0: float, y0: float, x1: float, y1: float) -> Array:
     return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
 
 
-def _rounded(bounds: tuple[float, ...], radius: float, inset: float, z: float, count: int) -> Array:
-    """A rounded rectangle's outline, counter-clockwise, with `count` points at each corner."""
+def _rounded_rectangle(
+    bounds: Bounds, radius: float, *, corner_points: int, inset: float = 0, z: float = 0
+) -> Array:
+    """Its outline, (4 * corner_points, 3), counter-clockwise from the south-west and moved in by `inset`."""
     centres = _corners(*np.add(bounds, (radius, radius, -radius, -radius)))
-    angles = (np.arange(2, 6)[:, None] + np.linspace(0, 1, count)) * np.pi / 2
+    angles = (np.arange(2, 6)[:, None] + np.linspace(0, 1, corner_points)) * np.pi / 2
     x, y = centres.T[:, :, None] + (radius - inset) * np.array([np.cos(angles), np.sin(angles)])
     return points(x, y, z).reshape(-1, 3)
 
 
-def _markings() -> Sketch:
+def _markings() -> Mesh:
+    """Each junction paints its four roads half-way to the next junction."""
     sketch = Sketch()
-    for x, y, quarter in product(_XS, _YS, range(4)):
-        pose = pose_at(x, y, _PAINT, quarter * np.pi / 2)
-        room = (_XS[1] - x, _YS[1] - y, x - _XS[0], y - _YS[0])[quarter]
-        sketch.add(transform(pose, _junction_arm(room / 2 or 150.0)), "road_paint")
-    return sketch
+    for x, y, direction in product(_XS, _YS, range(4)):
+        pose = level_pose(x, y, _PAINT_HEIGHT, yaw=direction * np.pi / 2)
+        to_next_junction = (_XS[1] - x, _YS[1] - y, x - _XS[0], y - _YS[0])[direction]
+        length = to_next_junction / 2 if to_next_junction > 0 else _SIDE_MARKINGS
+        sketch.add(transform(pose, _junction_arm(length)), "road_paint")
+    return sketch.mesh()
 
 
 def _junction_arm(length: float) -> Array:
-    """The paint on a road that leaves a junction at the origin along +x."""
-    stripes = [(9.0, y - 0.25, 12.0, y + 0.25) for y in np.arange(-5.0, 5.1)]
-    stop_and_centre = [(13.5, 0.08, 13.9, LANE), (13.5, -0.08, 24.0, 0.08)]
+    """The paint, (n, 3, 3), on a road that leaves a junction at the origin along +x."""
+    crossing = [(9.0, y - 0.25, 12.0, y + 0.25) for y in np.arange(-5.0, 5.1)]
+    stop_line = (13.5, 0.08, 13.9, LANE)
+    centre_line = (13.5, -0.08, 24.0, 0.08)
     dashes = [(x - 3, -0.07, x, 0.07) for x in np.arange(length - 2, 29, -7.0)]
-    bays = [(17.0, y - 0.06, length, y + 0.06) for y in (-LANE, LANE)]
-    shaft = [(18.6, LANE / 2 - 0.09, 21.5, LANE / 2 + 0.09)]
-    head = points([17.0, 18.6, 18.6], LANE / 2 + np.array([0, -0.35, 0.35]), 0)[None]
-    return np.concatenate([head, *(rectangle(*r) for r in stripes + stop_and_centre + dashes + bays + shaft)])
+    parking_lines = [(17.0, y - 0.06, length, y + 0.06) for y in (-LANE, LANE)]
+    arrow_shaft = (18.6, LANE / 2 - 0.09, 21.5, LANE / 2 + 0.09)
+    arrow_head = points([17.0, 18.6, 18.6], LANE / 2 + np.array([0, -0.35, 0.35]), 0)[None]
+    rectangles = [*crossing, stop_line, centre_line, *dashes, *parking_lines, arrow_shaft]
+    return np.concatenate([arrow_head, *(rectangle(*bounds) for bounds in rectangles)])

@@ -11,23 +11,29 @@ from lidar_sim_ros.scene.paths import SAMPLES, MotionPath
 
 
 class PathEntry(Settings):
+    """The keys of a path in a scene file."""
+
     waypoints: list[list[float]] | None = setting(
         None,
-        "Rows of x y z, x y z yaw, or x y z roll pitch yaw, in metres and radians. "
-        "Without angles it stays level and faces ahead.",
+        "The points that the path passes, as rows of x y z, x y z yaw, or x y z roll pitch yaw, in metres "
+        "and radians. Without angles it stays level and faces ahead.",
     )
-    speed: float = setting(1.0, "Along the waypoints, in m/s.", gt=0, le=1000)
+    speed: float = setting(1.0, "The constant speed along the waypoints, in m/s.", gt=0, le=1000)
     times: list[float] | None = setting(
         None,
-        "In place of `speed`, when it is at each waypoint, in seconds from the start. "
-        "It waits for the first; a loop has one more.",
+        "The seconds from the start at which it is at each waypoint, to use instead of `speed`. "
+        "It waits at the first waypoint until the first time. A loop has one more time, for its return.",
     )
-    loop: bool = setting(False, "Lead back to the first waypoint and go round again, instead of stopping.")
+    loop: bool = setting(
+        False, "Whether it leads back to the first waypoint and goes round again, instead of stopping."
+    )
     trajectory: str = setting(
-        "", "In place of waypoints, a TUM, EuRoC or KITTI file, or a table with titles."
+        "", "A file of poses to use instead of waypoints: TUM's, EuRoC's, KITTI's, or a table with titles."
     )
-    start: float = setting(0.0, "Begin this many seconds along the path.", ge=0)
-    ramp: float = setting(0.0, "Seconds to gather speed from rest, and to lose it before the end.", ge=0)
+    start: float = setting(0.0, "How many seconds along the path it is at time zero.", ge=0)
+    ramp: float = setting(
+        0.0, "How many seconds it takes to gather speed from rest, and to lose it before the end.", ge=0
+    )
 
     @model_validator(mode="after")
     def _one_kind(self) -> "PathEntry":
@@ -39,11 +45,18 @@ class PathEntry(Settings):
         return self
 
     def path(self, folder: Path, samples: int = SAMPLES) -> MotionPath:
-        """`folder` holds the scene file. `samples` is as in `MotionPath.through`."""
+        """The path that these keys describe.
+
+        Args:
+            folder: What a relative `trajectory` is relative to: the scene file's folder.
+            samples: As in `MotionPath.through`.
+        """
         if self.waypoints:
-            waypoints, times = self.waypoints, self.times
-            if times and times[0] > 0 and not self.loop:  # it waits until then
-                waypoints, times = [waypoints[0], *waypoints], [0, *times]
+            waypoints = self.waypoints
+            times = self.times
+            if times and times[0] > 0 and not self.loop:  # it waits at the first waypoint until then
+                waypoints = [waypoints[0], *waypoints]
+                times = [0, *times]
             path = MotionPath.through(
                 waypoints, speed=self.speed, times=times, loop=self.loop, samples=samples
             )

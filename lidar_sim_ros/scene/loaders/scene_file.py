@@ -1,8 +1,9 @@
-"""A scene YAML: meshes and shapes with their places, classes, materials and paths."""
+"""A scene YAML: meshes and shapes with their poses, classes, materials and paths."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import Field, model_validator
 
@@ -12,48 +13,54 @@ from lidar_sim_ros.core.labels import Label
 from lidar_sim_ros.core.poses import check_radians, pose_from_rpy
 from lidar_sim_ros.core.settings import Settings, setting
 from lidar_sim_ros.core.text_files import read_yaml
-from lidar_sim_ros.scene import primitives
+from lidar_sim_ros.scene.built_in import BUILT_IN_SCENES, build_scene
+from lidar_sim_ros.scene.contents import SceneContents
 from lidar_sim_ros.scene.loaders.path_files import PathEntry
 from lidar_sim_ros.scene.loaders.sdf.resources import resolve
-from lidar_sim_ros.scene.materials import MaterialTable
+from lidar_sim_ros.scene.materials import MaterialTable, Surface
 from lidar_sim_ros.scene.mesh import Mesh, check_size
 from lidar_sim_ros.scene.naming import object_label
-from lidar_sim_ros.scene.objects import SceneObject
-from lidar_sim_ros.scene.paths import SAMPLES
-from lidar_sim_ros.scene.scene import STREET, Scene
+from lidar_sim_ros.scene.objects import SceneObject, world_mesh
+from lidar_sim_ros.scene.paths import SAMPLES, MotionPath
+from lidar_sim_ros.scene.primitives import box, cylinder, ellipsoid
 
 YAML_SUFFIXES = (".yaml", ".yml")
-PATH_SAMPLES = 160_000  # poses that the paths of all objects share
-_SHAPES: dict[str, Callable[..., Mesh]] = {
-    "box": primitives.box,
-    "cylinder": primitives.cylinder,
-    "ellipsoid": primitives.ellipsoid,
-}
+PATH_SAMPLES = 160_000  # poses for the paths of all objects together, which bounds their memory
+_SHAPES: dict[str, Callable[..., Mesh]] = {"box": box, "cylinder": cylinder, "ellipsoid": ellipsoid}
 _LABELS = {label.name.lower(): label for label in Label}
 Size = Annotated[float, Field(gt=0)]
 
 
 class SceneFile(Settings):
+    """The top-level keys of a scene file."""
+
     format: Literal[1] = setting(1, "The version of the scene file's format.")
-    objects: list[dict[str, Any]] = setting([], "The things in the scene.")
-    sensor: dict[str, Any] | None = setting(None, "The sensor's path.")
+    objects: list[dict[str, Any]] = setting([], "The meshes, worlds and shapes that the scene holds.")
+    sensor: dict[str, Any] | None = setting(None, "The path along which the sensor moves.")
 
 
 class ObjectEntry(Settings):
-    name: str = setting("", "Unique; unset, from the file or the shape.")
-    file: str = setting("", "A mesh, an SDF world or model, a URI of one, or `street`.")
-    seed: int = setting(0, "Of the street.", ge=0)
+    """The keys of one of a scene file's objects."""
+
+    name: str = setting("", "The object's unique name. If unset, it is named after its file or its shape.")
+    file: str = setting("", "The path or URI of a mesh or of an SDF world or model, or else `street`.")
+    seed: int = setting(0, "The seed that draws the built-in street, if `file` is `street`.", ge=0)
     shape: Literal["", "box", "cylinder", "ellipsoid"] = setting(
-        "", "In place of a file; centred on its origin."
+        "", "A simple shape to use instead of a file. It is centred on the object's origin."
     )
-    scale: Size | tuple[Size, Size, Size] = setting(1.0, "One factor or three; a shape's size in metres.")
+    scale: Size | tuple[Size, Size, Size] = setting(
+        1.0, "One factor that scales the object, or one for each axis. For a shape it is the size in metres."
+    )
     pose: tuple[float, float, float, float, float, float] = setting(
         (0, 0, 0, 0, 0, 0),
-        "x y z roll pitch yaw in metres and radians, in the world or, with a path, on the moving point.",
+        "The object's x y z roll pitch yaw in metres and radians. "
+        "It is relative to the world or, with a path, to the point that moves along it.",
     )
-    label: str = setting("", "Its class, such as `car`, also written `class`; unset, by its name.")
-    material: str = setting("", "For all its triangles; unset, by the names.")
-    path: dict[str, Any] | None = setting(None, "How it moves.")
+    label: str = setting(
+        "", "The object's class, such as `car`; the key may also be `class`. If unset, its name decides."
+    )
+    material: str = setting("", "The material of all its triangles. If unset, the names in its file decide.")
+    path: dict[str, Any] | None = setting(None, "The path along which the object moves.")
 
     @model_validator(mode="after")
     def _one_source(self) -> "ObjectEntry":
@@ -64,121 +71,196 @@ class ObjectEntry(Settings):
             raise unknown("class", self.label, _LABELS)
         return self
 
+    @property
+    def source_key(self) -> tuple:
+        """Entries with the same key need their file read only once."""
+        return self.file, self.shape, self.seed
 
-def read_scene_file(path: Path, table: MaterialTable, unwanted: Collection[str] = ()) -> Scene:
-    """The models of its worlds that are named in `unwanted` are not read, and have empty meshes."""
-    content, builder, where = read_yaml(path), _Builder(path, table, unwanted), ""
-    try:
-        if {"image", "resolution"} <= content.keys():
+    @property
+    def mesh_key(self) -> tuple:
+        """Entries with the same key have the same geometry. With a path, the pose is part of the mesh."""
+        return self.source_key, self.scale, self.material, self.pose if self.path else None
+
+    @property
+    def merges_objects(self) -> bool:
+        """Whether all objects of its file become one, which they must to be scaled or to move together."""
+        return bool(self.path) or self.scale != 1
+
+
+class FileLoader(Protocol):
+    """Loads a mesh or an SDF file, as `loading.load_scene` does."""
+
+    def __call__(self, path: Path, table: MaterialTable, *, left_out: Collection[str]) -> SceneContents: ...
+
+
+def read_scene_file(
+    path: Path, table: MaterialTable, *, load_file: FileLoader, left_out: Collection[str] = ()
+) -> SceneContents:
+    """What a scene YAML holds.
+
+    Args:
+        path: The YAML file.
+        table: The materials that it may name.
+        load_file: Loads the files that it names.
+        left_out: The objects that the caller will remove. A world's models among them are not read.
+    """
+    values = read_yaml(path)
+    with _errors_in(path):
+        if {"image", "resolution"} <= values.keys():
             raise InputError("it is a Nav2 map, and maps are not read as scenes: give a mesh or an SDF world")
-        file = SceneFile(**content)
-        entries = []
-        for number, keys in enumerate(file.objects, start=1):
-            where = f"object {name if isinstance(name := keys.get('name'), str) else number}: "
+        file = SceneFile(**values)
+
+    sources = _Sources(path, table, load_file, left_out)
+    size = _SizeCheck()
+    entries = []
+    for number, keys in enumerate(file.objects, start=1):
+        name = keys.get("name")
+        where = f"{path}: object {name if isinstance(name, str) else number}"
+        with _errors_in(where):
             entry = ObjectEntry(**{"label" if key == "class" else key: keys[key] for key in keys})
-            builder.count(entry)
-            entries.append((where, entry))
-        for where, entry in entries:  # noqa: B007 (an error names it)
-            builder.add(entry)
-        where = "sensor: "
-        builder.scene.sensor_path = PathEntry(**file.sensor).path(path.parent) if file.sensor else None
+            size.add(entry, sources.load(entry))
+        entries.append((where, entry))
+
+    moving = sum(1 for _, entry in entries if entry.path)
+    builder = _Builder(path.parent, table, path_samples=min(SAMPLES, PATH_SAMPLES // max(moving, 1)))
+    for where, entry in entries:
+        with _errors_in(where):
+            builder.add(entry, sources.load(entry))
+    with _errors_in(f"{path}: sensor"):
+        sensor_path = PathEntry(**file.sensor).path(path.parent) if file.sensor else None
+    return SceneContents(list(builder.objects.values()), builder.paths, builder.route, sensor_path)
+
+
+@contextmanager
+def _errors_in(where: Path | str) -> Iterator[None]:
+    """Begin the message of an InputError with where it is."""
+    try:
+        yield
     except InputError as error:
-        raise InputError(f"{path}: {where}{error}") from None
-    return builder.scene
+        raise InputError(f"{where}: {error}") from None
+
+
+class _Sources:
+    """Loads each file, shape or built-in scene that the entries name, once."""
+
+    def __init__(
+        self, scene_file: Path, table: MaterialTable, load_file: FileLoader, left_out: Collection[str]
+    ) -> None:
+        self._scene_file = scene_file
+        self._table = table
+        self._load_file = load_file
+        self._left_out = left_out
+        self._loaded: dict[tuple, SceneContents] = {}
+
+    def load(self, entry: ObjectEntry) -> SceneContents:
+        if entry.source_key not in self._loaded:
+            self._loaded[entry.source_key] = self._read(entry)
+        return self._loaded[entry.source_key]
+
+    def _read(self, entry: ObjectEntry) -> SceneContents:
+        if entry.shape:
+            return SceneContents([SceneObject(entry.shape, 0, _SHAPES[entry.shape]((1, 1, 1)))])
+        if entry.file in BUILT_IN_SCENES:
+            return build_scene(entry.file, entry.seed)
+        if entry.file.lower().endswith(YAML_SUFFIXES):
+            raise InputError("a scene file cannot hold another")
+        if "://" in entry.file:
+            file = resolve(entry.file, (self._scene_file,))
+        else:
+            file = self._scene_file.parent / Path(entry.file).expanduser()
+        left_out = [name.removeprefix(f"{entry.name}/") for name in self._left_out]
+        return self._load_file(file, self._table, left_out=left_out)
+
+
+class _SizeCheck:
+    """Adds up what the entries will come to, so that too much is refused before any of it is made."""
+
+    def __init__(self) -> None:
+        self._mesh_keys: set[tuple] = set()
+        self._triangles = 0
+        self._objects = 0
+
+    def add(self, entry: ObjectEntry, source: SceneContents) -> None:
+        if entry.mesh_key not in self._mesh_keys:
+            self._mesh_keys.add(entry.mesh_key)
+            meshes = [item.mesh for item in source.objects]
+            self._triangles += sum(map(len, meshes if entry.merges_objects else set(meshes)))
+        self._objects += len(source.objects)
+        check_size(self._triangles, self._objects)
 
 
 class _Builder:
-    def __init__(self, path: Path, table: MaterialTable, unwanted: Collection[str]) -> None:
-        self._unwanted = unwanted
-        self.path, self.table, self.scene = path, table, Scene(materials=table)
-        self._sources: dict[tuple, Scene] = {}
-        self._meshes: dict[tuple, Mesh] = {}  # objects that are alike share one
-        self._counted, self._triangles, self._objects = set[tuple](), 0, 0
-        self._moving = 0
+    """Turns entries into objects and paths. Objects that are alike share one mesh."""
 
-    def count(self, entry: ObjectEntry) -> None:
-        """Before any mesh is made: each size, material and moving pose of a file is a mesh of its own."""
-        members = self._source(entry).members
-        key = entry.file, entry.shape, entry.seed, entry.scale, entry.material, entry.path and entry.pose
-        if key not in self._counted:
-            meshes = [item.mesh for item in members]
-            self._counted.add(key)
-            self._triangles += sum(map(len, meshes if entry.path or entry.scale != 1 else set(meshes)))
-        self._objects += len(members)
-        self._moving += bool(entry.path)
-        check_size(self._triangles, self._objects)
+    def __init__(self, folder: Path, table: MaterialTable, *, path_samples: int) -> None:
+        self.objects: dict[str, SceneObject] = {}
+        self.paths: dict[str, MotionPath] = {}
+        self.route: Array | None = None
+        self._folder = folder
+        self._table = table
+        self._path_samples = path_samples
+        self._meshes: dict[tuple, Mesh] = {}
 
-    def add(self, entry: ObjectEntry) -> None:
-        name, pose = entry.name or entry.shape or Path(entry.file).stem, pose_from_rpy(*entry.pose)
-        label, source = _LABELS.get(entry.label.lower()), self._source(entry)
-        if entry.file and len(source.members) > 1 and not (entry.path or entry.scale != 1):
-            self._add_world(source, entry, label)
-            return
-        material, doubt = self.table.surface((), (), (name,))
+    def add(self, entry: ObjectEntry, source: SceneContents) -> None:
+        if len(source.objects) > 1 and not entry.merges_objects:
+            self._add_world(entry, source)
+        else:
+            self._add_single(entry, source)
+
+    def _add_single(self, entry: ObjectEntry, source: SceneContents) -> None:
+        """Add all of the source as one object."""
+        name = entry.name or entry.shape or Path(entry.file).stem
+        mesh = self._single_mesh(entry, source, name)
+        label = _LABELS.get(entry.label.lower())
+        if label is None:
+            label = object_label(mesh.used_labels, name, Path(entry.file).stem)
+        if not entry.name:
+            name = self._unique(name)
+        if entry.path:
+            self.paths[name] = PathEntry(**entry.path).path(self._folder, self._path_samples)
+            pose = self.paths[name](0)
+        else:
+            pose = pose_from_rpy(*entry.pose)
+        self._put(name, mesh, pose, label)
+
+    def _single_mesh(self, entry: ObjectEntry, source: SceneContents, name: str) -> Mesh:
         if entry.material:
-            material, doubt = self.table.id(entry.material), 0
-        key = (
-            entry.file,
-            entry.shape,
-            entry.seed,
-            entry.scale,
-            material,
-            doubt,
-            entry.material,
-            entry.path and entry.pose,
-        )
+            surface = Surface(self._table.id(entry.material))
+        else:
+            surface = self._table.surface((), (), (name,))
+        key = entry.mesh_key, surface
         if key not in self._meshes:
-            mesh = source.as_mesh().dressed(material, doubt, forced=bool(entry.material)).scaled(entry.scale)
-            self._meshes[key] = mesh.transformed(pose) if entry.path else mesh
-        samples = min(SAMPLES, PATH_SAMPLES // max(self._moving, 1))
-        path = PathEntry(**entry.path).path(self.path.parent, samples) if entry.path else None
-        label = (
-            object_label(self._meshes[key].used_labels, name, Path(entry.file).stem)
-            if label is None
-            else label
-        )
-        name = name if entry.name else self._unique(name)
-        self._put(name, self._meshes[key], path(0) if path else pose, label)
-        self.scene.follow({name: path})
+            mesh = (
+                world_mesh(source.objects).dressed(*surface, forced=bool(entry.material)).scaled(entry.scale)
+            )
+            self._meshes[key] = mesh.transformed(pose_from_rpy(*entry.pose)) if entry.path else mesh
+        return self._meshes[key]
 
-    def _add_world(self, source: Scene, entry: ObjectEntry, label: Label | None) -> None:
-        """Its objects stay apart, and keep their names after the entry's own."""
-        pose = pose_from_rpy(*entry.pose)
+    def _add_world(self, entry: ObjectEntry, source: SceneContents) -> None:
+        """Add each of the source's objects. Their names follow the entry's own, if it has one."""
         if any(entry.pose) and source.paths:
             raise InputError(
                 "the street has traffic, and stays at the origin: place the other objects instead"
             )
-        for item in source.objects.values():
-            key = item.mesh, entry.material
-            if entry.material and key not in self._meshes:
-                self._meshes[key] = item.mesh.dressed(self.table.id(entry.material), forced=True)
+        pose = pose_from_rpy(*entry.pose)
+        for item in source.objects:
             name = self._unique(f"{entry.name}/{item.name}" if entry.name else item.name)
-            mesh, kind = self._meshes.get(key, item.mesh), item.label if label is None else label
-            self._put(name, mesh, pose @ item.pose, kind)
-            self.scene.follow({name: source.paths.get(item.name)})
-        self.scene.route = self.scene.route if source.route is None else source.route
+            mesh = self._with_material(item.mesh, entry.material) if entry.material else item.mesh
+            self._put(name, mesh, pose @ item.pose, _LABELS.get(entry.label.lower(), item.label))
+            if item.name in source.paths:
+                self.paths[name] = source.paths[item.name]
+        if source.route is not None:
+            self.route = source.route
 
-    def _source(self, entry: ObjectEntry) -> Scene:
-        from lidar_sim_ros.scene.loaders.loading import load_scene  # which imports this module
-
-        if (key := (entry.file, entry.shape, entry.seed)) not in self._sources:
-            if entry.file.lower().endswith(YAML_SUFFIXES):
-                raise InputError("a scene file cannot hold another")
-            if entry.shape:
-                self._sources[key] = Scene([SceneObject(entry.shape, 0, _SHAPES[entry.shape]((1, 1, 1)))])
-            elif entry.file == STREET:
-                self._sources[key] = Scene.street(entry.seed, materials=self.table)
-            else:
-                local = self.path.parent / Path(entry.file).expanduser()
-                file = resolve(entry.file, (self.path,)) if "://" in entry.file else local
-                unwanted = [name.removeprefix(f"{entry.name}/") for name in self._unwanted]
-                self._sources[key] = load_scene(file, self.table, unwanted)
-        return self._sources[key]
+    def _with_material(self, mesh: Mesh, material: str) -> Mesh:
+        if (mesh, material) not in self._meshes:
+            self._meshes[mesh, material] = mesh.dressed(self._table.id(material), forced=True)
+        return self._meshes[mesh, material]
 
     def _unique(self, name: str) -> str:
-        return f"{name}_{len(self.scene.objects)}" if name in self.scene.objects else name
+        return f"{name}_{len(self.objects)}" if name in self.objects else name
 
     def _put(self, name: str, mesh: Mesh, pose: Array, label: Label | None) -> None:
-        if name in self.scene.objects:
+        if name in self.objects:
             raise InputError(f"two objects are named {name!r}")
-        self.scene.put(SceneObject(name, len(self.scene.objects), mesh, pose, label=label))
+        self.objects[name] = SceneObject(name, len(self.objects), mesh, pose, label=label)

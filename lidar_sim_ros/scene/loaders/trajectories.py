@@ -17,11 +17,12 @@ from lidar_sim_ros.scene.paths import MotionPath
 KITTI_PERIOD = 0.1  # seconds between poses, without a times.txt
 DATES = 9e8, 4.2e9  # seconds since 1970 of the years 1998 to 2103
 LONGEST_STEP = 3600.0  # seconds; poses that are usually further apart are timed in a smaller unit
-STRAIGHT_AHEAD = 0.8  # the least share of its travel that a car makes along its own length
-SAME_PLACE = 0.05  # metres
-RARE = 0.02  # the share of rows that may repeat a stamp at another place
+STRAIGHT_AHEAD = 0.8  # the least fraction of its travel that a car makes along its own length
+SAME_PLACE = 0.05  # metres within which two poses with one stamp count as one
+RARE = 0.02  # the fraction of rows that may repeat a stamp at another place
 
-# Whole titles. ROS's tools put a field's path before its name, and EuRoC's frames stand before the axis.
+# Patterns of whole column titles. ROS's tools put a field's path before its name, and EuRoC puts its frames
+# before the axis.
 _STAMP = r"(\w+_)?header_stamp"
 _NANOSECONDS = r"(\w*stamp_)?(nanosecs?|nsecs?)"
 _WHOLE_SECONDS = r"(\w*stamp_)?secs?"
@@ -32,28 +33,40 @@ _KNOWN = rf"{_TIME}|{_STAMP}|({_POSITION}|{_QUATERNION})?[xyzw]|q_?\d"
 
 
 def read_trajectory(file: Path) -> MotionPath:
-    """The path in a file. Its first row is time zero."""
+    """The path in a TUM, EuRoC or KITTI file, or in a table with titles. Its first row is time zero."""
     try:
-        table = read_table(file, _KNOWN)
-        if table.titles:
-            times, poses = _titled(table)
-        elif table.width == 12:
-            times, poses = _kitti(table, file)
-        elif table.width == 8:
-            times, poses = _tum(table)
-        else:
-            raise InputError(
-                f"its rows have {table.width} numbers: without titles they must be TUM's "
-                "time x y z qx qy qz qw, or KITTI's 12"
-            )
+        times, poses = _read_rows(file)
         kept = _first_at_each_stamp(times, poses)
-        if kept.sum() > 1 and (step := np.median(np.diff(times[kept]))) > LONGEST_STEP:
-            raise InputError(
-                f"its poses are {step:.3g} s apart: times must be in seconds, or titled like 'time [ns]'"
-            )
+        _check_seconds(times[kept])
         return MotionPath.through_poses(times[kept], poses[kept])
     except InputError as error:
-        raise InputError(str(error) if str(file) in str(error) else f"{file}: {error}") from None
+        names_file = str(file) in str(error)
+        raise InputError(str(error) if names_file else f"{file}: {error}") from None
+
+
+def _read_rows(file: Path) -> tuple[Array, Array]:
+    """The (n,) times in seconds, and the (n, 7) positions in metres and quaternions with w last."""
+    table = read_table(file, _KNOWN)
+    if table.titles:
+        return _titled(table)
+    if table.width == 12:
+        return _kitti(table, file)
+    if table.width == 8:
+        return _tum(table)
+    raise InputError(
+        f"its rows have {table.width} numbers: without titles they must be TUM's "
+        "time x y z qx qy qz qw, or KITTI's 12"
+    )
+
+
+def _check_seconds(times: Array) -> None:
+    if len(times) < 2:
+        return
+    step = np.median(np.diff(times))
+    if step > LONGEST_STEP:
+        raise InputError(
+            f"its poses are {step:.3g} s apart: times must be in seconds, or titled like 'time [ns]'"
+        )
 
 
 def _tum(table: Table) -> tuple[Array, Array]:
@@ -65,27 +78,43 @@ def _tum(table: Table) -> tuple[Array, Array]:
 
 
 def _titled(table: Table) -> tuple[Array, Array]:
-    fraction = table.column(_NANOSECONDS)
-    clocks = (_STAMP, _TIME) if fraction is None else (_WHOLE_SECONDS,)
-    time = next((k for title in clocks if (k := table.column(title)) is not None), None)
-    position, quaternion = _axes(table, _POSITION, "xyz"), _axes(table, _QUATERNION, "xyzw")
-    if position and quaternion and _axes(table, "", "xyz"):
-        raise InputError(f"its columns are ambiguous, with two positions among {table.listed_titles()}")
-    if position:
-        quaternion = quaternion or _axes(table, "", "xyzw")
-    position = position or _axes(table, "", "xyz")
-    if time is None or not position or not quaternion:
-        clock = "time" if fraction is None else "sec"
-        lacking = clock if time is None else "qx, qy, qz and qw" if position else "x, y and z"
-        raise InputError(f"it has no {lacking} among its columns {table.listed_titles()}")
+    nanoseconds = table.column(_NANOSECONDS)
+    if nanoseconds is not None:
+        time = table.column(_WHOLE_SECONDS)
+    elif (time := table.column(_STAMP)) is None:
+        time = table.column(_TIME)
+    position, quaternion = _pose_columns(table)
+    if time is None:
+        raise _lacks(table, "time" if nanoseconds is None else "sec")
+    if not position:
+        raise _lacks(table, "x, y and z")
+    if not quaternion:
+        raise _lacks(table, "qx, qy, qz and qw")
 
     rows = table.numbers([time, *position, *quaternion])
     rows[:, 1:4] *= [table.scale(column, METRES) for column in position]
     unit = table.scale(time, SECONDS) if table.titles[time].unit else _unit_of_date(rows[0, 0])
     times = (rows[:, 0] - rows[0, 0]) * unit
-    if fraction is not None:
-        times += table.numbers([fraction])[:, 0] * 1e-9
+    if nanoseconds is not None:
+        times += table.numbers([nanoseconds])[:, 0] * 1e-9
     return times, rows[:, 1:]
+
+
+def _lacks(table: Table, what: str) -> InputError:
+    return InputError(f"it has no {what} among its columns {table.listed_titles()}")
+
+
+def _pose_columns(table: Table) -> tuple[list[int], list[int]]:
+    """The position's and the quaternion's columns. Bare x, y and z go to whichever has no others."""
+    position = _axes(table, _POSITION, "xyz")
+    quaternion = _axes(table, _QUATERNION, "xyzw")
+    if not position:
+        return _axes(table, "", "xyz"), quaternion
+    if not quaternion:
+        return position, _axes(table, "", "xyzw")
+    if _axes(table, "", "xyz"):
+        raise InputError(f"its columns are ambiguous, with two positions among {table.listed_titles()}")
+    return position, quaternion
 
 
 def _axes(table: Table, prefix: str, axes: str) -> list[int]:
@@ -101,28 +130,36 @@ def _unit_of_date(stamp: float) -> float:
 
 def _kitti(table: Table, file: Path) -> tuple[Array, Array]:
     matrices = finite_array("its poses", table.numbers(range(12)), -1, 12).reshape(-1, 3, 4)
-    turns, places = matrices[:, :, :3], matrices[:, :, 3]
-    if not np.allclose(turns @ turns.transpose(0, 2, 1), np.eye(3), atol=0.01) or np.linalg.det(turns[0]) < 0:
+    rotations = matrices[:, :, :3]
+    positions = matrices[:, :, 3]
+    orthonormal = np.allclose(rotations @ rotations.transpose(0, 2, 1), np.eye(3), atol=0.01)
+    if not orthonormal or np.linalg.det(rotations[0]) < 0:
         raise InputError("its rows have 12 numbers, but are not KITTI's 3 x 4 poses")
     # KITTI's own poses are a camera's, which travels along its z. Odometry tools also write a LiDAR's.
-    travel = np.abs(np.einsum("nij,ni->nj", turns[:-1], np.diff(places, axis=0))).sum(axis=0)
+    local_steps = np.einsum("nij,ni->nj", rotations[:-1], np.diff(positions, axis=0))
+    travel = np.abs(local_steps).sum(axis=0)
     if travel[2] > STRAIGHT_AHEAD * travel.sum():
         logging.getLogger(__name__).info("%s travels along its z, so it is taken as KITTI's camera", file)
         axes = TO_CAMERA[:3, :3]
-        turns = axes.T @ turns @ axes
-        places = places @ axes
-    return _kitti_times(file, len(places)), np.c_[places, Rotation.from_matrix(turns).as_quat()]
+        rotations = axes.T @ rotations @ axes
+        positions = positions @ axes
+    return _kitti_times(file, len(positions)), np.c_[positions, Rotation.from_matrix(rotations).as_quat()]
 
 
 def _kitti_times(file: Path, count: int) -> Array:
-    for times in (file.with_name("times.txt"), file.parent.parent / "sequences" / file.stem / "times.txt"):
-        if times.is_file():
-            return finite_array(f"the times in {times}", read_text(times).split(), count)
+    beside = file.with_name("times.txt")
+    in_sequence = file.parent.parent / "sequences" / file.stem / "times.txt"
+    for path in (beside, in_sequence):
+        if path.is_file():
+            return finite_array(f"the times in {path}", read_text(path).split(), count)
     return np.arange(count) * KITTI_PERIOD
 
 
 def _first_at_each_stamp(times: Array, poses: Array) -> Array:
-    """Loggers repeat a stamp now and then. Many repeats at other places mean that the times were rounded."""
+    """Which rows to keep, (n,) bool.
+
+    Loggers repeat a stamp now and then. Many repeats at other positions mean that the times were rounded.
+    """
     repeated = np.diff(times) == 0
     moved = repeated & (np.linalg.norm(np.diff(poses[:, :3], axis=0), axis=1) > SAME_PLACE)
     if moved.sum() > RARE * len(times):

@@ -1,1 +1,1 @@
-"""Readers of mesh files, one a format."""
+"""Readers of mesh files, one for each format."""

@@ -8,7 +8,7 @@ import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import collada
@@ -21,81 +21,113 @@ from lidar_sim_ros.scene.loaders.meshes.parts import MeshFile, Part, corners_of
 from lidar_sim_ros.scene.loaders.meshes.polygons import triangulate
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import child_numbers, numbers, read_xml, text_of
 from lidar_sim_ros.scene.mesh import check_size
-from lidar_sim_ros.scene.surfaces import placed, scaling
+from lidar_sim_ros.scene.surfaces import scaling, transform_triangles
 
 _log = logging.getLogger(__name__)
+_UP_AXES = {"X_UP": "X", "Y_UP": "Y"}
 _NUMBER_TAGS = ("float_array", "matrix", "translate", "rotate", "scale", "bind_shape_matrix")
 
 
+class _Primitive(NamedTuple):
+    triangles: Array  # (n, 3, 3) in its geometry's frame
+    symbol: str  # which each instance of the geometry binds to a material
+
+
+class _Size(NamedTuple):
+    triangles: int
+    nodes: int
+
+
 def read_collada(path: Path) -> MeshFile:
+    """One part for each primitive of each instance of a geometry."""
     root = read_xml(path)
     if root.tag != "COLLADA":
         raise InputError(f"not a Collada file: its root is <{root.tag}>")
-    # Exporters in some locales write decimal commas.
-    for element in root.iter():
-        if element.tag in _NUMBER_TAGS and element.text and "," in element.text:
-            element.text = re.sub(r"(?<=\d),(?=\d)", ".", element.text)
-    unit = root.find("asset/unit")
-    metres = 1.0 if unit is None else float(unit.get("meter", "1").replace(",", "."))
-    if not 0 < metres < np.inf:
-        raise InputError(f"its unit must be a positive number of metres, not {metres}")
+    _replace_decimal_commas(root)
+    to_metres = scaling(_unit_in_metres(root))
     document = _Document(path, root)
     chosen = root.find("scene/instance_visual_scene")
     scene = root.find(".//visual_scene") if chosen is None else document.find("visual_scene", chosen, "url")
     if scene is None:
         return MeshFile([])
-    document.size(scene, ())
-    parts = list(document.parts(scene, scaling(metres), ""))
-    return MeshFile(parts, {"X_UP": "X", "Y_UP": "Y"}.get(text_of(root, "asset/up_axis").upper(), "Z"))
+    document.measure(scene)
+    up = _UP_AXES.get(text_of(root, "asset/up_axis").upper(), "Z")
+    return MeshFile(list(document.parts(scene, to_metres)), up)
+
+
+def _replace_decimal_commas(root: Element) -> None:
+    """Exporters in some locales write them."""
+    for element in root.iter():
+        if element.tag in _NUMBER_TAGS and element.text and "," in element.text:
+            element.text = re.sub(r"(?<=\d),(?=\d)", ".", element.text)
+
+
+def _unit_in_metres(root: Element) -> float:
+    unit = root.find("asset/unit")
+    metres = 1.0 if unit is None else float(unit.get("meter", "1").replace(",", "."))
+    if not 0 < metres < np.inf:
+        raise InputError(f"its unit must be a positive number of metres, not {metres}")
+    return metres
 
 
 class _Document:
+    """A Collada file's elements. Each geometry is decoded once."""
+
     def __init__(self, path: Path, root: Element) -> None:
         self._path = path
         self._by_id = {(item.tag, f"#{item.get('id')}"): item for item in root.iterfind(".//*[@id]")}
-        self._decoded: dict[Element, list[tuple[Array, str]]] = {}
-        self._sizes: dict[Element, tuple[int, int]] = {}
+        self._decoded: dict[Element, list[_Primitive]] = {}
+        self._sizes: dict[Element, _Size] = {}
         self._decoder = collada.Collada()
         self._decoder.tag = str  # our tags carry no namespace
 
     def find(self, tag: str, referrer: Element, attribute: str) -> Element:
+        """The element with this tag that an attribute of `referrer` points to."""
         url = referrer.get(attribute, "")
         if (tag, url) not in self._by_id:
             raise InputError(f"<{referrer.tag}> refers to the {tag} {url!r}, which is not in the file")
         return self._by_id[tag, url]
 
-    def size(self, node: Element, above: tuple[Element, ...]) -> tuple[int, int]:
-        """The triangles and nodes under a node, checked: instances of instances multiply."""
-        if node in above:
+    def measure(self, node: Element, ancestors: tuple[Element, ...] = ()) -> _Size:
+        """Count what is under a node, and refuse too much: instances of instances multiply."""
+        if node in ancestors:
             raise InputError(f"the node {node.get('id')!r} contains itself")
         if node not in self._sizes:
-            own = sum(
-                len(x) for child in _instances(node) for x, _ in self._primitives(self._geometry(child)[0])
-            )
-            sizes = [(own, 1), *(self.size(inner, (*above, node)) for inner in self._inner(node))]
-            self._sizes[node] = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
-            check_size(*self._sizes[node])
+            triangles = 0
+            nodes = 1
+            for instance in _instances(node):
+                geometry, _ = self._geometry(instance)
+                triangles += sum(len(primitive.triangles) for primitive in self._primitives(geometry))
+            for child in self._children(node):
+                size = self.measure(child, (*ancestors, node))
+                triangles += size.triangles
+                nodes += size.nodes
+            check_size(triangles, nodes)
+            self._sizes[node] = _Size(triangles, nodes)
         return self._sizes[node]
 
-    def parts(self, node: Element, matrix: Array, name: str) -> Iterator[Part]:
-        """Everything under a node. As in Gazebo, a part has the name of the nearest named node."""
-        if not self._sizes[node][0]:  # SketchUp leaves views behind with a matrix of NaN
+    def parts(self, node: Element, matrix: Array, name: str = "") -> Iterator[Part]:
+        """The parts under a measured node. As in Gazebo, each has the name of the nearest named node."""
+        if not self._sizes[node].triangles:  # SketchUp leaves views behind with a matrix of NaN
             return
         if node.tag == "node":
             name = node.get("name") or name or node.get("id", "")
-        for child in node:
-            matrix = matrix @ self._transform(child)
-        for child in _instances(node):
-            geometry, bind = self._geometry(child)
+        for element in node:
+            matrix = matrix @ self._transform(element)
+        for instance in _instances(node):
+            geometry, bind_matrix = self._geometry(instance)
             for triangles, symbol in self._primitives(geometry):
-                yield Part(placed(triangles, matrix @ bind), name, self._material_name(child, symbol))
-        for inner in self._inner(node):
-            yield from self.parts(inner, matrix, name)
+                transformed = transform_triangles(triangles, matrix @ bind_matrix)
+                yield Part(transformed, name, self._material_name(instance, symbol))
+        for child in self._children(node):
+            yield from self.parts(child, matrix, name)
 
-    def _inner(self, node: Element) -> list[Element]:
-        return [*node.findall("node"), *(self.find("node", x, "url") for x in node.findall("instance_node"))]
+    def _children(self, node: Element) -> list[Element]:
+        instanced = [self.find("node", instance, "url") for instance in node.findall("instance_node")]
+        return node.findall("node") + instanced
 
     def _transform(self, element: Element) -> Array:
+        """The (4, 4) matrix of one of a node's elements; the identity for one that is no transform."""
         matrix = np.eye(4)
         if element.tag == "matrix":
             matrix = numbers(element, 16).reshape(4, 4)
@@ -105,8 +137,8 @@ class _Document:
             matrix = scaling(numbers(element, 3))
         elif element.tag == "rotate":
             axis, degrees = np.split(numbers(element, 4), [3])
-            turn = axis / (np.linalg.norm(axis) or 1) * np.radians(degrees)
-            matrix[:3, :3] = Rotation.from_rotvec(turn).as_matrix()
+            rotation_vector = axis / (np.linalg.norm(axis) or 1) * np.radians(degrees)
+            matrix[:3, :3] = Rotation.from_rotvec(rotation_vector).as_matrix()
         elif element.tag in ("skew", "lookat"):
             _log.warning("%s: a node's <%s> is not applied", self._path, element.tag)
         return matrix
@@ -115,35 +147,33 @@ class _Document:
         """The geometry that an instance shows, and the matrix that puts a skin in its bind pose."""
         if instance.tag == "instance_geometry":
             return self.find("geometry", instance, "url"), np.eye(4)
-        control = self.find("controller", instance, "url").findall("*[@source]")[0]
-        bind = child_numbers(control, "bind_shape_matrix", *np.eye(4).flat).reshape(4, 4)
-        if (morph := self._by_id.get(("controller", control.attrib["source"]))) is not None:
-            control = morph.findall("*[@source]")[0]
-        return self.find("geometry", control, "source"), bind
+        skin = self.find("controller", instance, "url").findall("*[@source]")[0]  # or a morph
+        bind_matrix = child_numbers(skin, "bind_shape_matrix", np.eye(4).ravel().tolist()).reshape(4, 4)
+        inner_controller = self._by_id.get(("controller", skin.attrib["source"]))  # a skin may wrap a morph
+        referrer = skin if inner_controller is None else inner_controller.findall("*[@source]")[0]
+        return self.find("geometry", referrer, "source"), bind_matrix
 
-    def _primitives(self, geometry: Element) -> list[tuple[Array, str]]:
-        """The triangles and the material symbol of each of a geometry's surfaces."""
+    def _primitives(self, geometry: Element) -> list[_Primitive]:
         if geometry not in self._decoded:
-            self._decoded[geometry] = []
-            if geometry.find("mesh") is None or geometry.find("mesh/polygons/ph") is not None:
+            is_mesh = geometry.find("mesh") is not None
+            if not is_mesh or geometry.find("mesh/polygons/ph") is not None:
                 name = geometry.get("id")
                 _log.warning("%s: the curves or holed polygons of %r are left out", self._path, name)
-            if geometry.find("mesh") is not None:
-                self._decoded[geometry] = list(self._decode(geometry))
+            self._decoded[geometry] = list(self._decode(geometry)) if is_mesh else []
         return self._decoded[geometry]
 
-    def _decode(self, geometry: Element) -> Iterator[tuple[Array, str]]:
+    def _decode(self, geometry: Element) -> Iterator[_Primitive]:
         vertices = None
         for primitive in collada.geometry.Geometry.load(self._decoder, {}, geometry).primitives:
             if isinstance(primitive, collada.lineset.LineSet) or primitive.vertex_index is None:
                 continue
             if vertices is None:
                 vertices = _positions(primitive)
-            indices = primitive.vertex_index
             if isinstance(primitive, collada.polylist.Polylist):
-                yield triangulate(vertices, indices, np.asarray(primitive.vcounts)), primitive.material or ""
+                triangles = triangulate(vertices, primitive.vertex_index, np.asarray(primitive.vcounts))
             else:
-                yield corners_of(vertices, indices), primitive.material or ""
+                triangles = corners_of(vertices, primitive.vertex_index)
+            yield _Primitive(triangles, primitive.material or "")
 
     def _material_name(self, instance: Element, symbol: str) -> str:
         for bound in instance.iter("instance_material"):
@@ -158,5 +188,6 @@ def _instances(node: Element) -> list[Element]:
 
 
 def _positions(primitive: Any) -> Array:
+    """A pycollada primitive's vertices, (n, 3), read again from the XML as float64."""
     source = primitive.sources["VERTEX"][0][4]
     return np.fromstring(source.xmlnode.findtext("float_array"), sep=" ").reshape(source.data.shape)

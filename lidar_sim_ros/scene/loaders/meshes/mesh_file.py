@@ -15,7 +15,7 @@ from lidar_sim_ros.scene.loaders.meshes.ply import read_ply
 from lidar_sim_ros.scene.loaders.meshes.stl import read_stl
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable, Surface
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.surfaces import placed
+from lidar_sim_ros.scene.surfaces import transform_triangles
 
 _log = logging.getLogger(__name__)
 _READERS = {
@@ -27,7 +27,7 @@ _READERS = {
     ".dae": read_collada,
 }
 MESH_SUFFIXES = tuple(_READERS)
-TO_Z_UP = {
+TO_Z_UP = {  # the (4, 4) rotation for each axis that a file can have up
     "X": np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]]),
     "Y": np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]]),
     "Z": np.eye(4),
@@ -37,17 +37,20 @@ TO_Z_UP = {
 def load_mesh(path: Path, table: MaterialTable = MATERIALS) -> Mesh:
     """The whole file, in metres with z up."""
     parts, up = read_mesh_file(path)
-    parts = [part._replace(triangles=placed(part.triangles, TO_Z_UP[up])) for part in parts]
+    parts = [part._replace(triangles=transform_triangles(part.triangles, TO_Z_UP[up])) for part in parts]
+    surfaces = [table.surface([part.material_name], [part.name], [path.stem]) for part in parts]
     with blamed_on(path):
-        return join_parts(parts, [table.surface([p.material_name], [p.name], [path.stem]) for p in parts])
+        return join_parts(parts, surfaces)
 
 
 def read_mesh_file(path: Path) -> MeshFile:
+    """The file's parts that have triangles, along its own axes."""
+    suffix = path.suffix.lower()
     with blamed_on(path):
-        if path.suffix.lower() not in _READERS:
+        if suffix not in _READERS:
             raise InputError(f"not a mesh file: use one of {', '.join(MESH_SUFFIXES)}")
         check_not_empty(path)
-        parts, up = _READERS[path.suffix.lower()](path)
+        parts, up = _READERS[suffix](path)
         total = sum(len(part.triangles) for part in parts)
         broken = sum(int((~np.isfinite(part.triangles).all(axis=(1, 2))).sum()) for part in parts)
         if broken == total:

@@ -13,14 +13,16 @@ from lidar_sim_ros.core.inputs import as_input
 
 
 class Part(NamedTuple):
-    triangles: Array  # n x 3 x 3, in metres along the file's own axes
+    """Triangles of a file that have one name and one material."""
+
+    triangles: Array  # (n, 3, 3), in metres along the file's own axes
     name: str = ""
     material_name: str = ""
 
 
 class MeshFile(NamedTuple):
     parts: list[Part]
-    up: str = "Z"
+    up: str = "Z"  # the file's up axis: X, Y or Z
 
 
 class FileError(InputError):
@@ -29,20 +31,24 @@ class FileError(InputError):
 
 @contextmanager
 def blamed_on(path: Path) -> Iterator[None]:
-    """Turn a failure into one line that names the file. Parsers raise all sorts for a damaged one."""
+    """Turn a failure into one line that names the file. Parsers raise any type for a damaged one."""
     try:
         yield
     except (FileError, ImportError, MemoryError):
         raise
     except Exception as error:
-        cause = " ".join(str(error).split())[:2000]
-        if isinstance(error, OSError) and error.strerror:
-            other = error.filename and Path(error.filename) != path
-            cause = error.strerror.lower() + (f": {error.filename}" if other else "")
-        elif not isinstance(error, InputError):
-            kind = path.suffix[1:].upper()
-            cause = f"damaged, cut short or not valid {kind} ({cause[:120] or type(error).__name__})"
-        raise FileError(f"{path}: {cause}") from error
+        raise FileError(f"{path}: {_cause(error, path)}") from error
+
+
+def _cause(error: Exception, path: Path) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        is_other_file = error.filename and Path(error.filename) != path
+        return f"{error.strerror.lower()}: {error.filename}" if is_other_file else error.strerror.lower()
+    message = " ".join(str(error).split())
+    if isinstance(error, InputError):
+        return message[:2000]
+    kind = path.suffix[1:].upper()
+    return f"damaged, cut short or not valid {kind} ({message[:120] or type(error).__name__})"
 
 
 def check_not_empty(path: Path) -> None:

@@ -8,11 +8,12 @@ from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.scene.loaders.meshes.parts import MeshFile, Part
 from lidar_sim_ros.scene.mesh import check_size
 
-RECORD = 50  # bytes a triangle
+_TRIANGLE_BYTES = 50  # in a binary file
 
 
 def read_stl(path: Path) -> MeshFile:
-    check_size(path.stat().st_size // RECORD)  # a text file that large cannot be read either
+    """One part for each solid."""
+    check_size(path.stat().st_size // _TRIANGLE_BYTES)  # a text file that large cannot be read either
     try:
         with path.open("rb") as file:
             loaded = load_stl_binary(file)
@@ -23,6 +24,8 @@ def read_stl(path: Path) -> MeshFile:
     solids = loaded.get("geometry", {"": loaded}).values()
     if not solids:
         raise InputError("holds no complete solid: it is cut short or not an STL file")
-    return MeshFile(
-        [Part(s["vertices"].reshape(-1, 3, 3), s.get("metadata", {}).get("name", "")) for s in solids]
-    )
+    parts = []
+    for solid in solids:
+        name = solid.get("metadata", {}).get("name", "")
+        parts.append(Part(solid["vertices"].reshape(-1, 3, 3), name))
+    return MeshFile(parts)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -11,111 +12,168 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.scene.loaders.meshes.parts import FileError, blamed_on
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import child_numbers
-from lidar_sim_ros.scene.loaders.sdf.frames import Model, placement_of
+from lidar_sim_ros.scene.loaders.sdf.frames import Model, read_pose
 from lidar_sim_ros.scene.loaders.sdf.models import read_world
-from lidar_sim_ros.scene.loaders.sdf.resources import MissingResourceError, all_missing, folder_name, sdf_file
-from lidar_sim_ros.scene.loaders.sdf.visuals import Names, Visuals
+from lidar_sim_ros.scene.loaders.sdf.resources import (
+    MissingResourceError,
+    describe_missing,
+    folder_name,
+    sdf_file,
+)
+from lidar_sim_ros.scene.loaders.sdf.visuals import Names, Owner, Piece, Visuals
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh, check_size
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.surfaces import scaling
 
 _log = logging.getLogger(__name__)
-Piece = tuple[Mesh, Array]  # a visual's mesh and its matrix
 
 
-def load_sdf(path: Path, table: MaterialTable, unwanted: Collection[str] = ()) -> list[SceneObject]:
-    """One object for each top-level model that has something to see; an empty one for those `unwanted`."""
+def load_sdf(path: Path, table: MaterialTable, *, left_out: Collection[str] = ()) -> list[SceneObject]:
+    """One object for each top-level model that has something to see.
+
+    Args:
+        path: A world, a model, a model's config or a model's folder.
+        table: The materials that the names in it choose from.
+        left_out: The names of models that are not read. Each gets an object with an empty mesh.
+    """
     path = sdf_file(path)
     world, state = read_world(path)
     deleted = {(name.text or "").strip() for name in state.iterfind("deletions/name")}
-    states, visuals = _states(state, "model"), Visuals(table)
-    alike: dict[tuple[object, ...], list[Piece]] = {(): []}
-    placings: list[tuple[str, tuple[object, ...], Array]] = []
-    missing: dict[str, list[MissingResourceError]] = {}
-    skipped: set[str] = set()
-    triangles = 0
+    states = _states(state, "model")
+    assembly = _Assembly(path, table)
     with blamed_on(path):
         for name, model in world.children.items():
             if name in deleted:
                 continue
-            # However often a missing model is included, its own name leaves all of them out.
-            listed = [
-                x
-                for x in unwanted
-                if x == name or (model.missing and folder_name(x) == folder_name(model.name))
-            ]
-            if listed:
-                placings += [(x, (), np.eye(4)) for x in listed if x not in skipped]
-                skipped.update(listed)
-                continue
-            pose = _saved_pose(states.get(name), world.frame(name))
-            inverse, pieces, own = np.linalg.inv(pose), [], 0
-            for piece in _pieces(model, pose, states.get(name), (), (model.name, name), visuals):
-                if isinstance(piece, MissingResourceError):
-                    missing.setdefault(model.name if model.missing else name, []).append(piece)
-                else:
-                    check_size(own := own + len(piece[0]))
-                    pieces.append((piece[0], inverse @ piece[1]))
-            if not pieces:
-                if name not in missing and not model.missing:
-                    _log.warning("%s: the model %r has no visual to cast and is left out", path, name)
-                continue
-            key = tuple((mesh, *np.round(matrix, 7).flat) for mesh, matrix in pieces)
-            check_size(triangles := triangles + own * (key not in alike))
-            alike.setdefault(key, pieces)
-            placings.append((name, key, pose))
-    if missing:
-        raise FileError(f"{path}: {all_missing(missing)}")
-    with blamed_on(path):
-        meshes = {key: _joined(pieces) for key, pieces in alike.items()}
-        objects = [SceneObject(name, k, meshes[key], pose) for k, (name, key, pose) in enumerate(placings)]
-        if not objects and world.children:
+            if listed := [entry for entry in left_out if _is_named(entry, name, model)]:
+                assembly.add_empty(listed)
+            else:
+                assembly.add(name, model, _saved_pose(states.get(name), world.frame(name)), states.get(name))
+        if assembly.missing:
+            raise FileError(f"{path}: {describe_missing(assembly.missing)}")
+        objects = assembly.objects()
+        if world.children and not objects:
             raise InputError("none of its models has a visual that can be cast")
     return objects
 
 
-def _pieces(
-    model: Model, pose: Array, state: Element | None, parts: Names, wholes: Names, visuals: Visuals
-) -> Iterator[Piece | MissingResourceError]:
-    """The visuals of a model at `pose`, and of those inside it, in the world's frame."""
-    if model.missing:
-        yield model.missing
-    state = Element("model") if state is None else state
-    links, children = _states(state, "link"), _states(state, "model")
-    scale = child_numbers(state, "scale", 1, 1, 1)
-    for link in model.links:
-        name = link.get("name", "link")
-        rest = model.locate(placement_of(link))
-        link_pose = _saved_pose(links.get(name), pose @ rest)
-        for visual in link.iterfind("visual"):
-            with blamed_on(model.files[-1]):
-                offset = placement_of(visual)
-                in_link = np.linalg.inv(rest) @ model.locate(offset) if offset.relative_to else offset.pose
-                try:
-                    shape = visuals.shape(visual, link, (name, *parts), wholes, model.files)
-                except MissingResourceError as error:
-                    yield error
-                    continue
-            if shape:
-                in_link[:3, 3] *= scale
-                yield shape[0], link_pose @ in_link @ scaling(scale) @ shape[1]
-    for name, child in model.children.items():
-        child_pose = _saved_pose(children.get(name), pose @ model.frame(name))
-        yield from _pieces(child, child_pose, children.get(name), (child.name, name, *parts), wholes, visuals)
+def _is_named(entry: str, name: str, model: Model) -> bool:
+    """Whether an entry of `left_out` means a model. A missing model's own name means all of its copies."""
+    return entry == name or (model.missing is not None and folder_name(entry) == folder_name(model.name))
+
+
+class _Instance(NamedTuple):
+    name: str
+    shape_key: tuple[object, ...]  # equal for models that look alike
+    pose: Array
+
+
+class _Assembly:
+    """Collects a world's top-level models. Their meshes are made last, once all is known to be in order."""
+
+    def __init__(self, path: Path, table: MaterialTable) -> None:
+        self.missing: dict[str, list[MissingResourceError]] = {}  # by the name that would leave them out
+        self._path = path
+        self._visuals = Visuals(table)
+        self._instances: list[_Instance] = []
+        self._shapes: dict[tuple[object, ...], list[Piece]] = {(): []}  # the pieces of each `shape_key`
+        self._empty_names: set[str] = set()
+        self._triangles = 0
+
+    def add_empty(self, names: list[str]) -> None:
+        for name in names:
+            if name not in self._empty_names:
+                self._empty_names.add(name)
+                self._instances.append(_Instance(name, (), np.eye(4)))
+
+    def add(self, name: str, model: Model, pose: Array, state: Element | None) -> None:
+        """Add a model at a pose in the world, with its saved state."""
+        to_model = np.linalg.inv(pose)
+        pieces = []
+        triangles = 0
+        for piece in self._pieces(model, pose, state, parts=(), wholes=(model.name, name)):
+            if isinstance(piece, MissingResourceError):
+                self.missing.setdefault(model.name if model.missing else name, []).append(piece)
+            else:
+                triangles += len(piece.mesh)
+                check_size(triangles)
+                pieces.append(Piece(piece.mesh, to_model @ piece.matrix))
+        if not pieces:
+            if name not in self.missing and not model.missing:
+                _log.warning("%s: the model %r has no visual to cast and is left out", self._path, name)
+            return
+        shape_key = tuple((mesh, *np.round(matrix, 7).flat) for mesh, matrix in pieces)
+        if shape_key not in self._shapes:
+            self._triangles += triangles
+            check_size(self._triangles)
+            self._shapes[shape_key] = pieces
+        self._instances.append(_Instance(name, shape_key, pose))
+
+    def objects(self) -> list[SceneObject]:
+        meshes = {key: _joined(pieces) for key, pieces in self._shapes.items()}
+        return [
+            SceneObject(name, index, meshes[key], pose)
+            for index, (name, key, pose) in enumerate(self._instances)
+        ]
+
+    def _pieces(
+        self, model: Model, pose: Array, state: Element | None, *, parts: Names, wholes: Names
+    ) -> Iterator[Piece | MissingResourceError]:
+        """The visuals of a model at `pose`, and of the models inside it, in the world's frame.
+
+        `parts` and `wholes` are as in `Owner`. What is missing is yielded, so that one error can name it all.
+        """
+        if model.missing:
+            yield model.missing
+        if state is None:
+            state = Element("model")
+        scale = child_numbers(state, "scale", (1, 1, 1))
+        link_states = _states(state, "link")
+        for link in model.links:
+            name = link.get("name", "link")
+            owner = Owner(link, (name, *parts), wholes, model.files)
+            link_in_model = model.pose_of(read_pose(link))
+            link_in_world = _saved_pose(link_states.get(name), pose @ link_in_model)
+            for visual in link.iterfind("visual"):
+                with blamed_on(model.files[-1]):
+                    visual_in_link = _visual_in_link(visual, model, link_in_model)
+                    try:
+                        piece = self._visuals.read(visual, owner)
+                    except MissingResourceError as error:
+                        yield error
+                        continue
+                if piece:
+                    visual_in_link[:3, 3] *= scale
+                    yield Piece(piece.mesh, link_in_world @ visual_in_link @ scaling(scale) @ piece.matrix)
+        child_states = _states(state, "model")
+        for name, child in model.children.items():
+            child_state = child_states.get(name)
+            child_pose = _saved_pose(child_state, pose @ model.frame(name))
+            child_parts = (child.name, name, *parts)
+            yield from self._pieces(child, child_pose, child_state, parts=child_parts, wholes=wholes)
+
+
+def _visual_in_link(visual: Element, model: Model, link_in_model: Array) -> Array:
+    declared = read_pose(visual)
+    if not declared.relative_to:
+        return declared.pose
+    return np.linalg.inv(link_in_model) @ model.pose_of(declared)
 
 
 def _states(state: Element, tag: str) -> dict[str, Element]:
-    """By name. SDF 1.12 renamed <model> and <link> in a state to <model_state> and <link_state>."""
+    """A state's models or links by name. SDF 1.12 renamed them to <model_state> and <link_state>."""
     return {item.get("name", ""): item for item in state if item.tag in (tag, f"{tag}_state")}
 
 
 def _saved_pose(state: Element | None, declared: Array) -> Array:
     """Gazebo saves where things were last, in the world's frame, and leaves their declarations stale."""
-    return declared if state is None or state.find("pose") is None else placement_of(state).pose
+    if state is None or state.find("pose") is None:
+        return declared
+    return read_pose(state).pose
 
 
 def _joined(pieces: list[Piece]) -> Mesh:
-    if len(pieces) == 1 and np.allclose(pieces[0][1], np.eye(4), rtol=0, atol=1e-9):
-        return pieces[0][0]
+    if len(pieces) == 1 and np.allclose(pieces[0].matrix, np.eye(4), rtol=0, atol=1e-9):
+        return pieces[0].mesh
     return Mesh.join(mesh.transformed(matrix) for mesh, matrix in pieces)

@@ -15,13 +15,19 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm")
 
 
 def terrain(path: Path, size: Array) -> Array:
-    """Centred, with the top row at +y. As in Gazebo, black is at zero and the brightest pixel at size z."""
+    """The (n, 3, 3) float32 triangles of a picture, over `size`, (3,) metres.
+
+    It is centred, with the top row at +y. As in Gazebo, black is at zero and the brightest pixel at the top.
+    """
     with blamed_on(path), Image.open(as_input(path)) as picture:
         if not 1 <= 2 * (picture.width - 1) * (picture.height - 1) <= MAX_TRIANGLES:
             raise InputError(f"a heightmap must give 1 to {MAX_TRIANGLES:,} triangles, two a pixel")
-        level = np.asarray(picture.convert("F"))
-    x, y = np.meshgrid(np.linspace(-0.5, 0.5, level.shape[1]), np.linspace(0.5, -0.5, level.shape[0]))
-    p = (np.dstack([x, y, level / (level.max() or 1)]) * size).astype(np.float32)
-    return np.stack([p[1:, :-1], p[1:, 1:], p[:-1, 1:], p[1:, :-1], p[:-1, 1:], p[:-1, :-1]], 2).reshape(
-        -1, 3, 3
-    )
+        brightness = np.asarray(picture.convert("F"))
+    rows, columns = brightness.shape
+    x, y = np.meshgrid(np.linspace(-0.5, 0.5, columns), np.linspace(0.5, -0.5, rows))
+    z = brightness / (brightness.max() or 1)
+    grid = (np.dstack([x, y, z]) * size).astype(np.float32)
+    north_west, north_east = grid[:-1, :-1], grid[:-1, 1:]
+    south_west, south_east = grid[1:, :-1], grid[1:, 1:]
+    corners = [south_west, south_east, north_east, south_west, north_east, north_west]
+    return np.stack(corners, axis=2).reshape(-1, 3, 3)

@@ -22,70 +22,79 @@ _PATH_VARIABLES = (
 )
 _MEDIA = ("", "models", "media/models", "Media/models")  # where Gazebo Classic looks in a resource folder
 _FUEL_HOSTS = ("fuel.gazebosim.org", "fuel.ignitionrobotics.org")  # one server, renamed
-_FUEL = re.compile(r"https?://([^/]+)/(?:[\d.]+/)?([^/]+)/models/([^/]+)(?:/(\d+|tip))?(?:/files/(.*)|/?)")
+_FUEL_URL = re.compile(
+    r"https?://(?P<host>[^/]+)/(?:[\d.]+/)?(?P<owner>[^/]+)/models/(?P<model>[^/]+)"
+    r"(?:/(?P<version>\d+|tip))?(?:/files/(?P<file>.*)|/?)"
+)
 
 
 class MissingResourceError(InputError):
-    """Nothing is installed at a URI."""
+    """Nothing is installed at `uri`. It was looked for in `folders`, and `hint` ends the message."""
 
     def __init__(self, uri: str, folders: Sequence[Path] = (), hint: str = "") -> None:
-        self.uri, self.folders, self.hint = uri, folders, hint
+        self.uri = uri
+        self.folders = folders
+        self.hint = hint
         super().__init__(_not_found([self]))
 
     def __reduce__(self) -> tuple:
         return type(self), (self.uri, self.folders, self.hint)
 
 
-def all_missing(by_model: Mapping[str, list[MissingResourceError]]) -> str:
+def describe_missing(by_model: Mapping[str, list[MissingResourceError]]) -> str:
     """One line for all that a world's top-level models lack."""
     errors = [error for errors in by_model.values() for error in errors]
-    return f"{_not_found(errors)}; or go on without them: set `left_out` to {shlex.quote(','.join(by_model))}"
+    names = shlex.quote(",".join(by_model))
+    return f"{_not_found(errors)}; or go on without them: set `left_out` to {names}"
 
 
 def _not_found(errors: list[MissingResourceError]) -> str:
     uris = ", ".join(dict.fromkeys(error.uri for error in errors))
     folders = next((error.folders for error in errors if error.folders), ())
     where = f" in {', '.join(map(str, folders))}" if folders else ""
-    return f"cannot find {uris}{where}{''.join(dict.fromkeys(error.hint for error in errors))}"
+    hints = "".join(dict.fromkeys(error.hint for error in errors))
+    return f"cannot find {uris}{where}{hints}"
 
 
 def folder_name(model: str) -> str:
+    """A model's name as its folder is usually spelled."""
     return model.lower().replace(" ", "_")
 
 
 def model_name(uri: str) -> str:
     """The model that a `model://` URI or a Fuel URL names, spelled as a folder; else nothing."""
-    if fuel := _FUEL.fullmatch(uri):
-        return folder_name(unquote(fuel[3]))
+    if fuel := _FUEL_URL.fullmatch(uri):
+        return folder_name(unquote(fuel["model"]))
     return uri.removeprefix("model://").strip("/") if uri.startswith("model://") else ""
 
 
 def resolve(uri: str, files: tuple[Path, ...]) -> Path:
     """The file or folder at `uri`. `files` leads from the file that was opened to the one that holds it."""
     scheme, _, rest = uri.rpartition("://")
-    folders, names = _search_folders(files), [rest, unquote(rest)]
+    folders = _search_folders(files)
+    names = [rest, unquote(rest)]  # what to look for in each folder
     hint = "; add the folder that holds it to GZ_SIM_RESOURCE_PATH"
     if not rest:
         raise InputError(f"a <uri> is missing or empty: {uri!r}")
-    if fuel := _FUEL.fullmatch(uri):
-        inner = unquote(fuel[5] or "")
-        if cached := [found / inner for found in _fuel_cache(fuel) if (found / inner).exists()]:
-            return cached[0]
-        names = [f"{unquote(fuel[3])}/{inner}", f"{model_name(uri)}/{inner}"]
+    if fuel := _FUEL_URL.fullmatch(uri):
+        inner = unquote(fuel["file"] or "")
+        for cached in _fuel_cache(fuel):
+            if (cached / inner).exists():
+                return cached / inner
+        names = [f"{unquote(fuel['model'])}/{inner}", f"{model_name(uri)}/{inner}"]
         hint = "; nothing is downloaded, so fetch it with `gz fuel download -u URL`"
     elif scheme in ("model", "package"):
         names = [name.lstrip("/") for name in names]
-        folders += [prefix / "share" for prefix in _folders_in("AMENT_PREFIX_PATH") if scheme == "package"]
+        if scheme == "package":
+            folders += [prefix / "share" for prefix in _folders_in("AMENT_PREFIX_PATH")]
     elif scheme not in ("", "file"):
         raise InputError(f"cannot open {uri}: use model://, package://, file://, a path or a Fuel URL")
     for candidate in (folder / name for folder in folders for name in names):
         if candidate.is_file() or _is_model_folder(candidate):
             return candidate
-    raise (
-        MissingResourceError(uri)
-        if Path(names[0]).is_absolute()
-        else MissingResourceError(uri, folders, hint)
-    )
+    if Path(names[0]).is_absolute():
+        raise MissingResourceError(uri)
+    raise MissingResourceError(uri, folders, hint)
 
 
 def sdf_file(path: Path) -> Path:
@@ -114,12 +123,15 @@ def _version(text: str) -> list[int]:
 
 
 def _search_folders(files: tuple[Path, ...]) -> list[Path]:
+    """Where to look for a relative URI, in order: round each of `files`, then where Gazebo looks."""
     folders = []
     for file in reversed(files):
         # A colcon symlink install leaves the neighbours beside the link or beside its target.
-        for place in (Path(os.path.normpath(file.absolute())), file.resolve()):
-            for parent in list(place.parents)[:3]:
-                folders += [parent, parent / "models"] if (parent / "models").is_dir() else [parent]
+        for location in (Path(os.path.normpath(file.absolute())), file.resolve()):
+            for parent in list(location.parents)[:3]:
+                folders.append(parent)
+                if (parent / "models").is_dir():
+                    folders.append(parent / "models")
     for variable in _PATH_VARIABLES:
         folders += _folders_in(variable)
     folders += [root / inner for root in _folders_in("GAZEBO_RESOURCE_PATH") for inner in _MEDIA]
@@ -134,11 +146,12 @@ def _fuel_cache(url: re.Match[str]) -> list[Path]:
     """The downloaded versions of a Fuel model that the URL allows, newest first."""
     chosen = os.environ.get("GZ_FUEL_CACHE_PATH") or os.environ.get("IGN_FUEL_CACHE_PATH")
     roots = [Path(chosen)] if chosen else [Path.home() / ".gz" / "fuel", Path.home() / ".ignition" / "fuel"]
-    name = unquote(f"{url[2]}/models/{url[3]}")
+    name = unquote(f"{url['owner']}/models/{url['model']}")
     spellings = dict.fromkeys([name.lower(), quote(name).lower(), name])  # Gazebo does not decode %20
-    hosts = [url[1].lower(), *(_FUEL_HOSTS if url[1].lower() in _FUEL_HOSTS else ())]
+    hosts = [url["host"].lower()]
+    if hosts[0] in _FUEL_HOSTS:
+        hosts += _FUEL_HOSTS
+    pattern = "*" if url["version"] in (None, "tip") else url["version"]
     folders = (root / host / spelling for root in roots for host in hosts for spelling in spellings)
-    versions = [
-        found for folder in folders for found in folder.glob("*" if url[4] in (None, "tip") else url[4])
-    ]
-    return sorted(versions, key=lambda found: _version(found.name), reverse=True)
+    versions = [version for folder in folders for version in folder.glob(pattern)]
+    return sorted(versions, key=lambda version: _version(version.name), reverse=True)

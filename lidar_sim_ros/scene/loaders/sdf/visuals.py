@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -12,112 +13,160 @@ from scipy.spatial.transform import Rotation
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.poses import pose_from_rpy
-from lidar_sim_ros.scene import primitives
 from lidar_sim_ros.scene.loaders.meshes.mesh_file import MESH_SUFFIXES, TO_Z_UP, join_parts, read_mesh_file
 from lidar_sim_ros.scene.loaders.meshes.parts import Part
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import child_numbers, text_of
 from lidar_sim_ros.scene.loaders.sdf.frames import is_true
 from lidar_sim_ros.scene.loaders.sdf.heightmap import PICTURE_SUFFIXES, terrain
 from lidar_sim_ros.scene.loaders.sdf.resources import resolve
-from lidar_sim_ros.scene.materials import MaterialTable, Surface
+from lidar_sim_ros.scene.materials import DEFAULT, MaterialTable, Surface
 from lidar_sim_ros.scene.mesh import Mesh
+from lidar_sim_ros.scene.primitives import box, capsule, cone, cylinder, ellipsoid, plane
 from lidar_sim_ros.scene.surfaces import scaling
 
 _log = logging.getLogger(__name__)
 Names = tuple[str, ...]
-# Each primitive's elements with SDF's defaults, and its mesh from their values and a material.
-_PRIMITIVES: dict[str, tuple[dict[str, tuple[float, ...]], Callable[..., Mesh]]] = {
-    "box": ({"size": (1, 1, 1)}, lambda x, y, z, m: primitives.box((x, y, z), m)),
-    "plane": ({"size": (1, 1)}, lambda x, y, m: primitives.plane((x, y), m)),
-    "sphere": ({"radius": (1,)}, lambda r, m: primitives.ellipsoid([2 * r] * 3, m)),
-    "ellipsoid": ({"radii": (1, 1, 1)}, lambda x, y, z, m: primitives.ellipsoid((2 * x, 2 * y, 2 * z), m)),
-    "cylinder": ({"radius": (1,), "length": (1,)}, lambda r, h, m: primitives.cylinder((2 * r, 2 * r, h), m)),
-    "cone": ({"radius": (0.5,), "length": (1,)}, lambda r, h, m: primitives.cone((2 * r, 2 * r, h), m)),
-    "capsule": ({"radius": (0.5,), "length": (1,)}, lambda r, h, m: primitives.capsule(2 * r, h, m)),
+
+
+class _Primitive(NamedTuple):
+    defaults: dict[str, tuple[float, ...]]  # its elements, with SDF's default values
+    build: Callable[..., Mesh]  # takes all of their numbers, in that order
+
+
+_PRIMITIVES = {
+    "box": _Primitive({"size": (1, 1, 1)}, lambda x, y, z: box((x, y, z))),
+    "plane": _Primitive({"size": (1, 1)}, lambda x, y: plane((x, y))),
+    "sphere": _Primitive({"radius": (1,)}, lambda r: ellipsoid([2 * r] * 3)),
+    "ellipsoid": _Primitive({"radii": (1, 1, 1)}, lambda x, y, z: ellipsoid((2 * x, 2 * y, 2 * z))),
+    "cylinder": _Primitive({"radius": (1,), "length": (1,)}, lambda r, h: cylinder((2 * r, 2 * r, h))),
+    "cone": _Primitive({"radius": (0.5,), "length": (1,)}, lambda r, h: cone((2 * r, 2 * r, h))),
+    "capsule": _Primitive({"radius": (0.5,), "length": (1,)}, lambda r, h: capsule(2 * r, h)),
 }
 
 
+class Owner(NamedTuple):
+    """What a visual belongs to."""
+
+    link: Element
+    parts: Names  # the names of its link and of the nested models round that, from the inside out
+    wholes: Names  # the names of the top-level model
+    files: tuple[Path, ...]  # from the file that was opened to the one that holds the visual
+
+
+class Piece(NamedTuple):
+    """A visual's mesh, which others may share, and its transform."""
+
+    mesh: Mesh
+    matrix: Array  # (4, 4), which may scale
+
+
+SurfaceChooser = Callable[..., Surface]  # see `Visuals._surface_chooser`
+
+
 class Visuals:
-    """Reads each mesh file once, and returns one Mesh for all visuals that are alike."""
+    """Reads each mesh file once, and returns one Mesh for all visuals that are alike.
+
+    Args:
+        table: The materials that the names choose from.
+        upright_gltf: Whether to turn glTF's y to z, as rviz does. Gazebo ignores every file's up axis.
+    """
 
     def __init__(self, table: MaterialTable, *, upright_gltf: bool = False) -> None:
-        """Gazebo ignores every file's up axis. With `upright_gltf`, glTF's y is turned to z."""
-        self._table, self._upright_gltf = table, upright_gltf
+        self._table = table
+        self._upright_gltf = upright_gltf
         self._files: dict[Path, list[Part]] = {}
         self._meshes: dict[tuple[object, ...], Mesh] = {}
 
-    def shape(
-        self, visual: Element, link: Element, parts: Names, wholes: Names, files: tuple[Path, ...]
-    ) -> tuple[Mesh, Array] | None:
-        """A visual's mesh and its matrix in the visual's frame, unless no ray can meet it.
-
-        `parts` names its link and the nested models round that, and `wholes` the top-level model.
-        """
+    def read(self, visual: Element, owner: Owner) -> Piece | None:
+        """A visual's mesh and its transform in the visual's frame, or None if no ray can hit it."""
         shape = visual.find("geometry/*")
-        if (
-            shape is None
-            or shape.tag == "empty"
-            or re.fullmatch(r"0+|0x0+", text_of(visual, "visibility_flags"))
-        ):
+        is_hidden = re.fullmatch(r"0+|0x0+", text_of(visual, "visibility_flags"))
+        if shape is None or shape.tag == "empty" or is_hidden:
             return None
-        script = text_of(visual, "material/script/name")
-        # Gazebo Classic's rays read it from collisions.
-        tagged = [visual] if text_of(visual, "laser_retro") else link.findall("collision")
-        retro = min((child_numbers(element, "laser_retro", 0)[0] for element in tagged), default=0)
-
-        def surface_of(part: Part | None = None, file: str = "") -> Surface:
-            materials, name = ([script, part.material_name], part.name) if part else ([script], "")
-            surface = self._table.surface(materials, (name, visual.get("name", ""), *parts), (*wholes, file))
-            return self._table.retroreflective(surface, retro) if retro > 0 else surface
-
+        choose_surface = self._surface_chooser(visual, owner)
         if shape.tag in _PRIMITIVES:
-            return self._primitive(shape, surface_of())
-        what = shape.tag
+            return self._primitive(shape, choose_surface())
         if shape.tag == "mesh":
-            path = resolve(text_of(shape, "uri") or text_of(shape, "filename"), files).resolve()
+            path = resolve(text_of(shape, "uri") or text_of(shape, "filename"), owner.files).resolve()
             if path.suffix.lower() in MESH_SUFFIXES:
-                matrix = scaling(child_numbers(shape, "scale", 1, 1, 1))
-                if self._upright_gltf and path.suffix.lower() in (".gltf", ".glb"):
-                    matrix = matrix @ TO_Z_UP["Y"]
-                return self._file(path, shape, surface_of), matrix
-            what = f"mesh {path.name}"
+                return self._mesh_file(shape, path, choose_surface)
+            unsupported = f"mesh {path.name}"
         elif shape.tag == "heightmap":
-            path = resolve(text_of(shape, "uri"), files)
+            path = resolve(text_of(shape, "uri"), owner.files)
             if path.suffix.lower() in PICTURE_SUFFIXES:
-                triangles, (material, label) = (
-                    terrain(path, child_numbers(shape, "size", 1, 1, 1)),
-                    surface_of(),
-                )
-                mesh = Mesh(triangles, material or self._table.id("soil"), label)
-                return mesh, pose_from_rpy(*child_numbers(shape, "pos", 0, 0, 0))
-            what = f"elevation model {path.name}"
-        _log.warning("%s: the %s of %r is not supported and is left out", files[-1], what, wholes[-1])
+                return self._heightmap(shape, path, choose_surface())
+            unsupported = f"elevation model {path.name}"
+        else:
+            unsupported = shape.tag
+        _log.warning(
+            "%s: the %s of %r is not supported and is left out",
+            owner.files[-1],
+            unsupported,
+            owner.wholes[-1],
+        )
         return None
 
-    def _primitive(self, shape: Element, surface: Surface) -> tuple[Mesh, Array]:
-        defaults, build = _PRIMITIVES[shape.tag]
-        values = [value for tag, default in defaults.items() for value in child_numbers(shape, tag, *default)]
-        if min(values) < 0:
-            raise InputError(f"a <{shape.tag}> has the negative size {min(values):g}")
-        key = (shape.tag, *values, surface)
-        if key not in self._meshes:
-            self._meshes[key] = build(*values, surface.material).dressed(*surface, forced=True)
-        return self._meshes[key], _facing(child_numbers(shape, "normal", 0, 0, 1))
+    def _surface_chooser(self, visual: Element, owner: Owner) -> SurfaceChooser:
+        """A function that gives the surface of a visual, or of a part of its mesh file."""
+        script = text_of(visual, "material/script/name")
+        laser_retro = _laser_retro(visual, owner.link)
 
-    def _file(self, path: Path, shape: Element, surface_of: Callable[[Part, str], Surface]) -> Mesh:
-        if path not in self._files:
-            self._files[path] = read_mesh_file(path).parts
-        parts, wanted = self._files[path], text_of(shape, "submesh/name")
-        if wanted:
-            known = ", ".join(dict.fromkeys(repr(part.name) for part in parts))
-            if not (parts := [part for part in parts if part.name == wanted]):
-                raise InputError(f"{path.name} has no submesh {wanted!r}: it has {known}")
-        centred = bool(wanted) and is_true(text_of(shape, "submesh/center"))
-        surfaces = [surface_of(part, path.stem) for part in parts]
-        key = (path, wanted, centred, *surfaces)
+        def choose(*, material_name: str = "", part_name: str = "", file_name: str = "") -> Surface:
+            parts = (part_name, visual.get("name", ""), *owner.parts)
+            surface = self._table.surface((script, material_name), parts, (*owner.wholes, file_name))
+            return self._table.retroreflective(surface, laser_retro) if laser_retro > 0 else surface
+
+        return choose
+
+    def _primitive(self, shape: Element, surface: Surface) -> Piece:
+        defaults, build = _PRIMITIVES[shape.tag]
+        sizes = [size for tag, default in defaults.items() for size in child_numbers(shape, tag, default)]
+        if min(sizes) < 0:
+            raise InputError(f"a <{shape.tag}> has the negative size {min(sizes):g}")
+        key = (shape.tag, *sizes, surface)
+        if key not in self._meshes:
+            self._meshes[key] = build(*sizes).dressed(*surface)
+        return Piece(self._meshes[key], _z_onto(child_numbers(shape, "normal", (0, 0, 1))))
+
+    def _heightmap(self, shape: Element, path: Path, surface: Surface) -> Piece:
+        material = self._table.id("soil") if surface.material == DEFAULT else surface.material
+        mesh = Mesh(terrain(path, child_numbers(shape, "size", (1, 1, 1))), material, surface.label)
+        return Piece(mesh, pose_from_rpy(*child_numbers(shape, "pos", (0, 0, 0))))
+
+    def _mesh_file(self, shape: Element, path: Path, choose_surface: SurfaceChooser) -> Piece:
+        matrix = scaling(child_numbers(shape, "scale", (1, 1, 1)))
+        if self._upright_gltf and path.suffix.lower() in (".gltf", ".glb"):
+            matrix = matrix @ TO_Z_UP["Y"]
+        submesh = text_of(shape, "submesh/name")
+        centred = bool(submesh) and is_true(text_of(shape, "submesh/center"))
+        parts = self._parts(path, submesh)
+        surfaces = [
+            choose_surface(material_name=part.material_name, part_name=part.name, file_name=path.stem)
+            for part in parts
+        ]
+        key = (path, submesh, centred, *surfaces)
         if key not in self._meshes:
             self._meshes[key] = join_parts(_centred(parts) if centred else parts, surfaces)
-        return self._meshes[key]
+        return Piece(self._meshes[key], matrix)
+
+    def _parts(self, path: Path, submesh: str) -> list[Part]:
+        """The parts of a file that have the name `submesh`, or all of them if that is empty."""
+        if path not in self._files:
+            self._files[path] = read_mesh_file(path).parts
+        parts = self._files[path]
+        if not submesh:
+            return parts
+        chosen = [part for part in parts if part.name == submesh]
+        if not chosen:
+            known = ", ".join(dict.fromkeys(repr(part.name) for part in parts))
+            raise InputError(f"{path.name} has no submesh {submesh!r}: it has {known}")
+        return chosen
+
+
+def _laser_retro(visual: Element, link: Element) -> float:
+    """The visual's own, or else the least among its link's collisions, where Gazebo Classic reads it."""
+    holders = [visual] if text_of(visual, "laser_retro") else link.findall("collision")
+    return min((child_numbers(holder, "laser_retro", (0,))[0] for holder in holders), default=0)
 
 
 def _centred(parts: list[Part]) -> list[Part]:
@@ -126,12 +175,13 @@ def _centred(parts: list[Part]) -> list[Part]:
     return [part._replace(triangles=part.triangles - centre) for part in parts]
 
 
-def _facing(normal: Array) -> Array:
-    """The shortest turn of +z onto `normal`."""
+def _z_onto(normal: Array) -> Array:
+    """The (4, 4) shortest rotation of +z onto `normal`."""
     if not normal.any():
         raise InputError("a plane's <normal> must not be 0 0 0")
     x, y, z = normal
-    heading, matrix = np.arctan2(y, x), np.eye(4)
+    heading = np.arctan2(y, x)
     axis = np.array([-np.sin(heading), np.cos(heading), 0])
+    matrix = np.eye(4)
     matrix[:3, :3] = Rotation.from_rotvec(axis * np.arctan2(np.hypot(x, y), z)).as_matrix()
     return matrix

@@ -1,0 +1,127 @@
+"""Trees, bushes and hedges. Leaves are loose triangles, so that beams pass between them."""
+
+import numpy as np
+
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.procedural.draws import Random
+from lidar_sim_ros.procedural.models.sketch import Sketch, points
+from lidar_sim_ros.scene.mesh import Mesh
+from lidar_sim_ros.scene.surfaces import revolve
+
+_LIMBS = 9  # of a broadleaf tree
+_LEAVES_PER_LIMB = 80
+_CONIFER_LEAVES = 520
+_GRASS_BLADES = 160
+
+
+def broadleaf(rng: Random, radius: float) -> Mesh:
+    """A trunk that forks into limbs, each ending in a clump of leaves. `radius` is the crown's, in metres."""
+    sketch = Sketch()
+    fork = np.array([*rng.normal(0, 0.06, 2), rng.uniform(2.4, 2.9)])
+    girth = 0.075 * radius
+    half_height = radius * rng.uniform(0.95, 1.25)
+    sketch.tube((0, 0, -0.05), fork, (girth * 1.2, girth * 0.85), "bark", sides=8)
+
+    # A golden-angle spiral from the top down spreads the clumps evenly.
+    rise = np.linspace(1, -0.65, _LIMBS)
+    angle = 2.4 * np.arange(_LIMBS) + rng.normal(0, 0.25, _LIMBS)
+    spread = np.sqrt(1 - rise**2) * radius * rng.uniform(0.5, 0.66, _LIMBS)
+    clumps = fork + points(spread * np.cos(angle), spread * np.sin(angle), half_height * (0.9 + 0.65 * rise))
+    for index, clump in enumerate(clumps):
+        thickness = 0.85 if index == 0 else 0.5  # the first limb continues the trunk
+        sketch.tube(fork - (0, 0, 0.2), clump, (girth * thickness, 0.02), "bark", sides=4)
+
+    outward = _directions(rng, _LIMBS * _LEAVES_PER_LIMB)
+    offsets = outward * rng.uniform(0.22, 0.44, (len(outward), 1)) * radius
+    centres = np.repeat(clumps, _LEAVES_PER_LIMB, axis=0) + offsets
+    sketch.add(_leaves(rng, centres, outward, 0.125 * radius), "foliage")
+    return sketch.mesh()
+
+
+def conifer(rng: Random) -> Mesh:
+    sketch = Sketch()
+    height = rng.uniform(7, 11)
+    radius = rng.uniform(1.6, 2.1)
+    sketch.tube((0, 0, -0.05), (0, 0, height), (0.18, 0.01), "bark")
+    sketch.add(revolve([(0, 1.4), (radius * 0.5, 1.4), (0, height * 0.92)], 6), "foliage")
+
+    below_top = np.sqrt(rng.random(_CONIFER_LEAVES))  # as a fraction of the crown's height
+    angle = rng.uniform(0, 2 * np.pi, _CONIFER_LEAVES)
+    outward = points(np.cos(angle), np.sin(angle), 0)
+    centres = outward * (radius * below_top * rng.uniform(0.55, 1, _CONIFER_LEAVES))[:, None]
+    centres[:, 2] = height - (height - 1.3) * below_top
+    sketch.add(_leaves(rng, centres, outward + np.array([0, 0, 0.5]), 0.34), "foliage")
+    return sketch.mesh()
+
+
+def bush(rng: Random) -> Mesh:
+    """A round garden bush."""
+    sketch = Sketch()
+    size = rng.uniform(0.6, 0.9)
+    sketch.add(revolve([(0.5, 0), (0.8, 0.6), (0.55, 1.2), (0, 1.4)], 6) * size, "foliage")
+    outward = _directions(rng, 90)
+    centres = (outward * (0.9, 0.9, 0.75) + (0, 0, 0.85)) * size
+    sketch.add(_leaves(rng, centres, outward, 0.17), "foliage")
+    return sketch.mesh()
+
+
+def hedge(rng: Random, length: float) -> Mesh:
+    """A clipped hedge that runs `length` metres along +x from the origin."""
+    sketch = Sketch()
+    height = rng.uniform(0.9, 1.6)
+    sketch.box((0, -0.25, -0.05), (length, 0.25, height), "foliage")
+
+    count = int(28 * length)
+    outward = _directions(rng, count) * (0, 1, 1)
+    y = np.clip(outward[:, 1], -0.31, 0.31)
+    on_top = np.abs(y) < 0.31
+    z = np.where(on_top, height + 0.04, rng.uniform(0.2, height, count))
+    x = rng.uniform(0, length, count)
+    outward[:, 2] = on_top
+    sketch.add(_leaves(rng, points(x, y, z), outward, 0.17), "foliage")
+    return sketch.mesh()
+
+
+def thicket(rng: Random, size: Array) -> Mesh:
+    """An unclipped shrub of about `size`, (3,) metres: clumps of leaves round a solid core."""
+    sketch = Sketch()
+    half = size / 2
+    sketch.add(revolve([(0.3, 0), (0.45, 0.6), (0.35, 1.1), (0, 1.4)], 6) * half, "foliage")
+
+    clumps = 0.45 * _directions(rng, int(rng.integers(3, 8)))
+    count = int(np.clip(70 * (size[0] + size[1]) * size[2], 150, 1000))
+    outward = _directions(rng, count)
+    in_unit_ball = clumps[rng.integers(len(clumps), size=count)] + outward * rng.uniform(
+        0.25, 0.7, (count, 1)
+    )
+    centres = (in_unit_ball + np.array([0, 0, 0.85])) * half
+    sketch.add(_leaves(rng, centres, outward, 0.05 + 0.05 * half[2]), "foliage")
+    return sketch.mesh()
+
+
+def tall_grass(rng: Random) -> Mesh:
+    """Blades over a patch some metres across."""
+    height = rng.uniform(0.15, 0.8)
+    feet = rng.normal((0, 0, -0.05), (1.6, 0.7, 0), (_GRASS_BLADES, 3))
+    half_widths = _directions(rng, _GRASS_BLADES) * (0.12, 0.12, 0)
+    tips = feet + rng.normal((0, 0, 0.8 * height), (0.1, 0.1, 0.2 * height), (_GRASS_BLADES, 3))
+    return Mesh(np.stack([feet - half_widths, feet + half_widths, tips], axis=1), "grass")
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def _directions(rng: Random, count: int) -> Array:
+    """Random unit vectors, (count, 3)."""
+    return _unit(rng.normal(size=(count, 3)))
+
+
+def _leaves(rng: Random, centres: Array, outward: Array, size: float) -> Array:
+    """A triangle at each of (n, 3) centres. They face roughly `outward`, since a viewer culls their backs."""
+    count = len(centres)
+    normals = _unit(_unit(outward) + 0.7 * _directions(rng, count))
+    along = _unit(np.cross(normals, _directions(rng, count)))
+    across = np.cross(normals, along)
+    corners = np.stack([1.2 * along, 0.7 * across - 0.6 * along, -0.7 * across - 0.6 * along], axis=1)
+    return centres[:, None] + corners * rng.uniform(0.7 * size, 1.25 * size, (count, 1, 1))
