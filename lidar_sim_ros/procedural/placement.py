@@ -205,10 +205,11 @@ class Site:
 
 def _footprint(kind: Kind, mesh: Mesh, spot: Spot) -> Rectangle:
     """The ground that a model takes: the bounding box of its turned bounding box."""
-    low, high = kind.footprint * mesh.bounds[:, :2]
-    x, y = ((low + high) / 2).tolist()
-    half_x, half_y = ((high - low) / 2).tolist()
-    cos, sin = np.cos(spot.yaw), np.sin(spot.yaw)
+    # Plain floats, since a street needs thousands of footprints and numpy is slow on single numbers.
+    (x0, y0, _), (x1, y1, _) = (kind.footprint * mesh.bounds).tolist()
+    x, y = (x0 + x1) / 2, (y0 + y1) / 2
+    half_x, half_y = (x1 - x0) / 2, (y1 - y0) / 2
+    cos, sin = float(np.cos(spot.yaw)), float(np.sin(spot.yaw))
     return Rectangle(
         along=spot.along + cos * x - sin * y,
         across=spot.across + sin * x + cos * y,
