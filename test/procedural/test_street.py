@@ -1,3 +1,5 @@
+"""The built-in street."""
+
 from functools import cache
 from itertools import combinations
 
@@ -87,7 +89,8 @@ def test_nothing_stands_near_the_route(seed):
 
 
 def test_the_route_runs_on_the_road_and_the_ground_has_no_holes_or_coplanar_layers():
-    scene, rng = street(0), np.random.default_rng(0)
+    scene = street(0)
+    rng = np.random.default_rng(0)
     names = ("road", "markings", "kerb", "pavement", "ground")
     ground = np.concatenate([scene.objects[name].mesh.triangles for name in names])
     assert (normals(ground)[:, 2] > 0).all()
@@ -102,18 +105,21 @@ def test_the_route_runs_on_the_road_and_the_ground_has_no_holes_or_coplanar_laye
 
 @pytest.mark.parametrize("kind", ["car", "building", "bin", "pedestrian"])
 def test_what_is_seen_from_outside_faces_outward(kind):
-    rng, backs = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    backs = []
     for item in of_kind(street(0), kind)[:8]:
         triangles = item.mesh.triangles.astype(float)
-        normal, low, high = normals(triangles), triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
+        normal = normals(triangles)
+        low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
         for azimuth in rng.uniform(0, 2 * np.pi, 40):
-            toward = np.array([np.cos(azimuth), np.sin(azimuth), rng.uniform(0, 0.5)])
-            spokes = triangles - (rng.uniform(low, high) + 100 * toward)
-            sides = np.cross(spokes, np.roll(spokes, -1, axis=1)) @ toward
+            to_eye = np.array([np.cos(azimuth), np.sin(azimuth), rng.uniform(0, 0.5)])
+            from_eye = triangles - (rng.uniform(low, high) + 100 * to_eye)
+            sides = np.cross(from_eye, np.roll(from_eye, -1, axis=1)) @ to_eye
             hit = np.flatnonzero((sides > 0).all(axis=1) | (sides < 0).all(axis=1))
             if len(hit):
-                facing = normal[hit] @ toward
-                backs.append(facing[((normal[hit] * spokes[hit, 0]).sum(axis=1) / facing).argmax()] < 0)
+                facing = normal[hit] @ to_eye
+                distances = -(normal[hit] * from_eye[hit, 0]).sum(axis=1) / facing
+                backs.append(facing[distances.argmin()] < 0)
     assert len(backs) > 100
     assert np.mean(backs) < 0.02
 

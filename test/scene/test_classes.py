@@ -11,11 +11,11 @@ AROUND = Sensor.from_rays([(1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, -1, 0)])
 
 
 def four_parts(path, *names):
+    """Write and load a mesh file that has a named box in front of each ray of AROUND."""
     scene = trimesh.Scene()
     for name, direction in zip(names, AROUND.rays.direction, strict=True):
-        scene.add_geometry(
-            trimesh.creation.box().apply_translation(5 * direction), geom_name=name, node_name=name
-        )
+        box = trimesh.creation.box().apply_translation(5 * direction)
+        scene.add_geometry(box, geom_name=name, node_name=name)
     scene.export(path)
     return Scene.load(path)
 

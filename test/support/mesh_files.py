@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 
+# One box, as quads, as triangles and as some of each.
 CORNERS = np.array([(x, y, z) for x in (1, 2.0) for y in (3, 5) for z in (6, 9)])
 QUADS = [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
 FACES = [face for a, b, c, d in QUADS for face in ([a, b, c], [a, c, d])]
@@ -17,12 +18,15 @@ def words(values):
 
 
 def y_up(points):
+    """Points with z up, as a file with y up holds them."""
     return points[:, [0, 2, 1]] * (1, 1, -1)
 
 
 def obj(points=CORNERS, faces=MIXED):
-    lines = [f"v {words(p)}" for p in points] + ["mtllib gone.mtl", "vt 0 0", "o Würfel 1"]
-    return "\n".join(lines + ["f " + " ".join(f"{i + 1}/1" for i in face) for face in faces] + [""]).encode()
+    lines = [f"v {words(point)}" for point in points]
+    lines += ["mtllib gone.mtl", "vt 0 0", "o Würfel 1"]
+    lines += ["f " + " ".join(f"{index + 1}/1" for index in face) for face in faces]
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def stl_text(points=CORNERS):
@@ -37,6 +41,7 @@ def stl_binary():
 
 
 def ply(points=CORNERS, faces=MIXED, order=""):
+    """Text, or binary in the byte `order` "<" or ">"."""
     form = {"": "ascii", "<": "binary_little_endian", ">": "binary_big_endian"}[order]
     header = (
         f"ply\nformat {form} 1.0\ncomment TextureFile göne.png\nelement vertex {len(points)}\n"
@@ -44,9 +49,11 @@ def ply(points=CORNERS, faces=MIXED, order=""):
         + f"element face {len(faces)}\nproperty list uchar int vertex_indices\n"
         + "property uchar red\nend_header\n"
     ).encode()
-    rows = [("3d", p) for p in points] + [(f"B{len(f)}iB", [len(f), *f, 9]) for f in faces]
-    packed = (struct.pack(order + code, *row) if order else f"{words(row)}\n".encode() for code, row in rows)
-    return header + b"".join(packed)
+    rows = [("3d", point) for point in points]
+    rows += [(f"B{len(face)}iB", [len(face), *face, 9]) for face in faces]
+    if order:
+        return header + b"".join(struct.pack(order + code, *row) for code, row in rows)
+    return header + "".join(f"{words(row)}\n" for _, row in rows).encode()
 
 
 BUFFER = y_up(CORNERS - (1, 3, 6)).astype("<f4").tobytes() + np.array(FACES, "<u2").tobytes()
@@ -54,6 +61,7 @@ EMBEDDED = "data:application/octet-stream;base64," + base64.b64encode(BUFFER).de
 
 
 def gltf(points=CORNERS, uri=EMBEDDED, **more):
+    """The box with its first corner at the first of `points`. `more` replaces keys of the header."""
     header = {
         "asset": {"version": "2.0"},
         "scenes": [{"nodes": [0]}],
@@ -79,7 +87,7 @@ def glb():
     return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
 
 
-def dae(points=CORNERS, faces=MIXED, metre=1, up="Z_UP", transforms=""):
+def dae(points=CORNERS, faces=MIXED, *, metre=1, up="Z_UP", transforms=""):
     return f"""<?xml version="1.0" encoding="utf-8"?>
 <COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">
 <asset><unit meter="{metre}"/><up_axis>{up}</up_axis></asset>
@@ -97,6 +105,7 @@ def dae(points=CORNERS, faces=MIXED, metre=1, up="Z_UP", transforms=""):
 </visual_scene></library_visual_scenes><scene><instance_visual_scene url="#s"/></scene></COLLADA>""".encode()
 
 
+# The writer of each text format, and the box in every format, by file name.
 TEXT = {"a.obj": obj, "a.stl": stl_text, "a.ply": ply, "a.gltf": gltf, "a.dae": dae}
 BOXES = {name: write() for name, write in TEXT.items()} | {
     "binary.stl": stl_binary(),

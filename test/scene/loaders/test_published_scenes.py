@@ -24,10 +24,12 @@ def table(scenes, heading):
 
 
 def figures(cell):
+    """The numbers in a cell, which may have commas between thousands."""
     return np.array(re.findall(r"-?[\d.]+", re.sub(r",(?=\d)", "", cell)), float)
 
 
 def assert_measures(path, count, size, *, scale=1.0, axes=(0, 1, 2)):
+    """A file has the triangle count and the size in these cells, to the digits that they give."""
     triangles = Scene.load(path).triangles()
     decimals = len(size.rpartition(".")[2])
     assert len(triangles) == figures(count)[0], path
@@ -59,9 +61,8 @@ def test_the_warehouse_models(scenes):
         (folder,) = scenes.glob(f"small_warehouse/models/*_{name}")
         assert_measures(folder, count, size)
         assert_measures(next(folder.glob("meshes/*_visual.DAE")), count, size)
-        assert len(Scene.load(next(folder.glob("meshes/*_collision.DAE"))).triangles()) == int(
-            collision_count
-        )
+        collision = Scene.load(next(folder.glob("meshes/*_collision.DAE")))
+        assert len(collision.triangles()) == int(collision_count)
 
 
 def test_the_gazebo_models(scenes):
@@ -80,7 +81,12 @@ def test_the_other_formats(scenes):
     rows = table(scenes, "| File | Triangles")
     assert len(rows) == 8
     for name, count, unit, up, size, notes in rows:
-        axes = (1, 0, 2) if "bind-shape" in notes else (0, 2, 1) if up == "Y" else (0, 1, 2)
+        if "bind-shape" in notes:
+            axes = (1, 0, 2)
+        elif up == "Y":
+            axes = (0, 2, 1)
+        else:
+            axes = (0, 1, 2)
         size = size if "." in size else f"{size}.000"
         assert_measures(scenes / name, count, size, scale=0.001 if unit.startswith("mm") else 1, axes=axes)
 

@@ -1,12 +1,9 @@
-"""Trajectory tables give the motion that they describe or a refusal, and paths stay within their data."""
-
-import tracemalloc
+"""Trajectory tables give the motion that they describe, or are refused."""
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
-from lidar_sim_ros import InputError, MotionPath, Scene, pose_from_rpy
+from lidar_sim_ros import InputError, pose_from_rpy
 from lidar_sim_ros.scene.loaders.trajectories import read_trajectory
 
 # Each gives 5 m/s along x from (10, 2, 1.7), turned by the quaternion (0, 0, 0.6, 0.8).
@@ -93,58 +90,3 @@ def test_kitti_poses_drive_level_in_either_frame(frame, tmp_path):
     np.testing.assert_allclose(read_trajectory(tmp_path / "00.txt")(0.7), truth[7], atol=1e-9)
     np.savetxt(tmp_path / "times.txt", np.arange(20) * 0.5)
     np.testing.assert_allclose(read_trajectory(tmp_path / "00.txt")(3.5), truth[7], atol=1e-9)
-
-
-@pytest.mark.parametrize("last", [40, 0], ids=["on", "back"])
-def test_a_parked_sensor_stays_parked(last):
-    turns = Rotation.from_euler("z", [[0], [1], [1], [2]]).as_quat()
-    path = MotionPath.through_poses([0, 2, 22, 24], np.c_[[0, 20, 20, last], np.zeros((4, 2)), turns])
-    parked = path(np.linspace(2, 22, 50))
-    np.testing.assert_allclose(parked, [pose_from_rpy(20, yaw=1)] * 50, atol=1e-9)
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_no_path_leaves_the_range_of_its_data(seed):
-    rng = np.random.default_rng(seed)
-    places = rng.integers(0, 4, (7, 3)) * (30, 5, 1.3) + np.arange(7)[:, None] * (1, 0, 0)
-    times = np.cumsum(rng.choice([0.5, 2, 20], 7))
-    paths = [
-        MotionPath.through_poses(times, np.c_[places, np.tile([0, 0, 0, 1], (7, 1))]),
-        MotionPath.through(places, times=times),
-        MotionPath.through(places, speed=10, loop=bool(seed % 2)),
-    ]
-    for path in paths:
-        followed = path(np.linspace(0, 150, 20_000))[:, :3, 3]
-        assert (followed >= places.min(axis=0) - 0.01).all()
-        assert (followed <= places.max(axis=0) + 0.01).all()
-
-
-def test_angles_in_degrees_are_refused(cli):
-    with pytest.raises(InputError, match="radians, and 90"):
-        MotionPath.through([[0, 0, 1, 0], [10, 0, 1, 90]])
-    with pytest.raises(SystemExit, match="radians, and 90"):
-        cli("run", "--pose", 0, 0, 1, 0, 0, 90, "-o", "a.npz")
-
-
-def test_a_ramp_keeps_its_level_stretches_level():
-    path = MotionPath.through([[0, 0, 1.7], [100, 0, 1.7], [105, 0, 3], [200, 0, 3]], speed=10)
-    x, _, z = path(np.linspace(0, 21, 5000))[:, :3, 3].T
-    np.testing.assert_allclose(z[x < 100], 1.7, atol=1e-4)
-    np.testing.assert_allclose(z[x > 105], 3, atol=1e-4)
-
-
-def test_the_paths_of_many_objects_share_a_budget_of_memory(tmp_path, monkeypatch):
-    """A fiftieth of 10,000 boxes, with a fiftieth of the budget, must fit a fiftieth of 300 MB."""
-    from lidar_sim_ros.scene.loaders import scene_file
-
-    monkeypatch.setattr(scene_file, "PATH_SAMPLES", scene_file.PATH_SAMPLES // 50)
-    MotionPath.through([(0, 0, 0), (1, 0, 0)])  # imports scipy
-    boxes = [{"shape": "box", "path": {"waypoints": [[0, k, 0], [20, k, 0]]}} for k in range(200)]
-    (tmp_path / "a.yaml").write_text(f"objects: {boxes}")
-    tracemalloc.start()
-    scene = Scene.load(tmp_path / "a.yaml")
-    scene.set_time(7)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 6e6
-    np.testing.assert_allclose(scene.transforms.pose[:, :3, 3], [(7, k, 0) for k in range(200)], atol=1e-6)

@@ -4,6 +4,7 @@ import json
 import resource
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -12,30 +13,31 @@ from support.mesh_files import BOXES, dae, gltf, ply
 from lidar_sim_ros import InputError, Scene
 
 SPHERE = "<link name='l'><visual><geometry><sphere/></geometry></visual></link>"
+# YAML aliases that expand to 9 to the power of 12 numbers.
 ALIASES = "a0: &a0 [1, 1, 1, 1, 1, 1, 1, 1, 1]\n"
 ALIASES += "".join(f"a{k}: &a{k} [{', '.join([f'*a{k - 1}'] * 9)}]\n" for k in range(1, 12))
 VAST = "[" + ", ".join(line.partition(": ")[2] for line in ALIASES.splitlines()) + "]"
 
 
 def nested_includes(levels, last=SPHERE):
-    files = {
-        f"{k}.sdf": f"<sdf><model>{f'<include><uri>{k + 1}.sdf</uri></include>' * 10}</model></sdf>"
-        for k in range(levels)
-    }
-    return files | {f"{levels}.sdf": f"<sdf><model>{last}</model></sdf>"}
+    """Files that each include the next ten times."""
+    files = {}
+    for level in range(levels):
+        includes = f"<include><uri>{level + 1}.sdf</uri></include>" * 10
+        files[f"{level}.sdf"] = f"<sdf><model>{includes}</model></sdf>"
+    files[f"{levels}.sdf"] = f"<sdf><model>{last}</model></sdf>"
+    return files
 
 
 def nested_nodes():
-    nodes = "".join(
-        f'<node id="n{k}">' + f'<instance_node url="#n{k + 1 if k < 9 else ""}"/>' * 10 + "</node>"
-        for k in range(10)
-    )
-    return (
-        dae()
-        .decode()
-        .replace('url="#n"/></node>', 'url="#n0"/></node>')
-        .replace("</library_nodes>", nodes + "</library_nodes>")
-    )
+    """Collada nodes that each hold ten instances of the next."""
+    names = [*(f"n{level}" for level in range(10)), "n"]
+    nodes = ""
+    for outer, inner in pairwise(names):
+        instances = f'<instance_node url="#{inner}"/>' * 10
+        nodes += f'<node id="{outer}">{instances}</node>'
+    text = dae().decode().replace('url="#n"/></node>', 'url="#n0"/></node>')
+    return text.replace("</library_nodes>", nodes + "</library_nodes>")
 
 
 def edited_gltf(change):
@@ -46,6 +48,7 @@ def edited_gltf(change):
 
 ENTITIES = "".join(f'<!ENTITY e{k + 1} "{f"&e{k};" * 10}">' for k in range(11))
 SCALED = "".join(f"- {{shape: ellipsoid, scale: {1 + k / 1000}}}\n" for k in range(11_000))
+# The option, its files and a part of the message. A number stands for an empty file of that size.
 CASES = {
     "includes that multiply": ("--scene", nested_includes(10), "parts; the limit"),
     "included triangles": ("--scene", nested_includes(4, SPHERE * 2), "triangles; the limit"),
@@ -119,7 +122,10 @@ def test_it_is_refused_quickly(case, tmp_path):
     option, files, message = CASES[case]
     for name, content in files.items():
         with (tmp_path / name).open("w") as file:
-            file.truncate(content) if isinstance(content, int) else file.write(content)
+            if isinstance(content, int):
+                file.truncate(content)
+            else:
+                file.write(content)
     Scene.street()  # compiles what loading needs
     command = [sys.executable, "-m", "lidar_sim_ros", "run", option, next(iter(files)), "-o", "out.pcd"]
     done = subprocess.run(command, cwd=tmp_path, preexec_fn=capped, capture_output=True, text=True)
@@ -130,7 +136,8 @@ def test_it_is_refused_quickly(case, tmp_path):
 @pytest.mark.parametrize("name", [name for name in BOXES if name != "a.obj"])
 def test_a_file_cut_short_anywhere_is_refused(name, tmp_path):
     """An OBJ cannot tell: it has neither counts nor an end mark."""
-    whole, accepted = BOXES[name].rstrip(), []
+    whole = BOXES[name].rstrip()
+    accepted = []
     for size in np.linspace(0, len(whole) - 3, 60).astype(int):
         (tmp_path / name).write_bytes(whole[:size])
         try:

@@ -1,34 +1,17 @@
+"""SDF worlds and models give the geometry that Gazebo shows for them."""
+
 import codecs
 
 import numpy as np
 import pytest
 from PIL import Image
+from support.sdf_files import CUBE, at, include, link, load_world, model, write
 
-from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros import InputError, Label, Scene, Sensor, Simulator
 from lidar_sim_ros.scene.materials import MATERIALS
-from lidar_sim_ros.scene.scene import Scene
 
-BOX = "<box><size>1 2 3</size></box>"
-QUARTER = "1.5707963267948966"
+QUARTER_TURN = "1.5707963267948966"
 TWO_PARTS = "g a\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\ng b\nv 4 4 4\nv 6 4 4\nv 4 8 5\nf 4 5 6\n"
-
-
-def link(shape=BOX, pose="", visual="", name="link"):
-    return f"<link name='{name}'>{pose}<visual name='v'>{visual}<geometry>{shape}</geometry></visual></link>"
-
-
-def model(body, name="m"):
-    return f"<model name='{name}'>{body}</model>"
-
-
-def include(uri, more=""):
-    return f"<include><uri>{uri}</uri>{more}</include>"
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    return path
 
 
 def install(folder, body):
@@ -52,11 +35,17 @@ def root(tmp_path, monkeypatch):
 
 @pytest.fixture
 def world(root):
-    return lambda body: Scene.load(write(root / "worlds/w.world", f"<sdf><world>{body}</world></sdf>"))
+    return lambda body, **options: load_world(root / "worlds", body, **options)
+
+
+def centre_of(scene):
+    corners = scene.triangles().reshape(-1, 3)
+    return ((corners.min(axis=0) + corners.max(axis=0)) / 2).tolist()
 
 
 def assert_box(scene, centre, size):
-    low, high = scene.triangles().min(axis=(0, 1)), scene.triangles().max(axis=(0, 1))
+    triangles = scene.triangles()
+    low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
     assert (low + high) / 2 == pytest.approx(centre, abs=1e-5)
     assert high - low == pytest.approx(size, abs=1e-5)
 
@@ -80,7 +69,7 @@ def test_primitives(world, shape, size):
 @pytest.mark.parametrize(
     "pose",
     [
-        f"<pose frame=''>10 0 0 0 0 {QUARTER}</pose>",
+        f"<pose frame=''>10 0 0 0 0 {QUARTER_TURN}</pose>",
         "<pose degrees='true'>10 0 0\n 0 0 90</pose>",
         "<pose rotation_format='quat_xyzw'>10 0 0 0 0 1 1</pose>",
     ],
@@ -96,7 +85,7 @@ def test_poses_can_be_relative_to_frames_joints_and_nested_links(world):
     body = (
         "<pose relative_to='site'/>"
         + model("<pose>1 0 0 0 0 0</pose><link name='tip'><pose>0 0 1 0 0 0</pose></link>", "arm")
-        + f"<joint name='j'><child>arm::tip</child><pose>0 0 0 0 0 {QUARTER}</pose></joint>"
+        + f"<joint name='j'><child>arm::tip</child><pose>0 0 0 0 0 {QUARTER_TURN}</pose></joint>"
         + "<frame name='f' attached_to='j'><pose>2 0 0 0 0 0</pose></frame>"
         + link(pose="<pose>7 7 7 1 1 1</pose>", visual="<pose relative_to='f'>0 0 4 0 0 0</pose>")
     )
@@ -263,3 +252,73 @@ def test_a_script_name_outranks_the_model_name(world):
     script = "<material><script><name>Gazebo/Bricks</name></script></material>"
     scene = world(model(link(visual=script), "tree") + model(link(), "tree"))
     assert np.unique(scene.materials()).tolist() == [MATERIALS.id("brick"), MATERIALS.id("foliage")]
+
+
+@pytest.mark.parametrize(
+    ("variable", "folder", "uri"),
+    [
+        ("SDF_PATH", "crate", "model://crate"),
+        ("GAZEBO_RESOURCE_PATH", "Media/models/crate", "file://crate"),
+        (
+            "GZ_FUEL_CACHE_PATH",
+            "fuel.gazebosim.org/org/models/big%20crate/3",
+            "https://fuel.gazebosim.org/1.0/Org/models/Big%20Crate",
+        ),
+        (
+            "GZ_FUEL_CACHE_PATH",
+            "fuel.gazebosim.org/org/models/big crate/3",
+            "https://fuel.ignitionrobotics.org/Org/models/Big Crate",
+        ),
+    ],
+)
+def test_models_are_found_where_gazebo_finds_them(variable, folder, uri, world, tmp_path, monkeypatch):
+    (tmp_path / "store" / folder).mkdir(parents=True)
+    (tmp_path / "store" / folder / "model.sdf").write_text(f"<sdf>{model(at(3, 0, 0) + link())}</sdf>")
+    monkeypatch.setenv(variable, str(tmp_path / "store"))
+    assert centre_of(world(include(uri))) == [3, 0, 0]
+
+
+def test_xacro_is_refused_unless_it_wraps_nothing_visible(world):
+    assert (
+        len(world(model(link()) + "<xacro:arg name='a'/><xacro:unless><plugin/></xacro:unless>").objects) == 1
+    )
+    with pytest.raises(InputError, match="expand it with xacro"):
+        world(f"<xacro:if value='true'>{model(link())}</xacro:if>")
+
+
+def test_laser_retro_brightens_in_order_and_keeps_the_class(world):
+    sensor = Sensor.from_rays([(1, 0, 0)])
+    scans = []
+    for value in (0, 100, 500, 2000):
+        wall = model(at(5, 0, 0) + link(CUBE, visual=f"<laser_retro>{value}</laser_retro>"), "wall")
+        scans.append(Simulator(world(wall), sensor, ray_drop=False).scan(np.eye(4)))
+    assert (np.diff([scan.intensity.item() for scan in scans]) > 10).all()
+    assert {scan.hits.label.item() for scan in scans} == {Label.BUILDING}
+
+
+def test_a_visual_without_visibility_flags_is_not_seen(world):
+    hidden = model(link(visual="<visibility_flags>0</visibility_flags>"), "hidden")
+    shown = model(link(visual="<visibility_flags>4</visibility_flags>"), "shown")
+    assert list(world(hidden + shown).objects) == ["shown"]
+
+
+def test_a_model_state_moves_its_model(world):
+    state = f"<state><model_state name='m'>{at(5, 0, 0)}</model_state></state>"
+    assert centre_of(world(model(link()) + state)) == [5, 0, 0]
+
+
+def test_all_missing_models_are_named_at_once_and_can_be_left_out(world):
+    rack = model(link("<mesh><uri>model://shelf/a.dae</uri></mesh>"), "rack")
+    body = include("model://one") + model(link()) + include("model://two") + rack
+    with pytest.raises(InputError, match=r"model://one, model://two, model://shelf/a\.dae .* one,two,rack$"):
+        world(body)
+    assert list(world(body, left_out=["one", "two", "rack"]).objects) == ["m"]
+    assert list(world(body, left_out=["one", "two", "rack", "one"]).objects) == ["m"]
+    with pytest.raises(InputError, match="unknown object 'typo'"):
+        world(model(link()), left_out=["typo"])
+
+
+def test_a_missing_models_own_name_leaves_out_all_its_copies(world):
+    uri = "https://fuel.gazebosim.org/1.0/No/models/Office Chair"
+    chairs = include(uri, "<name>a</name>") + include(uri, "<name>b</name>")
+    assert list(world(chairs + model(link()), left_out=["Office Chair"]).objects) == ["m"]

@@ -1,19 +1,13 @@
+"""Mesh files give the triangles that a viewer shows, or one line that says what is wrong."""
+
+import base64
 import codecs
+import json
 
 import numpy as np
 import pytest
-from support.mesh_files import (
-    BOXES,
-    BUFFER,
-    CORNERS,
-    FACES,
-    TEXT,
-    dae,
-    gltf,
-    obj,
-    ply,
-    stl_text,
-)
+import trimesh
+from support.mesh_files import BOXES, BUFFER, CORNERS, FACES, TEXT, dae, gltf, obj, ply, stl_text
 
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.scene.loaders.meshes import obj as obj_reader
@@ -139,4 +133,75 @@ def test_a_bad_file_gets_one_line(load, name, content, cause):
 @pytest.mark.parametrize("name", ["gone.obj", "gone.world", "gone"])
 def test_a_missing_file_is_named(tmp_path, name):
     with pytest.raises(InputError, match=f"{name}: no such file"):
+        Scene.load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"<node ", b'<node sid="<STL_BINARY> R&D \xe9" '),
+        (b"</visual_scene>", b"<node><matrix>" + b"nan " * 16 + b"</matrix></node></visual_scene>"),
+        (b"0.5", b"0,5"),
+    ],
+)
+def test_collada_that_gazebo_reads_gives_the_clean_files_triangles(old, new, tmp_path):
+    clean = trimesh.exchange.dae.export_collada(trimesh.creation.box())
+    assert old in clean
+    (tmp_path / "clean.dae").write_bytes(clean)
+    (tmp_path / "odd.dae").write_bytes(clean.replace(old, new))
+    wanted = Scene.load(tmp_path / "clean.dae").triangles()
+    np.testing.assert_array_equal(Scene.load(tmp_path / "odd.dae").triangles(), wanted)
+
+
+TRIANGLE = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0]], "f4")
+
+OFFSETS = np.array([[0, 0, 0], [5, 0, 0], [10, 0, 0]], "f4")
+
+SPARSE = {
+    "count": 1,
+    "indices": {"bufferView": 2, "componentType": 5121},
+    "values": {"bufferView": 1, "byteOffset": 24},
+}
+
+INSTANCES = {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": 1}}}
+
+
+@pytest.mark.parametrize(
+    ("node", "mesh", "accessor", "wanted"),
+    [
+        ({}, {}, {}, [TRIANGLE]),
+        ({}, {"weights": [0.5]}, {}, [TRIANGLE + OFFSETS / 2]),
+        ({"weights": [1]}, {"weights": [0.5]}, {}, [TRIANGLE + OFFSETS]),
+        ({"extensions": INSTANCES, "scale": [2, 2, 2]}, {}, {}, 2 * (TRIANGLE + OFFSETS[:, None])),
+        ({}, {}, {"sparse": SPARSE}, [[(0, 0, 0), (10, 0, 0), (0, 1, 0)]]),
+    ],
+    ids=["plain", "morph", "a node's morph", "instances", "sparse"],
+)
+def test_gltf_stands_as_a_viewer_first_shows_it(node, mesh, accessor, wanted, tmp_path):
+    raw = base64.b64encode(TRIANGLE.tobytes() + OFFSETS.tobytes() + b"\1").decode()
+    vectors = {"componentType": 5126, "count": 3, "type": "VEC3"}
+    header = {
+        "scenes": [{"nodes": [0]}],
+        "nodes": [{"mesh": 0} | node],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "targets": [{"POSITION": 1}]}]} | mesh],
+        "buffers": [{"uri": f"data:;base64,{raw}"}],
+        "bufferViews": [{"buffer": 0, "byteOffset": offset} for offset in (0, 36, 72)],
+        "accessors": [vectors | {"bufferView": 0} | accessor, vectors | {"bufferView": 1}],
+    }
+    (tmp_path / "a.gltf").write_text(json.dumps(header))
+    np.testing.assert_allclose(Scene.load(tmp_path / "a.gltf").triangles(), np.array(wanted)[..., [0, 2, 1]])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("map.yaml", "image: map.pgm\nresolution: 0.05", "Nav2 map"),
+        ("a.sdf.xacro", "<sdf/>", "expand it with xacro"),
+        ("a.urdf", "<robot/>", "robot_description"),
+        ("a.xml", "<mujoco/>", "MJCF"),
+    ],
+)
+def test_a_kind_of_scene_that_is_not_read_is_told_so(name, text, cause, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=cause):
         Scene.load(tmp_path / name)
