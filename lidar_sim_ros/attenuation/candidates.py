@@ -1,6 +1,7 @@
-"""Every echo that a run of rays could report, with its power: surfaces, fog, and drops or flakes.
+"""Every echo that a chunk of rays could report, with its power: surfaces, fog, and drops or flakes.
 
-Each step is a short loop over the run, so that the compiler can vectorise those without look-ups.
+Each step is a short loop over the chunk. Loops with table look-ups are kept apart from those with
+arithmetic, so that the compiler can vectorise the latter.
 """
 
 import math
@@ -8,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lidar_sim_ros.attenuation.air import Air
 from lidar_sim_ros.attenuation.fog import SHELLS, bearing_of, shell_of
 from lidar_sim_ros.attenuation.link_budget import decay
-from lidar_sim_ros.attenuation.particles import Particles
 from lidar_sim_ros.attenuation.receiver import SEPARATION, Candidates, Receiver
 from lidar_sim_ros.attenuation.surfaces import (
     GLOSS,
@@ -22,179 +23,209 @@ from lidar_sim_ros.attenuation.surfaces import (
     apparent_reflectance,
     water_film,
 )
-from lidar_sim_ros.attenuation.visibility import Trials
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline
 from lidar_sim_ros.compute.randomness import quantile, random_bits, uniform
-from lidar_sim_ros.core.scan import FOG, Hits
+from lidar_sim_ros.core.scan import FOG
 
 f32 = np.float32
 FAR = f32(1e5)  # metres; stands in for infinity
 BACKSCATTER_SHELL = 3  # of the fog's density: about 3 m out
 
 
-class Quantiles(NamedTuple):
-    """Equally likely values. As arguments, they stay out of a card's small constant memory."""
+class Chunk(NamedTuple):
+    """Consecutive rays of a scan. The arrays have one entry for each, unless they say otherwise."""
 
-    normal: Array
-    jitter: Array
-    fluctuation: Array
-    trials: Trials
+    start: int  # the first ray's index in the scan
+    directions: Array  # float32, flat: three entries for each ray
+    first_range: Array  # float32 metres to the first surface
+    bits: Array  # uint64: one hash gives the threshold, the noise, the fog's echo and a trial for visibility
+    extinction: Array  # float32 per metre: the mean up to the first surface
+    near_density: Array  # float32: the fog's relative density where it backscatters
 
 
-class Air(NamedTuple):
-    fog: f32  # extinction per metre at the mean visibility
-    spread: f32
-    density: Array  # from `fog_density`, flat; empty if the fog is even
-    fog_range: f32
-    fog_signal: f32  # 0 for no backscatter
-    precipitation: f32  # extinction per metre
-    particles: Particles
-    water: f32
-    down: tuple[f32, f32, f32]  # in the sensor's frame
-    clutter_key: np.uint64
-    draws: Quantiles
+class Surfaces(NamedTuple):
+    """One layer of a chunk's hits, with the members of Hits."""
+
+    layer: int
+    range: Array
+    cos_incidence: Array
+    share: Array
+    material: Array
+    table: Array  # from `surface_table`
 
 
 @inline
-def extinction_along(
-    air: Air,
-    directions: Array,
-    ranges: Array,
-    factors: Array,
-    extinction: Array,
-    near_density: Array,
-    ints: Array,
-) -> None:
-    """Each ray's mean extinction up to its first surface, and the fog's density where it backscatters.
-
-    `directions` is flat. `factors` scale each ray's visibility. `ints` is scratch.
-    """
-    fog, precipitation, density = air.fog, air.precipitation, air.density
-    if density.size:
+def fill_extinction(air: Air, chunk: Chunk, visibility_factors: Array, cells: Array) -> None:
+    """Fill the chunk's `extinction` and `near_density`. `cells` is int32 scratch."""
+    directions = chunk.directions
+    ranges = chunk.first_range
+    extinction = chunk.extinction
+    near_density = chunk.near_density
+    density = air.fog_density
+    fog = air.fog_extinction
+    precipitation = air.precipitation_extinction
+    if not density.size:
+        near_density[:] = 1
         for i in range(len(ranges)):
-            ints[i] = bearing_of(directions[3 * i], directions[3 * i + 1]) * SHELLS << 8 | shell_of(ranges[i])
-        for i in range(len(ranges)):
-            row, shell = np.uint32(ints[i] >> 8), np.uint32(ints[i] & 255)
-            extinction[i], near_density[i] = density[row + shell], density[row + np.uint32(BACKSCATTER_SHELL)]
-    else:
-        extinction[:], near_density[:] = 1, 1
+            extinction[i] = precipitation + fog / visibility_factors[i]
+        return
+    for i in range(len(ranges)):  # where the bearing's row starts, then eight bits of shell
+        cells[i] = bearing_of(directions[3 * i], directions[3 * i + 1]) * SHELLS << 8 | shell_of(ranges[i])
     for i in range(len(ranges)):
-        extinction[i] = precipitation + fog * extinction[i] / factors[i]
+        row = np.uint32(cells[i] >> 8)
+        shell = np.uint32(cells[i] & 255)
+        extinction[i] = fog * density[row + shell]
+        near_density[i] = density[row + np.uint32(BACKSCATTER_SHELL)]
+    for i in range(len(ranges)):
+        extinction[i] = precipitation + extinction[i] / visibility_factors[i]
+
+
+@inline
+def _fill_reflectances(surfaces: Surfaces, properties: Array, apparent: Array) -> None:
+    """How bright each surface looks, times its fraction of the beam. `properties` is four rows of scratch."""
+    _, _, cosines, fractions, materials, table = surfaces
+    reflectance = properties[REFLECTANCE]
+    roughness = properties[ROUGHNESS]
+    gloss = properties[GLOSS]
+    widening = properties[WIDENING]
+    for i in range(len(materials)):
+        material = materials[i]
+        reflectance[i] = table[material, REFLECTANCE]
+        roughness[i] = table[material, ROUGHNESS]
+        gloss[i] = table[material, GLOSS]
+        widening[i] = table[material, WIDENING]
+    for i in range(len(materials)):
+        whole_beam = apparent_reflectance(reflectance[i], roughness[i], gloss[i], widening[i], cosines[i])
+        apparent[i] = fractions[i] * whole_beam
+
+
+@inline
+def _fill_clear_signals(
+    receiver: Receiver, metres: Array, reflectance: Array, ranges: Array, clear: Array
+) -> None:
+    """The link budget in clear air. `ranges` gets `metres` with infinity made finite."""
+    link = receiver.link
+    for i in range(len(metres)):
+        r = ranges[i] = min(metres[i], FAR)
+        constant = link.constant if (r >= receiver.min_range) & (r < FAR) else f32(0)
+        clear[i] = constant * reflectance[i] * decay(f32(2) * link.extinction * r) / (r * r)
+    if link.exponent != 2:
+        for i in range(len(metres)):
+            clear[i] *= ranges[i] ** (f32(2) - link.exponent)
+    if receiver.recorded:
+        for i in range(len(metres)):
+            clear[i] = max(clear[i], f32(1))
+
+
+@inline
+def _dim_wet_ground(
+    air: Air, chunk: Chunk, surfaces: Surfaces, reflectance: Array, transmission: Array
+) -> None:
+    directions = chunk.directions
+    _, _, cosines, _, materials, table = surfaces
+    for i in range(len(materials)):
+        level_cosine = (
+            directions[3 * i] * air.down[0]
+            + directions[3 * i + 1] * air.down[1]
+            + directions[3 * i + 2] * air.down[2]
+        )
+        if table[materials[i], WETS] > 0 and level_cosine > 0 and abs(cosines[i] - level_cosine) < LEVEL:
+            transmission[i] *= f32(1) + air.ground_water * (water_film(reflectance[i], cosines[i]) - f32(1))
 
 
 @inline
 def add_surfaces(
-    hits: Hits,
-    layer: int,
-    start: int,
-    directions: Array,
-    table: Array,
-    air: Air,
-    receiver: Receiver,
-    extinction: Array,
-    out: Candidates,
+    air: Air, receiver: Receiver, chunk: Chunk, surfaces: Surfaces, scratch: Array, out: Candidates
 ) -> None:
-    end, link = start + len(extinction), receiver.link
-    metres, cosines = hits.range[layer, start:end], hits.cos_incidence[layer, start:end]
-    materials, shares = hits.material[layer, start:end], hits.share[layer, start:end]
-    ranges, signal, clear, seen = out.range[layer], out.signal[layer], out.clear[layer], out.seen[layer]
-    out.source[layer] = layer
-    if receiver.apparent:
-        for i in range(len(metres)):
-            seen[i] = shares[i]
-    else:
-        for i in range(len(metres)):  # the outputs serve as scratch, so that the next loop has no look-up
-            m = materials[i]
-            seen[i], ranges[i], clear[i], signal[i] = (
-                table[m, REFLECTANCE],
-                table[m, ROUGHNESS],
-                table[m, GLOSS],
-                table[m, WIDENING],
-            )
-        for i in range(len(metres)):
-            seen[i] = shares[i] * apparent_reflectance(seen[i], ranges[i], clear[i], signal[i], cosines[i])
-    for i in range(len(metres)):
-        r = ranges[i] = min(metres[i], FAR)
-        constant = link.constant if (r >= receiver.min_range) & (r < FAR) else f32(0)
-        clear[i] = constant * seen[i] * decay(f32(2) * link.extinction * r) / (r * r)
-    if link.exponent != 2:
-        for i in range(len(metres)):
-            clear[i] *= ranges[i] ** (f32(2) - link.exponent)
-    if receiver.detected:
-        for i in range(len(metres)):
-            clear[i] = max(clear[i], f32(1))
+    """Fill the candidates of one layer of hits. `scratch` is four float32 rows."""
+    count = len(surfaces.range)
+    ranges = out.range[surfaces.layer]
+    signal = out.signal[surfaces.layer]
+    clear = out.clear_signal[surfaces.layer]
+    reflectance = out.reflectance[surfaces.layer]
+    out.source[surfaces.layer] = surfaces.layer
 
-    for i in range(len(metres)):  # `signal` holds the share that the weather leaves
-        signal[i] = decay(f32(2) * extinction[i] * ranges[i])
-    if air.water > 0:
-        for i in range(len(metres)):
-            level = (
-                directions[3 * i] * air.down[0]
-                + directions[3 * i + 1] * air.down[1]
-                + directions[3 * i + 2] * air.down[2]
-            )
-            if table[materials[i], WETS] > 0 and level > 0 and abs(cosines[i] - level) < LEVEL:
-                signal[i] *= f32(1) + air.water * (water_film(seen[i], cosines[i]) - f32(1))
-    for i in range(len(metres)):
-        seen[i] *= signal[i]
-        signal[i] *= clear[i]
+    if receiver.external:
+        given = surfaces.share
+        for i in range(count):
+            reflectance[i] = given[i]
+    else:
+        _fill_reflectances(surfaces, scratch, reflectance)
+    _fill_clear_signals(receiver, surfaces.range, reflectance, ranges, clear)
+
+    extinction = chunk.extinction
+    transmission = scratch[0]  # the fraction of the signal that the weather leaves
+    for i in range(count):
+        transmission[i] = decay(f32(2) * extinction[i] * ranges[i])
+    if air.ground_water > 0:
+        _dim_wet_ground(air, chunk, surfaces, reflectance, transmission)
+    for i in range(count):
+        fraction = transmission[i]
+        reflectance[i] *= fraction
+        signal[i] = fraction * clear[i]
 
 
 @inline
 def _in_front(metres: f32, surface: f32, receiver: Receiver) -> np.bool_:
+    """Whether the receiver can tell an echo at `metres` from that of the surface behind it."""
     return (metres >= receiver.min_range) & (metres < min(surface - SEPARATION, receiver.max_range))
 
 
 @inline
-def _finish_clutter(receiver: Receiver, slot: int, count: int, out: Candidates) -> None:
-    ranges, signal, seen = out.range[slot], out.signal[slot], out.seen[slot]
+def _infer_reflectances(receiver: Receiver, slot: int, count: int, out: Candidates) -> None:
+    """The reflectance of a surface that would give the same signal as the clutter."""
+    ranges = out.range[slot]
+    signal = out.signal[slot]
+    reflectance = out.reflectance[slot]
     for i in range(count):
-        seen[i] = signal[i] * ranges[i] * ranges[i] * (f32(1) / receiver.link.constant)
+        reflectance[i] = signal[i] * ranges[i] * ranges[i] * (f32(1) / receiver.link.constant)
 
 
 @inline
-def add_fog(
-    air: Air,
-    receiver: Receiver,
-    bits: Array,
-    surfaces: Array,
-    near_density: Array,
-    slot: int,
-    out: Candidates,
-) -> None:
-    ranges, signal = out.range[slot], out.signal[slot]
+def add_fog(air: Air, receiver: Receiver, chunk: Chunk, slot: int, scratch: Array, out: Candidates) -> None:
+    """Fill candidate `slot` with the fog's own echo. `scratch` is two float32 rows."""
+    surfaces = chunk.first_range
+    bits = chunk.bits
+    near_density = chunk.near_density
+    ranges = out.range[slot]
+    signal = out.signal[slot]
     out.source[slot] = FOG
+    jitter = scratch[0]
+    fluctuation = scratch[1]
     for i in range(len(surfaces)):
-        ranges[i], signal[i] = (
-            air.draws.jitter[quantile(bits[i], 2)],
-            air.draws.fluctuation[quantile(bits[i], 2)],
-        )
+        k = quantile(bits[i], 2)
+        jitter[i] = air.quantiles.jitter[k]
+        fluctuation[i] = air.quantiles.fluctuation[k]
     for i in range(len(surfaces)):
-        r, strength = ranges[i] + air.fog_range, signal[i] * air.fog_signal * near_density[i]
-        ranges[i], signal[i] = r, strength if _in_front(r, surfaces[i], receiver) else f32(0)
-    _finish_clutter(receiver, slot, len(surfaces), out)
+        metres = jitter[i] + air.fog_range
+        strength = fluctuation[i] * air.fog_signal * near_density[i]
+        signal[i] = strength if _in_front(metres, surfaces[i], receiver) else f32(0)
+        ranges[i] = metres
+    _infer_reflectances(receiver, slot, len(surfaces), out)
 
 
 @inline
-def add_particles(
-    air: Air, receiver: Receiver, start: int, surfaces: Array, slot: int, out: Candidates
-) -> None:
-    """The brightest drop or flake in front of each surface."""
-    expected, at_range, with_signal, of_source = air.particles
-    ranges, signal, source, none = (
-        out.range[slot],
-        out.signal[slot],
-        out.source[slot],
-        f32(math.exp(-expected)),
-    )
-    ranges[:], signal[:] = 0, 0
+def add_particles(air: Air, receiver: Receiver, chunk: Chunk, slot: int, out: Candidates) -> None:
+    """Fill candidate `slot` with the brightest drop or flake in front of each surface."""
+    expected, particle_range, particle_signal, particle_source = air.particles
+    surfaces = chunk.first_range
+    ranges = out.range[slot]
+    signal = out.signal[slot]
+    source = out.source[slot]
+    chance_of_none = f32(math.exp(-expected))
+    ranges[:] = 0
+    signal[:] = 0
     for i in range(len(surfaces)):
-        draw, product = 1, uniform(random_bits(air.clutter_key, start + i, 1))
-        while product > none:  # Knuth's Poisson count
+        draw = 1
+        product = uniform(random_bits(air.clutter_key, chunk.start + i, 1))
+        while product > chance_of_none:  # Knuth's Poisson count: one pass for each particle
             draw += 1
-            bits = random_bits(air.clutter_key, start + i, draw)
-            k, product = quantile(bits, 0), product * uniform(bits)
-            if with_signal[k] > signal[i] and _in_front(at_range[k], surfaces[i], receiver):
-                ranges[i], signal[i], source[i] = at_range[k], with_signal[k], of_source[k]
-    _finish_clutter(receiver, slot, len(surfaces), out)
+            bits = random_bits(air.clutter_key, chunk.start + i, draw)
+            product = product * uniform(bits)
+            k = quantile(bits, 0)
+            if particle_signal[k] > signal[i] and _in_front(particle_range[k], surfaces[i], receiver):
+                ranges[i] = particle_range[k]
+                signal[i] = particle_signal[k]
+                source[i] = particle_source[k]
+    _infer_reflectances(receiver, slot, len(surfaces), out)

@@ -22,17 +22,19 @@ class LinkBudget(NamedTuple):
 
     @staticmethod
     def calibrate(range_at_10: float, range_at_80: float) -> LinkBudget:
-        """Fit the two ranges that a datasheet gives, on targets of 10% and 80% reflectance."""
-        gain, stretch = math.log(8), math.log(range_at_80 / range_at_10)
-        extinction, exponent = (gain - 2 * stretch) / (2 * (range_at_80 - range_at_10)), 2.0
+        """Fit the two ranges in metres that a datasheet gives, on targets of 10% and 80% reflectance."""
+        log_gain = math.log(8)
+        log_range_ratio = math.log(range_at_80 / range_at_10)
+        exponent = 2.0
+        extinction = (log_gain - 2 * log_range_ratio) / (2 * (range_at_80 - range_at_10))
         if extinction < 0:  # range grows faster than an inverse square allows
-            extinction, exponent = 0.0, gain / stretch
-        return LinkBudget(
-            range_at_10**exponent * math.exp(2 * extinction * range_at_10) / 0.1, extinction, exponent
-        )
+            exponent = log_gain / log_range_ratio
+            extinction = 0.0
+        constant = range_at_10**exponent * math.exp(2 * extinction * range_at_10) / 0.1
+        return LinkBudget(constant, extinction, exponent)
 
     def max_range(self, reflectance: float, weather_extinction: float = 0.0) -> float:
-        """The range in metres at which the signal is 1."""
+        """The range in metres at which the signal is 1. The weather's extinction is per metre."""
         lossless = (self.constant * reflectance) ** (1 / self.exponent)
         rate = 2 * (self.extinction + weather_extinction) / self.exponent
         return float(lambertw(rate * lossless).real / rate) if rate else lossless

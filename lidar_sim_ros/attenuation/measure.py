@@ -4,7 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lidar_sim_ros.attenuation.candidates import Air, add_fog, add_particles, add_surfaces, extinction_along
+from lidar_sim_ros.attenuation.air import Air
+from lidar_sim_ros.attenuation.candidates import (
+    Chunk,
+    Surfaces,
+    add_fog,
+    add_particles,
+    add_surfaces,
+    fill_extinction,
+)
 from lidar_sim_ros.attenuation.receiver import (
     DUAL,
     LAST,
@@ -17,7 +25,7 @@ from lidar_sim_ros.attenuation.receiver import (
     detection_probability,
     merge_close,
 )
-from lidar_sim_ros.attenuation.visibility import draw_factors
+from lidar_sim_ros.attenuation.visibility import RayDraws, draw_factors
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
 from lidar_sim_ros.compute.randomness import QUANTILES, quantile, random_bits
@@ -25,183 +33,251 @@ from lidar_sim_ros.core.intensity import calibrate_intensities
 from lidar_sim_ros.core.scan import Echoes, Hits, Loss
 
 f32 = np.float32
-RUN = 4096  # rays whose working arrays stay in the cache; threads take runs in turn
+CHUNK = 4096  # rays whose working arrays stay in the cache; threads take chunks in turn
 SECOND_ECHO = 1 << 16  # the number of its draw, beyond any trial for the visibility
-FLOATS, INTS = 5, 4  # rows of scratch
+
+# The rows of Scratch.floats. Each step may use the first four as it likes; the others last from step to step.
+TEMPORARY_ROWS = 4
+EXTINCTION, NEAR_DENSITY, NORMALS, FLOAT_ROWS = range(TEMPORARY_ROWS, TEMPORARY_ROWS + 4)
+INT_ROWS = 4  # all temporary
 
 
 class Job(NamedTuple):
+    """One scan's inputs, and the three arrays for its results."""
+
     hits: Hits
-    directions: Array  # flat
-    table: Array
+    directions: Array  # 3 x rays float32, flat
+    surfaces: Array  # from `surface_table`
     air: Air
     receiver: Receiver
-    echoes: Echoes  # the results
-    chances: Array
-    losses: Array  # comes in with the ideal scan's
+    echoes: Echoes
+    clear_probability: Array  # rays float32
+    loss: Array  # rays uint8; comes in with the ideal scan's
 
 
 class Scratch(NamedTuple):
-    """Each array has a column for each ray of a run."""
+    """One thread's memory. Each array has a column for each ray of a chunk."""
 
-    echoes: Candidates
-    floats: Array
-    ints: Array
-    bits: Array
-
-
-@inline
-def _clear_air(echoes: Candidates, layers: int, soft: bool, best: Array, chance: Array) -> None:
-    """Each ray's strongest signal in clear air, and the chance of detecting it."""
-    best[:] = 0
-    for layer in range(layers):
-        clear = echoes.clear[layer]
-        for i in range(len(best)):
-            best[i] = max(best[i], clear[i])
-    for i in range(len(best)):
-        chance[i] = detection_probability(best[i], soft)
+    candidates: Candidates
+    floats: Array  # FLOAT_ROWS float32
+    ints: Array  # INT_ROWS int32
+    bits: Array  # one row, uint64
 
 
 @inline
-def _draw(normal: Array, key: np.uint64, start: int, draw: int, bits: Array, normals: Array) -> None:
-    """One hash a ray gives its threshold, its noise, the fog's echo and a first trial for its visibility."""
+def _draw(job: Job, chunk: Chunk, draw: int, normals: Array) -> None:
+    """Fill the chunk's random bits, and a standard normal value for each ray."""
+    key = job.receiver.key
+    normal = job.air.quantiles.normal
+    bits = chunk.bits
     for i in range(len(bits)):
-        drawn = random_bits(key, start + i, draw)
-        bits[i], normals[i] = drawn, normal[quantile(drawn, 1)]
+        drawn = random_bits(key, chunk.start + i, draw)
+        bits[i] = drawn
+        normals[i] = normal[quantile(drawn, 1)]
 
 
 @inline
-def _thresholds(receiver: Receiver, bits: Array, chance: Array, loss: Array, draws: Array) -> None:
-    """One threshold serves every echo and any weather, so a ray that clear air loses is lost in fog too."""
-    for i in range(len(draws)):
-        share = (f32(np.int32(quantile(bits[i], 0))) + f32(0.5)) * f32(1 / QUANTILES)
-        # A recorded point drew a threshold that let its surface through in clear air.
-        share *= chance[i] if receiver.detected else f32(1)
-        threshold = share / (f32(1) - share) if receiver.soft else f32(1)
-        draws[i] = threshold if loss[i] <= Loss.OPEN_SKY.value else f32(np.inf)  # the beam is blocked
+def _find_extinction(job: Job, chunk: Chunk, scratch: Scratch) -> None:
+    air = job.air
+    count = len(chunk.bits)
+    visibility_factors = scratch.floats[0, :count]
+    if air.fog_extinction > 0 and air.visibility_spread > 0:
+        draws = RayDraws(job.receiver.key, chunk.start, chunk.bits)
+        draw_factors(air.quantiles.trials, draws, air.visibility_spread, visibility_factors, scratch.ints[0])
+    else:
+        visibility_factors[:] = 1
+    fill_extinction(air, chunk, visibility_factors, scratch.ints[0])
 
 
 @inline
-def _report(
-    receiver: Receiver,
-    echoes: Candidates,
-    chosen: Array,
-    signals: Array,
-    normals: Array,
-    out: Echoes,
-    echo: int,
-    start: int,
+def _gather_candidates(job: Job, chunk: Chunk, scratch: Scratch) -> None:
+    """One candidate for each layer of hits, then the fog's and a particle's if the weather has them."""
+    hits = job.hits
+    air = job.air
+    start = chunk.start
+    end = start + len(chunk.bits)
+    layers = len(hits.range)
+    for layer in range(layers):
+        surfaces = Surfaces(
+            layer,
+            hits.range[layer, start:end],
+            hits.cos_incidence[layer, start:end],
+            hits.share[layer, start:end],
+            hits.material[layer, start:end],
+            job.surfaces,
+        )
+        add_surfaces(air, job.receiver, chunk, surfaces, scratch.floats, scratch.candidates)
+    merge_close(scratch.candidates, layers, end - start)
+    slot = layers
+    if air.fog_signal > 0:
+        add_fog(air, job.receiver, chunk, slot, scratch.floats, scratch.candidates)
+        slot += 1
+    if air.particles.expected > 0:
+        add_particles(air, job.receiver, chunk, slot, scratch.candidates)
+
+
+@inline
+def _clear_air(candidates: Candidates, layers: int, soft: bool, strongest: Array, probability: Array) -> None:
+    """Each ray's strongest signal in clear air, and the chance of detecting it."""
+    strongest[:] = 0
+    for layer in range(layers):
+        clear = candidates.clear_signal[layer]
+        for i in range(len(strongest)):
+            strongest[i] = max(strongest[i], clear[i])
+    for i in range(len(strongest)):
+        probability[i] = detection_probability(strongest[i], soft)
+
+
+@inline
+def _draw_thresholds(
+    receiver: Receiver, bits: Array, probability: Array, loss: Array, thresholds: Array
 ) -> None:
-    end = start + len(chosen)
-    ranges, intensities, sources = (
-        out.range[echo, start:end],
-        out.intensity[echo, start:end],
-        out.source[echo, start:end],
-    )
-    for k in range(len(echoes.range)):
-        _take(k, chosen, echoes.range[k], f32(np.inf), ranges)
-        _take(k, chosen, echoes.seen[k], f32(0), intensities)
-        _take(k, chosen, echoes.source[k], np.int8(0), sources)
-        if receiver.noisy:
-            _take(k, chosen, echoes.signal[k], f32(1), signals)
-    calibrate_intensities(intensities)
-    if receiver.noisy:
-        add_noise(receiver, ranges, signals, normals)
+    """One threshold serves every echo and any weather, so a ray that clear air loses is lost in fog too."""
+    for i in range(len(thresholds)):
+        draw = (f32(np.int32(quantile(bits[i], 0))) + f32(0.5)) * f32(1 / QUANTILES)
+        # A recorded point drew a threshold that let its surface through in clear air.
+        draw *= probability[i] if receiver.recorded else f32(1)
+        threshold = draw / (f32(1) - draw) if receiver.soft else f32(1)
+        blocked = loss[i] > Loss.OPEN_SKY.value
+        thresholds[i] = f32(np.inf) if blocked else threshold
 
 
 @inline
-def _take(candidate: int, chosen: Array, values: Array, none: Any, out: Array) -> None:
-    """Copy a candidate's values where it was chosen. Unlike a look-up by `chosen`, this vectorises."""
+def _take(candidate: int, chosen: Array, values: Array, missing: Any, out: Array) -> None:
+    """Copy a candidate's values where it was chosen. Unlike a look-up by `chosen`, this vectorises.
+
+    The values are read before the choice is made, or the compiler would make the loads branches.
+    """
     number = np.int32(candidate)
     if candidate == 0:
         for i in range(len(out)):
             value = values[i]
-            out[i] = value if chosen[i] == number else none
+            out[i] = value if chosen[i] == number else missing
     else:
         for i in range(len(out)):
-            value, before = values[i], out[i]
+            value = values[i]
+            before = out[i]
             out[i] = value if chosen[i] == number else before
 
 
 @inline
-def _explain(layers: int, first: Array, second: Array, thresholds: Array, clear: Array, loss: Array) -> None:
+def _report(job: Job, echo: int, start: int, chosen: Array, scratch: Scratch) -> None:
+    """Write the chosen candidates as the scan's first or second echo, as the sensor measures them."""
+    candidates = scratch.candidates
+    noisy = job.receiver.noisy
+    end = start + len(chosen)
+    ranges = job.echoes.range[echo, start:end]
+    intensities = job.echoes.intensity[echo, start:end]
+    sources = job.echoes.source[echo, start:end]
+    signals = scratch.floats[0, : len(chosen)]
+    for k in range(len(candidates.range)):
+        _take(k, chosen, candidates.range[k], f32(np.inf), ranges)
+        _take(k, chosen, candidates.reflectance[k], f32(0), intensities)
+        _take(k, chosen, candidates.source[k], np.int8(0), sources)
+        if noisy:
+            _take(k, chosen, candidates.signal[k], f32(1), signals)
+    calibrate_intensities(intensities)
+    if noisy:
+        add_noise(job.receiver, ranges, signals, scratch.floats[NORMALS])
+
+
+@inline
+def _explain_losses(
+    layers: int, first: Array, second: Array, thresholds: Array, clear: Array, loss: Array
+) -> None:
+    """Say why a ray reports no surface: clear air would have lost it too, or the weather did."""
     for i in range(len(loss)):
-        surface = (np.uint32(first[i]) < np.uint32(layers)) | (np.uint32(second[i]) < np.uint32(layers))
-        faded = (
-            np.uint8(Loss.WEATHER.value)
-            if detection_odds(clear[i]) >= thresholds[i]
-            else np.uint8(Loss.OUT_OF_RANGE.value)
+        # As unsigned, the -1 of no echo is beyond the layers, as clutter is.
+        reports_surface = (np.uint32(first[i]) < np.uint32(layers)) | (
+            np.uint32(second[i]) < np.uint32(layers)
         )
+        seen_in_clear_air = detection_odds(clear[i]) >= thresholds[i]
+        faded = np.uint8(Loss.WEATHER.value) if seen_in_clear_air else np.uint8(Loss.OUT_OF_RANGE.value)
         before = loss[i]
         reason = faded if before == Loss.NONE.value else before
-        loss[i] = np.uint8(Loss.NONE.value) if surface else reason
+        loss[i] = np.uint8(Loss.NONE.value) if reports_surface else reason
 
 
 @inline
-def measure_run(job: Job, start: int, end: int, scratch: Scratch) -> None:
-    (
-        (hits, all_directions, table, air, receiver, out, all_chances, all_losses),
-        (echoes, floats, ints, all_bits),
-    ) = job, scratch
-    layers, foggy, falling = len(hits.range), air.fog_signal > 0, air.particles.expected > 0
-    n, directions, surfaces = end - start, all_directions[3 * start : 3 * end], hits.range[0, start:end]
-    chance, loss, bits = all_chances[start:end], all_losses[start:end], all_bits[:n]
-    extinction, near_density, thresholds, normals, spare = (
-        floats[0, :n],
-        floats[1, :n],
-        floats[2, :n],
-        floats[3, :n],
-        floats[4, :n],
+def _detect(job: Job, chunk: Chunk, scratch: Scratch) -> None:
+    """Let the candidates compete, and write the chunk's results."""
+    receiver = job.receiver
+    candidates = scratch.candidates
+    layers = len(job.hits.range)
+    count = len(chunk.bits)
+    probability = job.clear_probability[chunk.start : chunk.start + count]
+    loss = job.loss[chunk.start : chunk.start + count]
+    best_scores = scratch.floats[0, :count]  # only within `choose`, so `_report` may use this row too
+    strongest_clear = scratch.floats[1, :count]
+    thresholds = scratch.floats[2, :count]
+    none = scratch.ints[0, :count]
+    first = scratch.ints[1, :count]
+    second = scratch.ints[2, :count]
+    none[:] = np.int32(-1)
+    second[:] = np.int32(-1)
+
+    _clear_air(candidates, layers, receiver.soft, strongest_clear, probability)
+    _draw_thresholds(receiver, chunk.bits, probability, loss, thresholds)
+    choose(
+        candidates,
+        thresholds,
+        STRONGEST if receiver.mode == DUAL else receiver.mode,
+        none,
+        best_scores,
+        first,
     )
-    nothing, first, second, last = ints[0, :n], ints[1, :n], ints[2, :n], ints[3, :n]
-    nothing[:], second[:] = np.int32(-1), np.int32(-1)
-
-    _draw(air.draws.normal, receiver.key, start, 0, bits, normals)
-    if air.fog > 0 and air.spread > 0:
-        draw_factors(air.draws.trials, receiver.key, start, bits, air.spread, spare, last)
-    else:
-        spare[:] = 1
-    extinction_along(air, directions, surfaces, spare, extinction, near_density, last)
-    for layer in range(layers):
-        add_surfaces(hits, layer, start, directions, table, air, receiver, extinction, echoes)
-    merge_close(echoes, layers, n)
-    if foggy:
-        add_fog(air, receiver, bits, surfaces, near_density, layers, echoes)
-    if falling:
-        add_particles(air, receiver, start, surfaces, layers + foggy, echoes)
-
-    clear, mode = extinction, receiver.mode
-    _clear_air(echoes, layers, receiver.soft, clear, chance)
-    _thresholds(receiver, bits, chance, loss, thresholds)
-    choose(echoes, thresholds, STRONGEST if mode == DUAL else mode, nothing, spare, first)
-    _report(receiver, echoes, first, spare, normals, out, 0, start)
-    if mode == DUAL:
-        choose(echoes, thresholds, LAST, nothing, spare, last)
-        choose(echoes, thresholds, STRONGEST, first, spare, second)
-        for i in range(n):
+    _report(job, 0, chunk.start, first, scratch)
+    if receiver.mode == DUAL:  # the second echo is the last one or, if that is the strongest, the runner-up
+        last = scratch.ints[3, :count]
+        choose(candidates, thresholds, LAST, none, best_scores, last)
+        choose(candidates, thresholds, STRONGEST, first, best_scores, second)
+        for i in range(count):
             second[i] = second[i] if last[i] == first[i] else last[i]
-        _draw(air.draws.normal, receiver.key, start, SECOND_ECHO, bits, normals)
-        _report(receiver, echoes, second, spare, normals, out, 1, start)
-    _explain(layers, first, second, thresholds, clear, loss)
+        _draw(job, chunk, SECOND_ECHO, scratch.floats[NORMALS])
+        _report(job, 1, chunk.start, second, scratch)
+    _explain_losses(layers, first, second, thresholds, strongest_clear, loss)
 
 
 @inline
-def candidates(job: Job) -> int:
+def measure_chunk(job: Job, start: int, end: int, scratch: Scratch) -> None:
+    """Fill the job's results for the rays from `start` to `end`."""
+    count = end - start
+    chunk = Chunk(
+        start,
+        job.directions[3 * start : 3 * end],
+        job.hits.range[0, start:end],
+        scratch.bits[:count],
+        scratch.floats[EXTINCTION, :count],
+        scratch.floats[NEAR_DENSITY, :count],
+    )
+    _draw(job, chunk, 0, scratch.floats[NORMALS])
+    _find_extinction(job, chunk, scratch)
+    _gather_candidates(job, chunk, scratch)
+    _detect(job, chunk, scratch)
+
+
+@inline
+def candidate_count(job: Job) -> int:
     return len(job.hits.range) + int(job.air.fog_signal > 0) + int(job.air.particles.expected > 0)
 
 
 @kernel
-def measure(job: Job, share: int, shares: int) -> None:
-    size, count = (candidates(job), RUN), len(job.losses)
-    echoes = Candidates(
-        np.zeros(size, f32),
-        np.zeros(size, f32),
-        np.zeros(size, f32),
-        np.zeros(size, f32),
-        np.zeros(size, np.int8),
+def measure(job: Job, worker: int, workers: int) -> None:
+    """Measure one worker's part of the rays."""
+    shape = candidate_count(job), CHUNK
+    candidates = Candidates(
+        range=np.zeros(shape, f32),
+        signal=np.zeros(shape, f32),
+        clear_signal=np.zeros(shape, f32),
+        reflectance=np.zeros(shape, f32),
+        source=np.zeros(shape, np.int8),
     )
     scratch = Scratch(
-        echoes, np.empty((FLOATS, RUN), f32), np.empty((INTS, RUN), np.int32), np.empty(RUN, np.uint64)
+        candidates=candidates,
+        floats=np.empty((FLOAT_ROWS, CHUNK), f32),
+        ints=np.empty((INT_ROWS, CHUNK), np.int32),
+        bits=np.empty(CHUNK, np.uint64),
     )
-    for start in range(share * RUN, count, shares * RUN):
-        measure_run(job, start, min(start + RUN, count), scratch)
+    count = len(job.loss)
+    for start in range(worker * CHUNK, count, workers * CHUNK):
+        measure_chunk(job, start, min(start + CHUNK, count), scratch)

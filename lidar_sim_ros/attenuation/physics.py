@@ -7,15 +7,29 @@ from lidar_sim_ros.core.settings import Settings, setting
 
 
 class Physics(Settings):
+    """How the sensor detects and reports echoes.
+
+    Args:
+        return_mode: Which echo of a beam is reported: `strongest`, `first` or `last`. `dual` reports the
+            strongest and the last, or the two strongest if those are the same.
+        clutter: Whether fog, drops and flakes give echoes of their own.
+        reflectances: `realistic` for the materials' own, or `huang` for the brighter ones of Huang et al.
+        detection: `soft` thins returns out around the maximum range; `threshold` cuts them off there.
+        range_noise: Whether ranges get the sensor's noise, and are rounded to its step.
+    """
+
     return_mode: ReturnMode = setting(
         "strongest",
-        "Which echo is reported. Dual adds the last to the strongest, or else the next strongest.",
+        "Which echo of each beam is reported. `dual` reports the strongest and the last, "
+        "or the two strongest if those are the same.",
     )
-    clutter: bool = setting(True, "Let fog, drops and flakes give echoes of their own.")
+    clutter: bool = setting(True, "Let fog, raindrops and snowflakes give echoes of their own.")
     reflectances: Literal["realistic", "huang"] = setting(
-        "realistic", "The materials' own reflectances, or the much brighter table of Huang et al."
+        "realistic", "Use the materials' own reflectances, or the much brighter table of Huang et al."
     )
     detection: Literal["soft", "threshold"] = setting(
-        "soft", "Whether returns thin out around the maximum range, or stop at it as in the paper."
+        "soft",
+        "With `soft`, returns thin out around the maximum range; with `threshold`, they stop at it, "
+        "as in Huang et al.",
     )
-    range_noise: bool = setting(True, "Add the sensor's noise to ranges and round them to its step.")
+    range_noise: bool = setting(True, "Add the sensor's noise to ranges, and round them to its range step.")

@@ -17,34 +17,34 @@ SEPARATION = f32(1.0)  # metres; nearer echoes merge into one pulse
 
 class Receiver(NamedTuple):
     link: LinkBudget
-    mode: int
-    soft: bool
+    mode: int  # one of MODES' values
+    soft: bool  # thresholds are random, not 1
     noisy: bool
-    detected: bool  # every surface is known to be detected in clear air, as in a recording
-    apparent: bool  # the hits' shares are apparent reflectances already, as in somebody else's cloud
-    floor_variance: f32
-    limit_variance: f32
-    step: f32
+    recorded: bool  # every surface is known to be detected in clear air
+    external: bool  # `hits.share` holds apparent reflectances, not fractions of the beam
+    floor_variance: f32  # of the range noise, in m^2, for a strong echo
+    limit_variance: f32  # what the faintest detectable echo adds to that
+    range_step: f32  # metres, like the next two
     min_range: f32
     max_range: f32
-    key: np.uint64
+    key: np.uint64  # of the random draws
 
 
 class Candidates(NamedTuple):
-    """The echoes that compete for a run of rays. Each array is echoes x rays; no echo has no signal."""
+    """The echoes that compete for a chunk of rays. Each array is candidates x rays."""
 
-    range: Array
-    signal: Array
-    clear: Array  # the signal in clear air
-    seen: Array  # the reflectance that the sensor infers
-    source: Array
+    range: Array  # float32 metres
+    signal: Array  # float32, in units of the faintest detectable; 0 where there is no echo
+    clear_signal: Array  # float32: the same in clear air
+    reflectance: Array  # float32: as the sensor infers it
+    source: Array  # int8, as in Echoes
 
 
 @inline
 def detection_odds(signal: f32) -> f32:
-    """An echo is detected if these reach the ray's threshold, which is 1 or else random.
+    """An echo is detected if its odds reach the ray's threshold, which is either 1 or random.
 
-    With a random one, range at 50% is 1.2 times range at 90%.
+    With a random one, the range that detects 50% of the echoes is 1.2 times the range that detects 90%.
     """
     capped = min(signal, f32(1e3))
     cube = capped * capped * capped
@@ -58,43 +58,60 @@ def detection_probability(signal: f32, soft: bool) -> f32:
 
 
 @inline
-def merge_close(echoes: Candidates, layers: int, count: int) -> None:
+def merge_close(candidates: Candidates, layers: int, count: int) -> None:
     """Sum surfaces that the pulse cannot tell apart. Their mean range is what makes a mixed edge point."""
-    ranges, signal, clear, seen, source = echoes
+    ranges, signal, clear, reflectance, source = candidates
     for layer in range(1, layers):
         for i in range(count):
-            for other in range(layer if clear[layer, i] > 0 else 0):
+            if not clear[layer, i] > 0:
+                continue
+            for other in range(layer):
                 if clear[other, i] > 0 and abs(ranges[other, i] - ranges[layer, i]) < SEPARATION:
-                    share = clear[layer, i] / (clear[layer, i] + clear[other, i])
-                    ranges[other, i] += share * (ranges[layer, i] - ranges[other, i])
-                    source[other, i] = layer if share > 0.5 else source[other, i]
+                    weight = clear[layer, i] / (clear[layer, i] + clear[other, i])
+                    ranges[other, i] += weight * (ranges[layer, i] - ranges[other, i])
+                    source[other, i] = layer if weight > 0.5 else source[other, i]
                     signal[other, i] += signal[layer, i]
                     clear[other, i] += clear[layer, i]
-                    seen[other, i] += seen[layer, i]
+                    reflectance[other, i] += reflectance[layer, i]
                     signal[layer, i] = clear[layer, i] = 0
                     break
 
 
 @inline
 def choose(
-    echoes: Candidates, thresholds: Array, mode: int, besides: Array, merit: Array, chosen: Array
+    candidates: Candidates, thresholds: Array, mode: int, excluded: Array, best_scores: Array, chosen: Array
 ) -> None:
-    """For each ray the best detected echo other than `besides`, or -1. `merit` is scratch."""
-    merit[:], chosen[:] = f32(-np.inf), np.int32(-1)
-    for k in range(len(echoes.range)):
-        signal, sign, number = echoes.signal[k], f32(-1 if mode == FIRST else 1), np.int32(k)
-        scores = signal if mode == STRONGEST else echoes.range[k]
+    """Fill `chosen` with each ray's best detected candidate other than `excluded`, or -1.
+
+    `best_scores` is float32 scratch.
+    """
+    best_scores[:] = f32(-np.inf)
+    chosen[:] = np.int32(-1)
+    sign = f32(-1 if mode == FIRST else 1)
+    for k in range(len(candidates.range)):
+        number = np.int32(k)
+        signal = candidates.signal[k]
+        scores = signal if mode == STRONGEST else candidates.range[k]
         for i in range(len(chosen)):
-            score, best, so_far = sign * scores[i], merit[i], chosen[i]
-            better = (detection_odds(signal[i]) >= thresholds[i]) & (score > best) & (besides[i] != number)
-            merit[i], chosen[i] = score if better else best, number if better else so_far
+            score = sign * scores[i]
+            best_score = best_scores[i]
+            best = chosen[i]
+            better = (
+                (detection_odds(signal[i]) >= thresholds[i]) & (score > best_score) & (excluded[i] != number)
+            )
+            new_score = score if better else best_score
+            new_best = number if better else best
+            best_scores[i] = new_score
+            chosen[i] = new_best
 
 
 @inline
 def add_noise(receiver: Receiver, ranges: Array, signals: Array, normals: Array) -> None:
-    step, low, high = receiver.step, receiver.min_range, receiver.max_range
+    """Add noise that grows as the signal fades, and round to the sensor's step, in place."""
+    step = receiver.range_step
     for i in range(len(ranges)):
         deviation = f32(math.sqrt(receiver.floor_variance + receiver.limit_variance / signals[i]))
         steps = min((ranges[i] + normals[i] * deviation) * (f32(1) / step), f32(2e9))
-        measured = min(max(f32(np.int32(steps + f32(0.5))) * step, low), high)
+        rounded = f32(np.int32(steps + f32(0.5))) * step
+        measured = min(max(rounded, receiver.min_range), receiver.max_range)
         ranges[i] = measured if ranges[i] < f32(np.inf) else ranges[i]

@@ -1,12 +1,12 @@
 """How bright a surface looks from the sensor: by its material, the angle, and the water on it."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
 from lidar_sim_ros.attenuation.link_budget import eighth_power
 from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.caches import cached_per_object
 from lidar_sim_ros.compute.kernels import inline
 from lidar_sim_ros.scene.materials import Material, MaterialTable
 
@@ -17,20 +17,30 @@ RETRO_WIDENING = 1 / math.cos(math.radians(40))
 WATER_INDEX = f32(1.33)
 LEVEL = f32(0.15)  # a surface is level if its cosine is this close to that of level ground
 LONG_WAVE_NM = 1200
-# For a cloud whose intensities are the apparent reflectances already: a thing, and the ground.
-MEASURED = np.array([(1, 0, 0, 1, 0), (1, 0, 0, 1, 1)], f32)
+# The table for an external cloud, whose reflectances are given. Row 1 is the ground, which can get wet.
+EXTERNAL_SURFACES = np.array([(1, 0, 0, 1, 0), (1, 0, 0, 1, 1)], f32)
 
 
-@lru_cache(maxsize=16)
-def surface_table(materials: MaterialTable, reflectances: str, wavelength_nm: float) -> Array:
-    def row(m: Material) -> tuple:
-        if reflectances == "huang":
-            return m.reflectance if m.huang_reflectance is None else m.huang_reflectance, 0, 0, 1, m.wets
-        long_wave = wavelength_nm > LONG_WAVE_NM and m.reflectance_1550 is not None
-        gloss, widening = m.specular * (1 - m.transmittance), RETRO_WIDENING if m.reflectance > 1 else 1
-        return m.reflectance_1550 if long_wave else m.reflectance, m.roughness, gloss, widening, m.wets
+@cached_per_object
+def surface_table(materials: MaterialTable, reflectances: str, long_wave: bool) -> Array:
+    """Materials x 5 float32. `reflectances` is as in Physics; `long_wave` means beyond LONG_WAVE_NM."""
+    if reflectances == "huang":
+        return np.array([_huang_row(material) for material in materials], f32)
+    return np.array([_realistic_row(material, long_wave) for material in materials], f32)
 
-    return np.array([row(material) for material in materials], f32)
+
+def _huang_row(material: Material) -> tuple:
+    reflectance = material.reflectance if material.huang_reflectance is None else material.huang_reflectance
+    return reflectance, 0, 0, 1, material.wets
+
+
+def _realistic_row(material: Material, long_wave: bool) -> tuple:
+    reflectance = material.reflectance
+    if long_wave and material.reflectance_1550 is not None:
+        reflectance = material.reflectance_1550
+    gloss = material.specular * (1 - material.transmittance)
+    widening = RETRO_WIDENING if material.reflectance > 1 else 1
+    return reflectance, material.roughness, gloss, widening, material.wets
 
 
 @inline
@@ -46,8 +56,8 @@ def apparent_reflectance(reflectance: f32, roughness: f32, gloss: f32, widening:
 
 @inline
 def water_film(reflectance: f32, cosine: f32) -> f32:
-    """The share of a surface's echo that a film of water leaves, in the polarisation that enters best."""
-    inner = f32(math.sqrt(f32(1) - (f32(1) - cosine * cosine) / (WATER_INDEX * WATER_INDEX)))
-    amplitude = (WATER_INDEX * cosine - inner) / (WATER_INDEX * cosine + inner)
+    """The fraction of a surface's echo that a film of water leaves, in the polarisation that enters best."""
+    refracted_cosine = f32(math.sqrt(f32(1) - (f32(1) - cosine * cosine) / (WATER_INDEX * WATER_INDEX)))
+    amplitude = (WATER_INDEX * cosine - refracted_cosine) / (WATER_INDEX * cosine + refracted_cosine)
     fresnel = amplitude * amplitude
     return (f32(1) - fresnel) * (f32(1) - fresnel) / (f32(1) - min(reflectance, f32(0.99)) * fresnel)

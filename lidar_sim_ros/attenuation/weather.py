@@ -44,21 +44,39 @@ class Sizes(NamedTuple):
 
 
 def rain_sizes(rate: float) -> Sizes:
+    """The drops in a rainfall of `rate` mm/h."""
     return Sizes(8000, 4.1 * rate**-0.21)
 
 
 def snow_sizes(rate: float) -> Sizes:
+    """The flakes in a snowfall of `rate` mm/h of water, as in Kilic et al. 2021."""
     return Sizes(7600 * rate**-0.87, 2.55 * rate**-0.48)
 
 
 def hahner_snow_sizes(rate: float) -> Sizes:
     """Hahner et al. 2022: the sizes of an equivalent rain rate, and as many flakes as make up the snow."""
-    volume_share = rate / (3.6e5 * FALL_SPEED)
+    volume_fraction = rate / (3.6e5 * FALL_SPEED)
     slope = snow_sizes((rate / (0.1461 * FALL_SPEED)) ** 1.5).slope
-    return Sizes(1e9 * volume_share * slope**4 / math.pi, slope)
+    return Sizes(1e9 * volume_fraction * slope**4 / math.pi, slope)
 
 
 class Weather(Settings):
+    """Fog, rain, snow and wet ground. They may be combined; by default the air is clear and the ground dry.
+
+    Args:
+        weather: A preset's name. It gives those of the next four amounts that are not passed.
+        visibility: The meteorological optical range in fog or haze, in metres; inf for neither.
+        rain: The rainfall in mm/h.
+        snow: The snowfall in mm/h of water.
+        wetness: How wet the ground is, from 0 for dry to 1 for soaked. Rain raises it.
+        visibility_spread: The standard deviation of visibility from ray to ray, as a fraction of it.
+        patchiness: The standard deviation of the logarithm of the fog's density; 0 for even fog.
+        wind: The speed at which fog drifts along the world's x axis, in m/s.
+        law: How visibility becomes extinction: `kim`, `kruse` or `huang`.
+        rain_law: How rainfall becomes extinction: `drops`, `linnhoff` or `goodin`.
+        snow_law: Whose model gives the sizes of snowflakes: `kilic` or `hahner`.
+    """
+
     weather: Literal[
         "clear",
         "haze",
@@ -72,29 +90,48 @@ class Weather(Settings):
         "wet",
         "custom",
     ] = setting(
-        "clear", "A preset for `visibility`, `rain`, `snow` and `wetness`; `custom` leaves them as they are."
+        "clear",
+        "A weather preset, which sets `visibility`, `rain`, `snow` and `wetness`; "
+        "`custom` leaves them as they are.",
     )
     visibility: float = setting(
         math.inf,
-        "Meteorological optical range in fog or haze, in metres; inf for none.",
+        "The meteorological optical range in fog or haze, in metres; inf for neither.",
         ge=1,
         allow_inf_nan=True,
     )
-    rain: float = setting(0.0, "Rainfall in mm/h.", ge=0, le=500)
-    snow: float = setting(0.0, "Snowfall in mm/h of water.", ge=0, le=100)
-    wetness: float = setting(0.0, "How full of water the ground's texture is. Rain raises it.", ge=0, le=1)
-    visibility_spread: float = setting(
-        0.1, "Standard deviation of visibility from ray to ray, as a share of it.", ge=0, lt=0.49
+    rain: float = setting(0.0, "The rainfall in mm/h.", ge=0, le=500)
+    snow: float = setting(0.0, "The snowfall in mm/h of water.", ge=0, le=100)
+    wetness: float = setting(
+        0.0, "How wet the ground is, from 0 for dry to 1 for soaked. Rain raises it.", ge=0, le=1
     )
-    patchiness: float = setting(0.15, "Standard deviation of the logarithm of the fog's density.", ge=0, le=1)
-    wind: float = setting(1.5, "The speed at which fog drifts along the world's x, in m/s.", ge=-50, le=50)
+    visibility_spread: float = setting(
+        0.1,
+        "The standard deviation of visibility from ray to ray, as a fraction of the visibility.",
+        ge=0,
+        lt=0.49,
+    )
+    patchiness: float = setting(
+        0.15,
+        "How patchy fog is, as the standard deviation of the logarithm of its density; 0 for even fog.",
+        ge=0,
+        le=1,
+    )
+    wind: float = setting(
+        1.5, "The speed at which fog drifts along the world's x axis, in m/s.", ge=-50, le=50
+    )
     law: Literal["kim", "kruse", "huang"] = setting(
-        "kim", "From visibility to extinction: ln 20 / V with Kim's or Kruse's wavelength term, or 3.316 / V."
+        "kim",
+        "How the visibility V becomes the fog's extinction: as ln 20 / V with Kim's or Kruse's wavelength "
+        "term, or as Huang's 3.316 / V.",
     )
     rain_law: Literal["drops", "linnhoff", "goodin"] = setting(
-        "drops", "From rainfall to extinction: by the drops' sizes, or one of two published fits."
+        "drops",
+        "How rainfall becomes extinction: by the sizes of the drops, or by Linnhoff's or Goodin's fit.",
     )
-    snow_law: Literal["kilic", "hahner"] = setting("kilic", "Whose flake sizes a snowfall has.")
+    snow_law: Literal["kilic", "hahner"] = setting(
+        "kilic", "Whose model gives the sizes of snowflakes: Kilic's or Hahner's."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -103,36 +140,58 @@ class Weather(Settings):
 
     @staticmethod
     def preset(name: str, **changes: Any) -> Weather:
+        """A named weather.
+
+        Args:
+            name: clear, haze, fog, dense_fog, drizzle, rain, heavy_rain, snow, heavy_snow or wet.
+            changes: Any of Weather's other arguments, which take precedence over the preset's.
+        """
         return Weather(**{"weather": name, **changes})
 
     def changed(self, changes: Mapping[str, Any]) -> Weather:
-        """A new preset replaces all the amounts."""
+        """A copy with some settings changed.
+
+        Args:
+            changes: New values by name. Names that are not Weather's are ignored. A new preset under
+                `weather` replaces all four amounts, except those that are given too.
+        """
         replaced = AMOUNTS if changes.get("weather", CUSTOM) != CUSTOM else ()
         kept = {name: value for name, value in self if name not in replaced}
         return Weather.pick({**kept, **changes})
 
     def in_force(self) -> dict[str, Any]:
-        """The preset's name is reported only while its amounts hold, so setting it again changes nothing."""
+        """The settings by name. Setting them one at a time, in any order, gives this weather again.
+
+        For that, `weather` reads `custom` as soon as an amount differs from its preset's.
+        """
         preset = Weather(weather=self.weather)
         is_preset = all(getattr(self, name) == getattr(preset, name) for name in AMOUNTS)
         return dict(self) | {"weather": self.weather if is_preset else CUSTOM}
 
     @property
     def is_clear(self) -> bool:
+        """Whether there is no fog, rain, snow or water on the ground."""
         return self.visibility == math.inf and not (self.rain or self.snow or self.wetness)
 
     @property
     def ground_water(self) -> float:
+        """How wet the ground is, from 0 to 1, with what the rain adds."""
         return min(1.0, max(self.wetness, self.rain / SOAKING_RAIN))
 
     def flakes(self) -> Sizes:
-        return (hahner_snow_sizes if self.snow_law == "hahner" else snow_sizes)(self.snow)
+        """The sizes of the snowflakes. There must be snow."""
+        return hahner_snow_sizes(self.snow) if self.snow_law == "hahner" else snow_sizes(self.snow)
 
     def drops(self) -> Sizes:
+        """The sizes of the raindrops. There must be rain."""
         return rain_sizes(self.rain)
 
     def fog_extinction(self, wavelength_nm: float = 905) -> float:
-        """Per metre, at the mean visibility."""
+        """The extinction by fog or haze, per metre, at the mean visibility.
+
+        Args:
+            wavelength_nm: The laser's wavelength in nanometres.
+        """
         if self.law == "huang":
             return HUANG_CONSTANT / self.visibility
         km = self.visibility * KIM_CONTRAST / MOR_CONTRAST / 1000
@@ -145,7 +204,17 @@ class Weather(Settings):
         return MOR_CONTRAST / self.visibility * (wavelength_nm / 550) ** -exponent
 
     def precipitation_extinction(self) -> float:
-        """Per metre."""
-        fits = {"linnhoff": 7.677e-5 * self.rain, "goodin": 0.01 * self.rain**0.6}
-        rain = (self.rain > TRACE) and fits.get(self.rain_law, self.drops().extinction())
-        return rain + ((self.snow > TRACE) and self.flakes().extinction())
+        """The extinction by rain and snow together, per metre."""
+        extinction = 0.0
+        if self.rain > TRACE:
+            extinction += self._rain_extinction()
+        if self.snow > TRACE:
+            extinction += self.flakes().extinction()
+        return extinction
+
+    def _rain_extinction(self) -> float:
+        if self.rain_law == "linnhoff":
+            return 7.677e-5 * self.rain
+        if self.rain_law == "goodin":
+            return 0.01 * self.rain**0.6
+        return self.drops().extinction()

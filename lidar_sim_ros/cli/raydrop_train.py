@@ -13,8 +13,14 @@ from lidar_sim_ros.raydrop.options import MODEL, TrainingSettings
 def train(
     data: Annotated[Path, data_argument("Real scans")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The run's folder. The same command resumes it.")
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            help="The folder for the run's model and checkpoint. The same command resumes the run.",
+        ),
     ],
+    *,
     topic: Topic = "",
     **values: Any,
 ) -> None:
@@ -24,7 +30,7 @@ def train(
     from lidar_sim_ros.raydrop.learning.training import SAMPLES, Trainer
 
     trainer = Trainer(load_images(data, topic), output, settings)
-    with progress_bar(disable=not trainer.team.leads) as progress:
+    with progress_bar(disable=not trainer.group.is_leader) as progress:
         task = progress.add_task("Images seen", total=trainer.total_images, completed=trainer.gan.images_seen)
         for images_seen, losses, score in trainer.train():
             progress.update(task, completed=images_seen)
@@ -35,5 +41,5 @@ def train(
                     highlight=False,
                     soft_wrap=True,
                 )
-    if trainer.team.leads:
+    if trainer.group.is_leader:
         typer.echo(f"model: {output / MODEL}\npictures: {output / SAMPLES}")

@@ -1,5 +1,6 @@
-"""Where a scan's arrays live: in the host's memory, or on a CUDA card."""
+"""Where a scan's arrays live: in the host's memory, or on a CUDA GPU."""
 
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -9,21 +10,25 @@ import numpy as np
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import keyed_by_sources
-from lidar_sim_ros.core.errors import InputError
 
-BLOCK = 128  # threads
+THREADS_PER_BLOCK = 128
 
 
 class Device:
-    """The host. `xp` makes its arrays."""
+    """The host: the CPU and its memory.
+
+    Attributes:
+        xp: The module that makes this device's arrays: numpy, or CuPy on a GPU.
+    """
 
     xp: Any = np
 
     def constant(self, array: Array) -> Array:
-        """A host array for use here. It must not change afterwards."""
+        """Make a host array usable on this device. The array must not change afterwards."""
         return array
 
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
+        """Bring arrays of this device to the host."""
         return list(arrays)
 
     def __reduce__(self) -> str:
@@ -35,47 +40,64 @@ HOST = Device()
 
 
 class Gpu(Device):
-    """CuPy owns the memory and numba-cuda runs the kernels, all on the default stream."""
+    """A CUDA GPU. CuPy owns the memory and numba-cuda runs the kernels, all on the default stream.
 
-    def __init__(self, xp: Any, expose: Callable[[Array], Any]) -> None:
-        """`expose` wraps one of `xp`'s arrays as a kernel's argument."""
-        self.xp, self._expose = xp, expose
-        self._copies: dict[int, Array] = {}
+    Args:
+        xp: CuPy, or a module that behaves like it.
+        as_argument: Wraps one of `xp`'s arrays so that a kernel can take it.
+    """
+
+    def __init__(self, xp: Any, as_argument: Callable[[Array], Any]) -> None:
+        self.xp = xp
+        self._as_argument = as_argument
+        self._uploaded: dict[int, Array] = {}  # by the id of the host array
 
     def __deepcopy__(self, _: dict) -> "Gpu":
         return self
 
     def __reduce__(self) -> str:
-        raise InputError("a GPU cannot be pickled: set `device` from choose_device in the other process")
+        raise TypeError("a GPU cannot be pickled: set `device` from choose_device in the other process")
 
     def constant(self, array: Array) -> Array:
-        if id(array) not in self._copies:
-            self._copies[id(array)] = self.xp.array(array)
-            weakref.finalize(array, self._copies.pop, id(array))
-        return self._copies[id(array)]
+        """Upload a host array once, and keep the copy for as long as the array lives."""
+        if id(array) not in self._uploaded:
+            self._uploaded[id(array)] = self.xp.array(array)
+            weakref.finalize(array, self._uploaded.pop, id(array))
+        return self._uploaded[id(array)]
 
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
-        """All in one copy."""
-        order = sorted(range(len(arrays)), key=lambda k: -arrays[k].itemsize)  # so that each is aligned
+        """Download all the arrays in one transfer."""
+        # With the widest elements first, every array starts at an aligned offset.
+        order = sorted(range(len(arrays)), key=lambda k: -arrays[k].itemsize)
         raw = self.xp.concatenate([arrays[k].ravel().view(np.uint8) for k in order]).get()
-        parts = dict(zip(order, np.split(raw, np.cumsum([arrays[k].nbytes for k in order])), strict=False))
+        ends = np.cumsum([arrays[k].nbytes for k in order])
+        parts = dict(zip(order, np.split(raw, ends), strict=False))
         return [parts[k].view(like.dtype).reshape(like.shape) for k, like in enumerate(arrays)]
 
     def launch(self, function: Callable[..., None], threads: int, *arguments: Any) -> None:
-        """Host arrays among the arguments, also within tuples, go up as constants."""
+        """Run a CUDA kernel.
+
+        Args:
+            function: The kernel as a plain function. It is compiled at its first launch.
+            threads: The least number of threads to start. The kernel must ignore the spare ones.
+            arguments: The kernel's arguments. Host arrays, also within tuples, are uploaded as constants.
+        """
         if threads:
-            self._start(function, -(-threads // BLOCK), min(threads, BLOCK), self._exposed(arguments))
+            blocks = math.ceil(threads / THREADS_PER_BLOCK)
+            self._start(function, blocks, min(threads, THREADS_PER_BLOCK), self._for_kernel(arguments))
 
     def _start(self, function: Callable[..., None], blocks: int, threads: int, arguments: tuple) -> None:
         _compiled(function)[blocks, threads](*arguments)
 
-    def _exposed(self, value: Any) -> Any:
+    def _for_kernel(self, value: Any) -> Any:
         if isinstance(value, tuple):
-            parts = tuple(map(self._exposed, value))
+            parts = tuple(map(self._for_kernel, value))
             return value._make(parts) if hasattr(value, "_make") else parts
         if isinstance(value, self.xp.ndarray):
-            return self._expose(value)
-        return self._expose(self.constant(value)) if isinstance(value, np.ndarray) else value
+            return self._as_argument(value)
+        if isinstance(value, np.ndarray):
+            return self._as_argument(self.constant(value))
+        return value
 
 
 @cache

@@ -1,59 +1,75 @@
-"""How Numba kernels are compiled, cached and spread over the cores."""
+"""How Numba kernels are compiled and cached on disk."""
 
 import hashlib
 import logging
-import os
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numba
-import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
+_log = logging.getLogger(__name__)
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (lidar_sim_ros[\w.]*) import", re.MULTILINE)
 
-# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise it hands each scan's
-# arrays back to the system, and fetching them again takes a fifth of the time.
-np.empty(30 * 2**20, np.uint8)
-
-# A helper that is compiled into each kernel that calls it, and stays callable from Python.
+# Decorates a helper that is compiled into each kernel that calls it, and stays callable from Python.
 inline = register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that releases the GIL, and cache it on disk."""
-    compiled = numba.njit(error_model="numpy", nogil=True)(keyed_by_sources(function))
+    jit = partial(numba.njit, keyed_by_sources(function), error_model="numpy", nogil=True)
     try:
-        compiled._cache = _Cache(function)
+        compiled = jit(cache=True)
     except RuntimeError:
-        _cannot_cache("no folder for them can be written")
+        _warn_uncached("no folder for them can be written")
+        return jit()
+    _tolerate_failed_saves(compiled)
     return compiled
 
 
-class _Cache(FunctionCache):
-    """Numba's own lets a full disk end the program."""
+def _tolerate_failed_saves(compiled: Any) -> None:
+    """Turn a full disk into a warning. Numba itself lets the error end the program.
 
-    def save_overload(self, *entry: Any) -> None:
+    This is the only use of Numba's private API. If a release changes it, the public cache works on unguarded.
+    """
+
+    def save_or_warn(*arguments: Any, **keywords: Any) -> Any:
         try:
-            super().save_overload(*entry)
+            return save(*arguments, **keywords)
         except OSError as error:
-            _cannot_cache(str(error.strerror).lower())
+            _warn_uncached(str(error.strerror).lower())
+            return None
+
+    try:
+        save = compiled._cache.save_overload
+        compiled._cache.save_overload = save_or_warn
+    except (AttributeError, TypeError):
+        _warn_unguarded()
+
+
+@cache  # warns once, not for each kernel
+def _warn_uncached(cause: str) -> None:
+    _log.warning("kernels will compile at each start (%s): set NUMBA_CACHE_DIR", cause)
 
 
 @cache
-def _cannot_cache(cause: str) -> None:
-    logging.getLogger(__name__).warning("kernels will compile at each start (%s): set NUMBA_CACHE_DIR", cause)
+def _warn_unguarded() -> None:
+    _log.warning(
+        "Numba %s has changed its cache: kernels still work, but a full disk will stop their compilation",
+        numba.__version__,
+    )
 
 
 def keyed_by_sources(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Numba names the cache after the function and watches only its file, not the helpers' files."""
+    """Add a digest of all its sources to a function's name, after which Numba names the cache.
+
+    Numba itself watches only the function's own file, and would miss a change to a helper in another.
+    """
     function.__qualname__ += "_" + source_digest(function.__module__)
     return function
 
@@ -62,45 +78,27 @@ def keyed_by_sources(function: Callable[..., Any]) -> Callable[..., Any]:
 def source_digest(module: str, root: Path = _ROOT) -> str:
     """A digest of a module of this package and of all the package's modules that it imports."""
     sources: dict[str, str] = {}
-    todo = [module]
-    while todo:
-        name = todo.pop()
+    pending = [module]
+    while pending:
+        name = pending.pop()
         if name not in sources:
             sources[name] = root.joinpath(*name.split(".")).with_suffix(".py").read_text("utf-8")
-            todo += _IMPORT.findall(sources[name])
+            pending += _IMPORT.findall(sources[name])
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
 
 
 class _CompileNotice(event.Listener):
-    said = False
+    """Tells the user once why the first run is slow."""
+
+    logged = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("lidar_sim_ros"):
-            self.said = True
-            logging.getLogger(__name__).info(
-                "compiling kernels for this CPU; only the first run waits for this"
-            )
+        if not self.logged and started.data["dispatcher"].py_func.__module__.startswith("lidar_sim_ros"):
+            self.logged = True
+            _log.info("compiling kernels for this CPU; only the first run waits for this")
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
 event.register("numba:compile", _CompileNotice())
-
-
-@cache
-def _pool(process: int, workers: int) -> ThreadPoolExecutor:
-    """Keyed by process, since a forked child inherits a pool but not its threads."""
-    return ThreadPoolExecutor(workers, "lidar_sim")
-
-
-def in_parallel(work: Callable[[int, int], None], threads: int) -> None:
-    """Call work(share, shares) for each share, one a thread. 0 threads means all cores."""
-    shares = threads or numba.config.NUMBA_NUM_THREADS
-    others = [_pool(os.getpid(), shares - 1).submit(work, share, shares) for share in range(1, shares)]
-    try:
-        work(0, shares)
-    finally:
-        wait(others)  # they hold raw pointers into the caller's arrays
-    for other in others:
-        other.result()

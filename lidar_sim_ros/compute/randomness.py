@@ -7,7 +7,6 @@ from statistics import NormalDist
 import numpy as np
 
 from lidar_sim_ros.compute.kernels import inline
-from lidar_sim_ros.core.errors import InputError
 
 _U = np.uint64
 QUANTILES = 4096
@@ -17,6 +16,8 @@ NORMAL = np.array([NormalDist().inv_cdf((i + 0.5) / QUANTILES) for i in range(QU
 
 
 class Stream(enum.IntEnum):
+    """What a draw is for. Different streams are independent."""
+
     DETECTION = 1
     RAY_DROP = 2
     SURFACE = 3
@@ -25,11 +26,9 @@ class Stream(enum.IntEnum):
 
 
 def stream_key(seed: int, frame: int, stream: Stream) -> np.uint64:
-    if seed < 0 or frame < 0:
-        raise InputError(f"seed and frame must not be negative, but are {seed} and {frame}")
-    return _U(
-        int.from_bytes(hashlib.blake2b(b"%d %d %d" % (seed, frame, stream), digest_size=8).digest(), "little")
-    )
+    """The key of all draws of one stream in one sweep."""
+    digest = hashlib.blake2b(b"%d %d %d" % (seed, frame, stream), digest_size=8).digest()
+    return _U(int.from_bytes(digest, "little"))
 
 
 @inline
@@ -49,5 +48,5 @@ def uniform(bits: np.uint64) -> np.float32:
 
 @inline
 def quantile(bits: np.uint64, which: int) -> np.uint64:
-    """One of five indices below QUANTILES. The first three are independent of `uniform`."""
+    """An index below QUANTILES. `which` is 0 to 4; those of 0 to 2 are independent of `uniform(bits)`."""
     return (bits >> _U(12 * which)) & _U(QUANTILES - 1)

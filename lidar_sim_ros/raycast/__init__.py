@@ -1,1 +1,1 @@
-"""The geometric stage: the BVH, one triangle test, and the walks that use them."""
+"""The geometric stage: the BVH, one triangle test, and the traversals that use them."""

@@ -16,43 +16,64 @@ from lidar_sim_ros.compute.simd.lanes import N
 from lidar_sim_ros.compute.simd.pointers import Ptr, aligned_rows, as_ints, at, load, read3, store, store3
 from lidar_sim_ros.compute.simd.vectors import BIG, ONE, ZERO, add, f32, max3, min3, sub
 
-CENTRE, HALF, LINK, NODE_ROWS = 0, 3, 6, 7
-NODE = NODE_ROWS * N
-BINS = 16
-ITEM_BIAS = 0x00800000  # keeps an item's number, which rides among floats, from reading as a denormal
+# The first row of each part of a node.
+CENTRE = 0
+HALF = 3
+LINK = 6
+NODE_ROWS = 7
+NODE = NODE_ROWS * N  # floats
+
+BINS = 16  # along each axis; the planes between them are the candidate splits
+ITEM_BIAS = 0x00800000  # an item's number is stored among floats; this keeps it from reading as a denormal
+
+# The rows of the builder's scratch. `_split` uses all before CHILD_BOXES.
+CHILD_BOXES = 64
+CHILD_STARTS = 72
+CHILD_ENDS = 73
+SCRATCH_ROWS = 80
 
 
 class Tree(NamedTuple):
-    nodes: Array
-    spans: Array  # each leaf's start and end in `order`
-    order: Array  # the items' numbers
+    nodes: Array  # nodes x NODE float32
+    spans: Array  # leaves x 2 int32: each leaf's start and end in `order`
+    order: Array  # items int32: the items' numbers, leaf by leaf
     depth: int
 
 
 def build_tree(boxes: Array, leaf_size: int) -> Tree:
-    """Build over rows made by `set_box`, which are reordered in place."""
-    room = max(1, len(boxes))  # pages that are never touched cost nothing
-    nodes, spans = np.empty((room, NODE), f32), np.empty((room, 2), np.int32)
-    node_count, leaf_count, depth = _build(boxes, leaf_size, nodes, spans, np.empty(80 * N, f32))
-    kept = aligned_rows(node_count * NODE_ROWS).reshape(node_count, NODE)
-    kept[:] = nodes[:node_count]
-    return Tree(kept, spans[:leaf_count], boxes.view(np.int32)[:, 3] - ITEM_BIAS, depth)
+    """Build a tree.
+
+    Args:
+        boxes: Items x 8 float32, each row made by `set_box`. They are reordered in place.
+        leaf_size: The most items in one leaf.
+    """
+    capacity = max(1, len(boxes))  # pages that are never touched cost nothing
+    nodes = np.empty((capacity, NODE), f32)
+    spans = np.empty((capacity, 2), np.int32)
+    node_count, leaf_count, depth = _build(boxes, leaf_size, nodes, spans, np.empty(SCRATCH_ROWS * N, f32))
+    used_nodes = aligned_rows(node_count * NODE_ROWS).reshape(node_count, NODE)
+    used_nodes[:] = nodes[:node_count]
+    order = boxes.view(np.int32)[:, 3] - ITEM_BIAS
+    return Tree(used_nodes, spans[:leaf_count], order, depth)
 
 
 def stack_size(depth: int) -> int:
-    """The most entries that a depth-first walk holds: each level leaves seven siblings waiting."""
+    """The most entries that a depth-first traversal holds: each level leaves seven siblings waiting."""
     return (N - 1) * depth + 1
 
 
 @inline
 def set_box(box: Ptr, item: int, low: tuple, high: tuple) -> None:
+    """Write an item's number and the two corners of its box in the builder's layout."""
     box[0], box[1], box[2] = low
-    box[4], box[5], box[6], box[7] = -high[0], -high[1], -high[2], ZERO
+    box[4], box[5], box[6] = -high[0], -high[1], -high[2]
+    box[7] = ZERO
     as_ints(box)[3] = item + ITEM_BIAS
 
 
 @inline
 def _area(box: Ptr) -> float:
+    """Half the surface area."""
     x, y, z = add(read3(box, 0, 1), read3(box, 4, 1))
     return x * y + y * z + z * x
 
@@ -68,41 +89,61 @@ def _enclose(boxes: Ptr, start: int, end: int, out: Ptr) -> None:
 
 @inline
 def _bin(box: Ptr, axis: int, low: tuple, per_metre: tuple) -> int:
+    """The bin of a box's centre. `low` and `per_metre` are for twice the centre."""
     return int((box[axis] - box[axis + 4] - low[axis]) * per_metre[axis])
 
 
 @inline
 def _cheapest_plane(bins: Ptr, count: Ptr, total: int, leaf_size: int, work: Ptr) -> tuple[int, int]:
     """The axis, or -1 if no plane separates anything, and the first bin beyond the plane."""
-    box, beyond = work, at(work, N)
-    best, best_axis, cut = np.inf, -1, 0
+    union = work
+    cost_beyond = at(work, N)
+    best_cost = np.inf
+    best_axis = -1
+    best_plane = 0
     for axis in range(3):
+        # The backward pass prices what lies beyond each plane, and the forward pass adds what lies before it.
         for forward in (False, True):
-            store(box, 0, BIG)
+            store(union, 0, BIG)
             items = 0
             for step in range(1, BINS):
-                plane, j = (step, step - 1) if forward else (BINS - step, BINS - step)
-                store(box, 0, min(load(box, 0), load(bins, axis * BINS + j)))
-                items += count[axis * BINS + j]
-                cost = _area(box) * np.ceil(items / leaf_size)
+                plane = step if forward else BINS - step
+                j = axis * BINS + (plane - 1 if forward else plane)
+                store(union, 0, min(load(union, 0), load(bins, j)))
+                items += count[j]
+                cost = _area(union) * np.ceil(items / leaf_size)
                 if not forward:
-                    beyond[plane] = cost
-                elif 0 < items < total and cost + beyond[plane] < best:
-                    best, best_axis, cut = cost + beyond[plane], axis, plane
-    return best_axis, cut
+                    cost_beyond[plane] = cost
+                elif 0 < items < total and cost + cost_beyond[plane] < best_cost:
+                    best_cost = cost + cost_beyond[plane]
+                    best_axis = axis
+                    best_plane = plane
+    return best_axis, best_plane
+
+
+@inline
+def _bin_layout(boxes: Ptr, start: int, end: int) -> tuple[tuple, tuple]:
+    """Where the bins start on each axis, and how many there are to a metre."""
+    low = BIG, BIG, BIG
+    high = -BIG, -BIG, -BIG
+    for i in range(start, end):
+        twice_centre = sub(read3(boxes, N * i, 1), read3(boxes, N * i + 4, 1))
+        low = min3(low, twice_centre)
+        high = max3(high, twice_centre)
+    size = add(sub(high, low), (f32(1e-4), f32(1e-4), f32(1e-4)))
+    top = f32(BINS - 0.01)
+    return low, (top / size[0], top / size[1], top / size[2])
 
 
 @kernel
 def _split(items: Array, start: int, end: int, leaf_size: int, scratch: Array) -> int:
     """Partition items[start:end] at the cheapest plane; return where the second part starts."""
-    boxes, bins, work = at(items, 0), at(scratch, 0), at(scratch, 3 * BINS * N)
+    boxes = at(items, 0)
+    bins = at(scratch, 0)
+    work = at(scratch, 3 * BINS * N)
     count = as_ints(at(work, N + BINS))
-    low, high = (BIG, BIG, BIG), (-BIG, -BIG, -BIG)
-    for i in range(start, end):
-        twice_centre = sub(read3(boxes, N * i, 1), read3(boxes, N * i + 4, 1))
-        low, high = min3(low, twice_centre), max3(high, twice_centre)
-    size, top = add(sub(high, low), (f32(1e-4), f32(1e-4), f32(1e-4))), f32(BINS - 0.01)
-    per_metre = top / size[0], top / size[1], top / size[2]
+
+    low, per_metre = _bin_layout(boxes, start, end)
     for j in range(3 * BINS):
         store(bins, j, BIG)
         count[j] = 0
@@ -111,12 +152,14 @@ def _split(items: Array, start: int, end: int, leaf_size: int, scratch: Array) -
             j = axis * BINS + _bin(at(boxes, N * i), axis, low, per_metre)
             store(bins, j, min(load(bins, j), load(boxes, i)))
             count[j] += 1
-    axis, cut = _cheapest_plane(bins, count, end - start, leaf_size, work)
+
+    axis, plane = _cheapest_plane(bins, count, end - start, leaf_size, work)
     if axis < 0:
         return (start + end) // 2
     middle = start
-    for i in range(start, end):
-        goes_first, box = _bin(at(boxes, N * i), axis, low, per_metre) < cut, load(boxes, i)
+    for i in range(start, end):  # swapping every box avoids a branch that cannot be predicted
+        goes_first = _bin(at(boxes, N * i), axis, low, per_metre) < plane
+        box = load(boxes, i)
         store(boxes, i, load(boxes, middle))
         store(boxes, middle, box)
         middle += goes_first
@@ -130,43 +173,65 @@ def _write_bounds(node: Ptr, boxes: Ptr, children: int) -> None:
     store(as_ints(node), LINK, 0)
     for child in range(children):
         for axis in range(3):
-            low, high = boxes[N * child + axis], -boxes[N * child + axis + 4]
+            low = boxes[N * child + axis]
+            high = -boxes[N * child + axis + 4]
             node[N * (CENTRE + axis) + child] = (low + high) / 2
             node[N * (HALF + axis) + child] = (high - low) / 2 + 2e-7 * (abs(low) + abs(high))
+
+
+@inline
+def _largest_child(boxes: Ptr, start: Ptr, end: Ptr, children: int, unsplit: int) -> int:
+    """The child with the largest area among those with more than `unsplit` items, or -1."""
+    largest = -1
+    largest_area = -1.0
+    for child in range(children):
+        if end[child] - start[child] > unsplit and _area(at(boxes, N * child)) > largest_area:
+            largest = child
+            largest_area = _area(at(boxes, N * child))
+    return largest
 
 
 @kernel
 def _build(items: Array, leaf_size: int, nodes: Array, leaves: Array, scratch: Array) -> tuple[int, int, int]:
     """Fill `nodes` and `leaves`; return both counts and the depth."""
-    boxes, start, end = at(scratch, 64 * N), as_ints(at(scratch, 72 * N)), as_ints(at(scratch, 73 * N))
-    todo, node_count, leaf_count, deepest = [(0, 0, len(items), 1)], 1, 0, 1
-    while todo:
-        index, start[0], end[0], depth = todo.pop()
+    boxes = at(scratch, CHILD_BOXES * N)
+    start = as_ints(at(scratch, CHILD_STARTS * N))
+    end = as_ints(at(scratch, CHILD_ENDS * N))
+    node_count = 1
+    leaf_count = 0
+    deepest = 1
+    pending = [(0, 0, len(items), 1)]
+    while pending:
+        index, start[0], end[0], depth = pending.pop()
+        deepest = max(deepest, depth)
+
+        # Start with one child that holds everything, and split the largest until there are eight.
         _enclose(at(items, 0), start[0], end[0], boxes)
+        children = min(1, len(items))
         # Subtrees that fit one node are left whole, which keeps the bottom nodes full.
-        whole = leaf_size * (1 if end[0] - start[0] <= 14 * leaf_size else 7)
-        children, deepest = min(1, len(items)), max(deepest, depth)
+        unsplit = leaf_size * (1 if end[0] - start[0] <= 14 * leaf_size else 7)
         while children < N:
-            pick, largest = -1, -1.0
-            for c in range(children):
-                if end[c] - start[c] > whole and _area(at(boxes, N * c)) > largest:
-                    pick, largest = c, _area(at(boxes, N * c))
-            if pick < 0:
+            largest = _largest_child(boxes, start, end, children, unsplit)
+            if largest < 0:
                 break
-            middle = _split(items, np.int64(start[pick]), np.int64(end[pick]), leaf_size, scratch)
-            start[children], end[children], end[pick] = middle, end[pick], middle
-            for c in (pick, children):
-                _enclose(at(items, 0), start[c], end[c], at(boxes, N * c))
+            middle = _split(items, np.int64(start[largest]), np.int64(end[largest]), leaf_size, scratch)
+            start[children] = middle
+            end[children] = end[largest]
+            end[largest] = middle
+            for child in (largest, children):
+                _enclose(at(items, 0), start[child], end[child], at(boxes, N * child))
             children += 1
+
         node = at(nodes, index * NODE)
         _write_bounds(node, boxes, children)
-        for c in range(children):
-            if end[c] - start[c] > leaf_size:
-                as_ints(node)[N * LINK + c] = node_count
-                todo.append((node_count, np.int64(start[c]), np.int64(end[c]), depth + 1))  # type: ignore[arg-type]
+        for child in range(children):
+            if end[child] - start[child] > leaf_size:
+                as_ints(node)[N * LINK + child] = node_count
+                pending.append((node_count, np.int64(start[child]), np.int64(end[child]), depth + 1))  # type: ignore[arg-type]
                 node_count += 1
             else:
-                as_ints(node)[N * LINK + c] = ~leaf_count
-                leaves[leaf_count, 0], leaves[leaf_count, 1] = start[c], end[c]
+                as_ints(node)[N * LINK + child] = ~leaf_count
+                leaves[leaf_count, 0] = start[child]
+                leaves[leaf_count, 1] = end[child]
                 leaf_count += 1
     return node_count, leaf_count, deepest

@@ -4,7 +4,7 @@ A leaf is ten rows for up to eight triangles: nine of corners, then the material
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,17 +18,19 @@ from lidar_sim_ros.raycast.bvh import build_tree, set_box
 from lidar_sim_ros.raycast.subdivide import local_pieces
 from lidar_sim_ros.scene.mesh import Mesh
 
-MATERIAL, LEAF_ROWS = 9, 10
-LEAF = LEAF_ROWS * N
+MATERIAL = 9  # the row of a leaf that holds the materials
+LEAF_ROWS = 10
+LEAF = LEAF_ROWS * N  # floats
 
 
-class MeshTree(NamedTuple):
-    nodes: Array
-    leaves: Array
-    addresses: tuple[int, int]  # of those two
+@dataclass(frozen=True, eq=False)
+class MeshTree:
+    nodes: Array  # nodes x NODE float32
+    leaves: Array  # (leaves x LEAF_ROWS) x 8 float32
+    addresses: tuple[int, int]  # of those two arrays
     depth: int
-    origin: Array  # of the tree's coordinates, in the mesh's
-    bounds: Array  # lowest and highest corner, in the tree's coordinates
+    origin: Array  # 3 float64: the origin of the tree's coordinates, in the mesh's
+    bounds: Array  # 2 x 3 float64: the lowest and highest corner, in the tree's coordinates
 
 
 _built: "WeakKeyDictionary[Mesh, list[MeshTree]]" = WeakKeyDictionary()
@@ -43,7 +45,9 @@ def mesh_trees(mesh: Mesh) -> list[MeshTree]:
 
 
 def _build(origin: Array, triangles: Array, materials: Array) -> MeshTree | None:
-    triangles.flags.writeable = materials.flags.writeable = False  # one array type, so one compilation
+    # Some come read-only. Making them all so gives one array type, and so one compilation.
+    triangles.flags.writeable = False
+    materials.flags.writeable = False
     boxes = np.empty((len(triangles), N), np.float32)
     boxes = boxes[: _box_triangles(triangles, boxes)]
     if not len(boxes):
@@ -52,24 +56,26 @@ def _build(origin: Array, triangles: Array, materials: Array) -> MeshTree | None
     tree = build_tree(boxes, N)
     leaves = aligned_rows(len(tree.spans) * LEAF_ROWS)
     _pack_leaves(triangles, materials, tree.order, tree.spans, leaves)
-    return MeshTree(
-        tree.nodes, leaves, (tree.nodes.ctypes.data, leaves.ctypes.data), tree.depth, origin, bounds
-    )
+    addresses = tree.nodes.ctypes.data, leaves.ctypes.data
+    return MeshTree(tree.nodes, leaves, addresses, tree.depth, origin, bounds)
 
 
 @inline
 def _corner(corners: Ptr, k: int) -> Vec3:
+    """Corner `k` as float64."""
     return scale(read3(corners, 3 * k, 1), np.float64(1))
 
 
 @kernel
 def _box_triangles(triangles: Array, boxes: Array) -> int:
-    """Box the triangles that are wider than their corners' rounding; the rest have no true plane."""
+    """Write a box for each triangle and return their number, leaving out those too thin to have a plane."""
     count = 0
     for i in range(len(triangles)):
         corners = at(triangles, 9 * i)
         a, b, c = _corner(corners, 0), _corner(corners, 1), _corner(corners, 2)
-        low, high, normal = min3(min3(a, b), c), max3(max3(a, b), c), cross(sub(b, a), sub(c, b))
+        low = min3(min3(a, b), c)
+        high = max3(max3(a, b), c)
+        normal = cross(sub(b, a), sub(c, b))
         rounding = 2.5e-7 * max(most(abs3(low)), most(abs3(high)))
         if math.sqrt(dot(normal, normal)) > rounding * most(sub(high, low)):
             set_box(at(boxes, N * count), i, low, high)

@@ -8,7 +8,7 @@ from pydantic import field_validator
 
 from lidar_sim_ros.core.settings import Settings, setting
 
-# Gauss-Hermite points, in units of root 3 standard deviations, with their shares of a Gaussian beam.
+# Gauss-Hermite points, in units of root 3 standard deviations, with their fractions of the beam's power.
 _PATTERNS = {
     1: [(0, 0, 1.0)],
     5: [(0, 0, 1 / 3), (1, 0, 1 / 6), (-1, 0, 1 / 6), (0, 1, 1 / 6), (0, -1, 1 / 6)],
@@ -18,8 +18,17 @@ _STEP = 3**0.5 / (2 * math.sqrt(2 * math.log(2)))  # of the full width at half m
 
 
 class Optics(Settings):
+    """The optical effects that the raycaster simulates. Each costs further rays, so all are off by default.
+
+    Args:
+        beam_rays: The number of rays cast for each beam: 1, 5 or 9.
+        glass: Whether beams pass through glass and are mirrored by it.
+    """
+
     beam_rays: Literal[1, 5, 9] = setting(
-        1, "Rays cast for each beam. More give mixed edge points and partial hits, and cost as many casts."
+        1,
+        "The number of rays cast for each beam. More rays give mixed points at edges and partial hits, "
+        "and each costs as much as a whole cast.",
     )
     glass: bool = setting(False, "Let beams pass through glass, and be mirrored by it.")
 
@@ -29,6 +38,13 @@ class Optics(Settings):
         return int(value) if isinstance(value, str) and value.isdigit() else value
 
     def beam(self, divergence_mrad: tuple[float, float]) -> list[tuple[float, float, float]]:
-        """Each ray's angles left and up in radians, and its share of the power. The centre is first."""
+        """The rays that stand for one beam, the central one first.
+
+        Args:
+            divergence_mrad: The beam's horizontal and vertical full width at half maximum, in milliradians.
+
+        Returns:
+            For each ray, its angles to the left and up in radians, and its fraction of the beam's power.
+        """
         across, up = (_STEP * width / 1000 for width in divergence_mrad)
-        return [(x * across, y * up, share) for x, y, share in _PATTERNS[self.beam_rays]]
+        return [(x * across, y * up, fraction) for x, y, fraction in _PATTERNS[self.beam_rays]]

@@ -1,51 +1,72 @@
-"""The first stage: where each beam meets the scene."""
+"""The first stage: where each beam hits the scene."""
 
 import threading
-from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.compute.device import HOST, Device, Gpu
+from lidar_sim_ros.compute.caches import HasCache, cached_per_object
+from lidar_sim_ros.compute.device import HOST, Device
+from lidar_sim_ros.compute.memory import reuse_freed_memory
 from lidar_sim_ros.core.attributes import Checked, whole_number
 from lidar_sim_ros.core.checks import finite_array
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.labels import Label
 from lidar_sim_ros.core.poses import checked_pose
-from lidar_sim_ros.core.scan import Rays, Scan, empty_echoes, empty_hits
-from lidar_sim_ros.raycast.findings import Findings, Outcome
-from lidar_sim_ros.raycast.host_walks import HostWalks
+from lidar_sim_ros.core.scan import Hits, Rays, Scan, empty_echoes, empty_hits
+from lidar_sim_ros.raycast.backend import backend_for
+from lidar_sim_ros.raycast.hit_resolution import HitContext, IdealReturns
 from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raycast.single_ray import Limits
-from lidar_sim_ros.raycast.world import Layer, Motion, World
-from lidar_sim_ros.scene.materials import MAX_MATERIALS, MIRROR_LIKE
+from lidar_sim_ros.raycast.query import Layer, Limits, Motion, Query
+from lidar_sim_ros.raycast.world import InstanceTable, World
+from lidar_sim_ros.scene.materials import MAX_MATERIALS, MIRROR_LIKE, MaterialTable
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.sensor import Sensor
 
-if TYPE_CHECKING:
-    from lidar_sim_ros.raycast.gpu_traversal import GpuTraversal
-
-T = TypeVar("T")
 PATCH_COLUMNS = 300  # at least this many rays of a turn have their patch worked out
+GLASS_LAYERS = 2  # of hits: what lies behind a pane, and what the pane mirrors
 
 
-class _Prepared(NamedTuple):
-    """What a cast works with. It is replaced and never changed, so that threads can cast at once."""
+class _WorldCache:
+    """The latest World. It is replaced and never changed, so that threads can cast at once."""
 
-    walks: "HostWalks | GpuTraversal"
-    limits: Limits
-    beam: list[tuple[Sensor, float]]  # the rays that stand for a beam, each with its share of the power
-    world: World
+    _instances: InstanceTable
+    _world: World
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._instances_key: tuple = ()
+        self._world_key: tuple = ()
+
+    def world(self, scene: Scene, ignore: Collection[str], period: float) -> World:
+        with self._lock:
+            instances_key = scene, scene.structure, ignore
+            if instances_key != self._instances_key:
+                self._instances = InstanceTable(scene, ignore)
+                self._instances_key = instances_key
+            world_key = self._instances, scene.revision, period
+            if world_key != self._world_key:
+                self._world = self._instances.transformed(scene.transforms, period)
+                self._world_key = world_key
+            return self._world
 
 
-class Raycaster:
-    """Casts a sensor's rays into a scene. Each argument is an attribute too, and may be replaced.
+class Raycaster(HasCache[_WorldCache]):
+    """Casts a sensor's rays into a scene.
 
-    `ignore` names objects of the scene that rays pass through, such as the sensor's own housing. `threads`
-    of 0 means all cores. With a card as `device`, the scans stay on it.
+    Each argument is an attribute too, and may be replaced between casts. Raycasters are cheap: they all
+    share one tree for each mesh, so give each sensor its own.
+
+    Args:
+        scene: What the rays hit. The next cast sees any change to it.
+        sensor: The sensor whose rays are cast.
+        optics: Beam width and glass. By default a beam is one ray, and glass is opaque.
+        ignore: The names of objects that rays pass through, such as the sensor's own housing.
+        threads: The number of CPU threads; 0 for all cores. It never changes a result.
+        device: Where to cast, from `choose_device`. On a GPU, the scans stay there until `Scan.on_host()`.
     """
 
     scene = Checked[Scene](Scene, "a Scene, such as Scene.load(path)")
@@ -64,17 +85,22 @@ class Raycaster:
         threads: int = 0,
         device: Device = HOST,
     ) -> None:
+        super().__init__()
         self.scene = scene
         self.sensor = sensor
         self.optics = optics
         self.ignore = ignore
         self.threads = threads
         self.device = device
-        self._forget()
-        self._prepare(0)  # builds the meshes' trees now, and not within the first scan
+        reuse_freed_memory()
+        self._world()  # builds the meshes' trees now, and not within the first scan
+
+    def _empty_cache(self) -> _WorldCache:
+        return _WorldCache()
 
     @property
     def ignore(self) -> Collection[str]:
+        """The names of the objects that rays pass through."""
         return self._ignore
 
     @ignore.setter
@@ -84,55 +110,6 @@ class Raycaster:
             raise unknown("object to ignore", min(map(str, typos)), self.scene.objects)
         self._ignore = chosen
 
-    def __getstate__(self) -> dict[str, Any]:
-        """What was prepared holds raw addresses, which mean nothing to a copy."""
-        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_cache")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._forget()
-
-    def _forget(self) -> None:
-        self._lock = threading.Lock()
-        self._cache: dict[str, tuple[tuple, Any]] = {}
-
-    def _cached(self, name: str, key: tuple, make: Callable[[], T]) -> T:
-        """The thing of this name, made again if `key` has changed."""
-        if name not in self._cache or self._cache[name][0] != key:
-            self._cache[name] = key, make()
-        return self._cache[name][1]
-
-    def _prepare(self, frame: int) -> _Prepared:
-        scene = self.scene
-        sheet = self.sensor.datasheet
-        sweep = self.sensor.at(frame)
-
-        def limits() -> Limits:
-            nothing = np.zeros(len(scene.material_table), np.uint8)
-            return Limits(np.float32(sheet.housing_radius), np.float32(sheet.max_range), nothing, False)
-
-        def beam() -> list[tuple[Sensor, float]]:
-            return [
-                (sweep.aimed(left, up), share) for left, up, share in self.optics.beam(sheet.divergence_mrad)
-            ]
-
-        with self._lock:
-            trees = self._cached(
-                "trees", (scene, scene.structure, self.ignore), lambda: World(scene, self.ignore)
-            )
-            return _Prepared(
-                self._cached(
-                    "walks", (self.device, self.threads), lambda: _walks_for(self.device, self.threads)
-                ),
-                self._cached("limits", (self.sensor, scene.material_table), limits),
-                self._cached("beam", (sweep, self.optics), beam),
-                self._cached(
-                    "world",
-                    (trees, scene.revision, sheet.period),
-                    lambda: trees.placed(scene.transforms, sheet.period),
-                ),
-            )
-
     def cast(
         self,
         pose: ArrayLike,
@@ -141,69 +118,142 @@ class Raycaster:
         angular_velocity: ArrayLike = (0, 0, 0),
         frame: int = 0,
     ) -> Scan:
-        """The ideal scan of one sweep.
+        """Cast one sweep.
 
-        `pose` is 4x4, sensor to world, at the start of the sweep. The velocities, in m/s and rad/s, are in
-        the world's axes and constant over the sweep.
+        Args:
+            pose: 4 x 4, from the sensor's frame to the world at the start of the sweep, in metres.
+            velocity: The sensor's velocity, 3 numbers in m/s in the world's axes, constant over the sweep.
+            angular_velocity: Its angular velocity, 3 numbers in rad/s, likewise.
+            frame: The sweep's number. It picks the rays of a sensor whose pattern does not repeat, and keys
+                the random draws of the later stages.
+
+        Returns:
+            The ideal scan: each ray's first surface exactly, with the intensity that a white one would have.
+
+        Raises:
+            InputError: If the pose is not a rigid transform, or a number is not finite.
         """
+        reuse_freed_memory()  # an unpickled raycaster has not run __init__ in this process
         pose = checked_pose(pose, "the sensor's pose")
-        motion, head = _motion(pose, velocity, angular_velocity), self.sensor.head
-        prepared = self._prepare(frame)
-        walks, limits, beam, world = prepared
-        rays = beam[0][0].rays
-        hits = empty_hits(len(beam) + 2 * self.optics.glass, len(rays), self.device)
-        # The walks leave their tags where the object ids will go.
-        layers = [Layer(*arrays) for arrays in zip(hits.range, hits.cos_incidence, hits.object, strict=True)]
-        for (aimed, share), layer, shares in zip(beam, layers, hits.share, strict=False):
-            walks.cast(world, aimed, motion, limits, layer)
-            shares[:] = share
-        if self.optics.glass:
-            self._cast_past_glass(prepared, rays, motion, layers, hits.share)
+        motion = _motion(pose, velocity, angular_velocity)
+        query = Query(self._world(), motion, self._limits(), self.threads)
+        sweep = self.sensor.at(frame)
+        optics = self.optics
 
-        step = max(1, int(2 * np.pi / abs(head.step) + 0.5) // PATCH_COLUMNS) if head else 1
-        tables = world.instances.places, world.object_ids, world.labels, self.scene.material_table.labels
-        xp, count, nearest = self.device.xp, len(rays), np.float32(self.sensor.datasheet.min_range)
-        out = Outcome(
-            empty_echoes(1, count, self.device), xp.empty(count, np.float32), xp.empty(count, np.uint8)
-        )
-        walks.finish(Findings(*tables, *rays.flat, motion, step, nearest), hits, out)
-        hits.patch[1:] = hits.patch[0]
-        if self.optics.glass:
+        layers = optics.beam_rays + (GLASS_LAYERS if optics.glass else 0)
+        hits = empty_hits(layers, len(sweep.rays), self.device)
+        self._cast_beams(query, sweep, optics, hits)
+        if optics.glass:
+            self._cast_past_glass(query, sweep.rays, hits)
+        returns = self._resolve(query, sweep.rays, hits)
+        if optics.glass:
             hits.label[-1][hits.object[-1] >= 0] = Label.GHOST.value
-        return Scan(rays, hits, *out, frame, pose, device=self.device)
+        return Scan(sweep.rays, hits, *returns, frame, pose, device=self.device)
 
-    def _cast_past_glass(
-        self, prepared: _Prepared, rays: Rays, motion: Motion, layers: list[Layer], shares: Array
-    ) -> None:
-        """Fill the last two layers: the first opaque surface behind a pane, and what the pane mirrors."""
-        table, beam = self.scene.material_table, len(prepared.beam)
-        through, gloss = table.column("transmittance"), table.column("specular")
-        mirrored = (1 - through) * gloss * (gloss >= MIRROR_LIKE)
-        materials = [layer.tag & (MAX_MATERIALS - 1) for layer in layers[:beam]]
-        ways = (
-            (through, prepared.limits._replace(unseen=(through > 0).astype(np.uint8))),
-            (mirrored, prepared.limits._replace(mirror=True)),
+    def _world(self) -> World:
+        return self._cache.world(self.scene, self.ignore, self.sensor.datasheet.period)
+
+    def _limits(self) -> Limits:
+        datasheet = self.sensor.datasheet
+        transparent = _none_transparent(self.scene.material_table)
+        return Limits(
+            np.float32(datasheet.housing_radius), np.float32(datasheet.max_range), transparent, False
         )
-        for (shares_passed, limits), layer, share in zip(ways, layers[beam:], shares[beam:], strict=True):
-            passed = self.device.constant(shares_passed)
-            layer.range[:], layer.cos_incidence[:], layer.tag[:], share[:] = np.inf, 0, 0, 0
-            chosen = self.device.xp.flatnonzero((passed > 0).take(materials[0]) & (layers[0].tag != 0))
-            # The light passes twice: out and back.
-            share[chosen] = sum(shares[k, chosen] * passed[materials[k][chosen]] ** 2 for k in range(beam))
-            prepared.walks.cast_chosen(prepared.world, rays, chosen, motion, limits, layer)
 
+    def _cast_beams(self, query: Query, sweep: Sensor, optics: Optics, hits: Hits) -> None:
+        """Fill one layer for each of the rays that stand for a beam."""
+        backend = backend_for(self.device)
+        for index, (left, up, fraction) in enumerate(optics.beam(sweep.datasheet.divergence_mrad)):
+            aimed = _beam_edges(sweep, optics.beam_rays)[left, up] if left or up else sweep
+            backend.cast(query, aimed, _layer(hits, index))
+            hits.share[index] = fraction
 
-def _walks_for(device: Device, threads: int) -> "HostWalks | GpuTraversal":
-    if not isinstance(device, Gpu):
-        return HostWalks(threads)
-    from lidar_sim_ros.raycast.gpu_traversal import GpuTraversal  # needs numba-cuda
+    def _cast_past_glass(self, query: Query, rays: Rays, hits: Hits) -> None:
+        """Fill the last two layers: the first opaque surface behind a pane, and what the pane mirrors."""
+        transmitted = self.scene.material_table.column("transmittance")
+        specular = self.scene.material_table.column("specular")
+        mirrored = np.where(specular >= MIRROR_LIKE, (1 - transmitted) * specular, np.float32(0))
+        through_glass = query.limits._replace(transparent=(transmitted > 0).astype(np.uint8))
+        off_mirrors = query.limits._replace(mirror=True)
+        beam_rays = len(hits.range) - GLASS_LAYERS
+        self._cast_onward(query._replace(limits=through_glass), rays, transmitted, hits, beam_rays)
+        self._cast_onward(query._replace(limits=off_mirrors), rays, mirrored, hits, beam_rays + 1)
 
-    return GpuTraversal(device)
+    def _cast_onward(self, query: Query, rays: Rays, passed_on: Array, hits: Hits, index: int) -> None:
+        """Fill layer `index` for the rays whose first surface passes some light on.
+
+        `passed_on` holds that fraction of the light for each material.
+        """
+        layer = _layer(hits, index)
+        layer.range[:] = np.inf
+        layer.cos_incidence[:] = 0
+        layer.tag[:] = 0
+        hits.share[index] = 0
+
+        passed_on = self.device.constant(passed_on)
+        first_tags = _layer(hits, 0).tag
+        passes = (passed_on > 0).take(first_tags & (MAX_MATERIALS - 1)) & (first_tags != 0)
+        chosen = self.device.xp.flatnonzero(passes)
+        power = 0
+        for k in range(len(hits.range) - GLASS_LAYERS):
+            materials = _layer(hits, k).tag[chosen] & (MAX_MATERIALS - 1)
+            power = power + hits.share[k, chosen] * passed_on[materials] ** 2  # out, and back again
+        hits.share[index][chosen] = power
+        backend_for(self.device).cast_chosen(query, rays, chosen, layer)
+
+    def _resolve(self, query: Query, rays: Rays, hits: Hits) -> IdealReturns:
+        """Turn the tags into materials, classes, objects and patches, and report each ray's first surface."""
+        origins, directions, times = rays.flat
+        context = HitContext(
+            transforms=query.world.transforms,
+            object_ids=query.world.instances.object_ids,
+            instance_labels=query.world.instances.labels,
+            material_labels=self.scene.material_table.labels,
+            origins=origins,
+            directions=directions,
+            times=times,
+            motion=query.motion,
+            rays_per_patch=_rays_per_patch(self.sensor),
+            min_range=np.float32(self.sensor.datasheet.min_range),
+        )
+        returns = IdealReturns(
+            echoes=empty_echoes(1, len(rays), self.device),
+            clear_probability=self.device.xp.empty(len(rays), np.float32),
+            loss=self.device.xp.empty(len(rays), np.uint8),
+        )
+        backend_for(self.device).resolve(context, hits, returns, query.threads)
+        hits.patch[1:] = hits.patch[0]
+        return returns
 
 
 def compile_kernels() -> None:
-    """Load or compile both walks now, so that no later cast waits for it."""
+    """Load or compile both of the CPU's traversals now, so that no later cast waits for it."""
     Raycaster(Scene.from_triangles([np.eye(3)]), Sensor.grid([0, 90], 256), threads=1).cast(np.eye(4))
+
+
+def _layer(hits: Hits, index: int) -> Layer:
+    """A layer for a traversal to write. Its tags stay in `hits.object` until they are resolved in place."""
+    return Layer(hits.range[index], hits.cos_incidence[index], tag=hits.object[index])
+
+
+@cached_per_object
+def _beam_edges(sweep: Sensor, beam_rays: int) -> dict[tuple[float, float], Sensor]:
+    """The sweep turned to each off-centre ray of a beam. These are large, so all raycasters share them."""
+    beam = Optics.pick({"beam_rays": beam_rays}).beam(sweep.datasheet.divergence_mrad)
+    return {(left, up): sweep.aimed(left, up) for left, up, _ in beam if left or up}
+
+
+@cached_per_object
+def _none_transparent(materials: MaterialTable) -> Array:
+    """The same array each time, so that a GPU uploads it once."""
+    return np.zeros(len(materials), np.uint8)
+
+
+def _rays_per_patch(sensor: Sensor) -> int:
+    if not sensor.head:
+        return 1
+    columns_in_a_turn = int(2 * np.pi / abs(sensor.head.step) + 0.5)
+    return max(1, columns_in_a_turn // PATCH_COLUMNS)
 
 
 def _motion(pose: Array, velocity: ArrayLike, angular_velocity: ArrayLike) -> Motion:
@@ -216,4 +266,5 @@ def _motion(pose: Array, velocity: ArrayLike, angular_velocity: ArrayLike) -> Mo
     )
     if np.abs(vectors).max() > MAX_COORDINATE:
         raise InputError(f"the sensor's position and velocities must be within {MAX_COORDINATE:g}")
-    return Motion(tuple(map(tuple, pose[:3, :3].tolist())), *map(tuple, vectors.tolist()))  # type: ignore[arg-type]
+    rotation = tuple(map(tuple, pose[:3, :3].tolist()))
+    return Motion(rotation, *map(tuple, vectors.tolist()))  # type: ignore[arg-type]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lidar_sim_ros.compute.kernels import inline
-from lidar_sim_ros.compute.simd.lanes import N, bits, first_lane, root, where
+from lidar_sim_ros.compute.simd.lanes import N, bits, first_lane, sqrt, where
 from lidar_sim_ros.compute.simd.pointers import Ptr, as_ints, at, load, load3, read3, store, store3, store9
 from lidar_sim_ros.compute.simd.vectors import (
     BIG,
@@ -38,8 +38,10 @@ from lidar_sim_ros.raycast.sector_grid import (
     PROJECTED_ROWS,
     TABLES,
     TAG,
+    Box,
     Grid,
     Rectangle,
+    holds_rays,
     look_up,
     project,
     rectangle,
@@ -47,122 +49,147 @@ from lidar_sim_ros.raycast.sector_grid import (
 )
 from lidar_sim_ros.raycast.sector_rays import LENGTH, RAY_ROWS, TIME, U, V
 from lidar_sim_ros.raycast.triangle import IN_PLANE, edge_drifts, edge_levers, set_up
+from lidar_sim_ros.scene.materials import MATERIAL_BITS
 
 TALL = 4  # a triangle over more beams than this gets a range of beams for each block
-# The rows of eight prepared triangles. The normal is a unit vector, so the offset is in metres.
-EDGES, SLACK, NORMAL, OFFSET, CLOSING, SWAY, DRIFTS, TRIANGLE_ROWS = 0, 9, 12, 15, 16, 17, 18, 27
+
+# The first row of each part of eight prepared triangles.
+EDGES = 0  # the three edge planes
+SLACK = 9  # their rounding errors
+NORMAL = 12  # of unit length
+OFFSET = 15  # metres from the eye to the plane
+CLOSING = 16  # m/s at which the eye nears the plane
+OFFSET_SPREAD = 17  # metres: the most that a ray's own origin changes the offset
+EDGE_CHANGES = 18  # how the edge planes change with the origin: drifts if MOVING, levers if SHIFTED
+TRIANGLE_ROWS = 27
+
 WORK_ROWS = PROJECTED_ROWS + TABLES + TRIANGLE_ROWS
-# Where the rays start: at the eye, on its path, or each at its own place, when levers replace the drifts.
+# Where the rays start: all at the eye, along the eye's path, or each at an origin of its own.
 STILL, MOVING, SHIFTED = range(3)
 
 
 class View(NamedTuple):
-    """The sector as one instance sees it."""
+    """The sector in the coordinates of one instance."""
 
-    axes: Rows  # the sector's, in the instance's coordinates
-    eye: Vec3
+    instance: int
+    axes: Rows  # the sector's
+    eye: Vec3  # the sensor's origin when the middle column fires
     velocity: Vec3  # of the eye against the instance, in the sector's axes
-    mode: int
-    reach: Vec3  # how far any ray starts from the eye, along each axis
+    mode: int  # STILL, MOVING or SHIFTED
+    origin_spread: Vec3  # how far any ray starts from the eye, along each axis
     nodes: Ptr
     leaves: Ptr
+
+
+class _Face(NamedTuple):
+    """One side of a prepared triangle."""
+
+    triangle: Ptr
+    sign: Real  # that of the offset for the rays that see this side
+    rect: Rectangle  # the rays that it may cover
     tag: int
+    close: bool  # part of it may be nearer than the rays start
 
 
 @inline
-def _signed(triangle: Ptr, row: int, sign: Real, slack: Real) -> Vec3:
-    """A plane, facing inwards. Every ray has x = 1, so slack can go into the x term."""
+def _inward_plane(triangle: Ptr, row: int, sign: Real, slack: Real) -> Vec3:
+    """Every ray has x = 1, so the slack can go into the plane's x term."""
     x, y, z = scale(read3(triangle, row * N, N), sign)
     return x + slack, y, z
 
 
 @inline
-def _planes(triangle: Ptr, row: int, sign: Real, slack: Vec3) -> Rows:
+def _inward_planes(triangle: Ptr, row: int, sign: Real, slack: Vec3) -> Rows:
     return (
-        _signed(triangle, row, sign, slack[0]),
-        _signed(triangle, row + 3, sign, slack[1]),
-        _signed(triangle, row + 6, sign, slack[2]),
+        _inward_plane(triangle, row, sign, slack[0]),
+        _inward_plane(triangle, row + 3, sign, slack[1]),
+        _inward_plane(triangle, row + 6, sign, slack[2]),
     )
 
 
 @inline
-def _narrow(grid: Grid, edges: Rows, drifts: Rows, most: Vec3, steps: Ptr) -> None:
-    """Store, for each of the eight blocks, the steps of v between which a triangle lies.
+def _largest_factors(grid: Grid, view: View, mode: int) -> Vec3:
+    """A bound on what any ray multiplies the edge changes by."""
+    if mode == SHIFTED:  # origin x direction
+        x, y, z = view.origin_spread
+        _, u, v = grid.quantiser.widest
+        return y * v + z * u, z + x * v, x * u + y
+    return scale(grid.quantiser.widest, grid.max_time)  # direction x time
 
-    `most` bounds what the drifts are multiplied by.
-    """
-    u0, u1 = load(grid.blocks, 0) - MARGIN, load(grid.blocks, 1) + MARGIN
-    low, high = u0 - BIG, u0 + BIG
+
+@inline
+def _narrow(grid: Grid, edges: Rows, changes: Rows, largest_factors: Vec3, steps: Ptr) -> None:
+    """Store, for each of the eight blocks, the steps of v between which a triangle lies."""
+    u0 = load(grid.blocks, 0) - MARGIN
+    u1 = load(grid.blocks, 1) + MARGIN
+    low = u0 - BIG
+    high = u0 + BIG
     for i in range(3):
         x, y, z = edges[i]
-        best = max(u0 * y, u1 * y) + (x + dot(abs3(drifts[i]), most))
+        best = max(u0 * y, u1 * y) + (x + dot(abs3(changes[i]), largest_factors))
         limit = best * (ONE / max(abs(z), f32(1e-20)))
         if z >= 0:
             low = max(low, ZERO - limit)
         else:
             high = min(high, limit)
-    store(as_ints(steps), FIRST_BEAM, to_step((low - MARGIN) * grid.fit.v_scale + grid.fit.v_offset))
-    store(as_ints(steps), END_BEAM, to_step((high + MARGIN) * grid.fit.v_scale + grid.fit.v_offset))
+    quantiser = grid.quantiser
+    store(as_ints(steps), FIRST_BEAM, to_step((low - MARGIN) * quantiser.v_scale + quantiser.v_offset))
+    store(as_ints(steps), END_BEAM, to_step((high + MARGIN) * quantiser.v_scale + quantiser.v_offset))
 
 
 @inline
-def _draw(
-    grid: Grid,
-    view: View,
-    triangle: Ptr,
-    sign: Real,
-    rect: Rectangle,
-    tag: int,
-    mode: int,
-    close: bool,
-    steps: Ptr,
-) -> None:
-    """Test one prepared triangle against the rays of its rectangle, and keep the nearer hits."""
-    none = ZERO, ZERO, ZERO
-    edges = _planes(triangle, EDGES, sign, read3(triangle, SLACK * N, N))
-    drifts = _planes(triangle, DRIFTS, sign, none) if mode != STILL else (none, none, none)
-    normal, offset, closing = read3(triangle, NORMAL * N, N), triangle[OFFSET * N], triangle[CLOSING * N]
+def _draw(grid: Grid, view: View, face: _Face, mode: int, steps: Ptr) -> None:
+    """Test one face against the rays of its rectangle, and keep the nearer hits."""
+    triangle, sign, rect, tag, close = face
+    zero = ZERO, ZERO, ZERO
+    edges = _inward_planes(triangle, EDGES, sign, read3(triangle, SLACK * N, N))
+    changes = _inward_planes(triangle, EDGE_CHANGES, sign, zero) if mode != STILL else (zero, zero, zero)
+    normal = read3(triangle, NORMAL * N, N)
+    offset = triangle[OFFSET * N]
+    closing = triangle[CLOSING * N]
     per_offset = ONE / offset
-    c0, c1, r0, r1 = rect
-    if r1 - r0 > TALL:
-        (x, y, z), (_, u, v) = view.reach, grid.fit.widest
-        most = (
-            (y * v + z * u, z + x * v, x * u + y) if mode == SHIFTED else scale(grid.fit.widest, grid.longest)
-        )
-        _narrow(grid, edges, drifts, most, steps)
-    for block in range(c0 >> 3, (c1 + 7) >> 3):
-        first, end = r0, r1
-        if r1 - r0 > TALL:
-            first = max(r0, look_up(grid, FIRST_BEAM, steps, block))
-            end = min(r1, look_up(grid, END_BEAM, steps, block))
+    first_column, end_column, first_beam, end_beam = rect
+    tall = end_beam - first_beam > TALL
+    if tall:
+        _narrow(grid, edges, changes, _largest_factors(grid, view, mode), steps)
+    for block in range(first_column >> 3, (end_column + 7) >> 3):
+        first = first_beam
+        end = end_beam
+        if tall:
+            first = max(first_beam, look_up(grid, FIRST_BEAM, steps, block))
+            end = min(end_beam, look_up(grid, END_BEAM, steps, block))
         for cell in range(block * grid.beams + first, block * grid.beams + end):
-            ray, hit = at(grid.rays, cell * RAY_ROWS * N), at(grid.hits, cell * HIT_ROWS * N)
+            ray = at(grid.rays, cell * RAY_ROWS * N)
+            hit = at(grid.hits, cell * HIT_ROWS * N)
             direction = ONE, load(ray, U), load(ray, V)
-            sides, facing = apply(edges, direction), dot(normal, direction)
+            sides = apply(edges, direction)
+            facing = dot(normal, direction)
             if mode == SHIFTED:
                 origin = add(load3(grid.origins, 3 * cell), scale(view.velocity, load(ray, TIME)))
-                sides = add(sides, apply(drifts, cross(origin, direction)))
+                sides = add(sides, apply(changes, cross(origin, direction)))
                 depth = facing / (offset - dot(normal, origin))
             elif mode == MOVING:
-                sides = add(sides, scale(apply(drifts, direction), load(ray, TIME)))
+                sides = add(sides, scale(apply(changes, direction), load(ray, TIME)))
                 depth = facing / (offset - load(ray, TIME) * closing)
             else:
                 depth = facing * per_offset
-            depth, old = where(least(sides) >= ZERO, depth, ZERO), load(hit, DEPTH)
+            depth = where(least(sides) >= ZERO, depth, ZERO)
+            old_depth = load(hit, DEPTH)
             if close:
                 depth = where(load(ray, LENGTH) >= depth * grid.near, depth, ZERO)
-            nearer = depth > old
-            store(hit, DEPTH, where(nearer, depth, old))
+            nearer = depth > old_depth
+            store(hit, DEPTH, where(nearer, depth, old_depth))
             store(hit, FACING, where(nearer, facing, load(hit, FACING)))
             store(as_ints(hit), TAG, where(nearer, tag, load(as_ints(hit), TAG)))
 
 
 @inline
 def _prepare(grid: Grid, view: View, a: Vec3, b: Vec3, c: Vec3, out: Ptr) -> int:
-    """Store eight triangles for `_draw`; return those that have an area and are not seen edge on."""
+    """Store eight triangles for `_draw`; return a bit for each that has an area and is not seen edge on."""
     edges, slack, normal, offset = set_up(a, b, c)
-    per_length = ONE / root(dot(normal, normal) + f32(1e-36))
-    normal, offset = scale(normal, per_length), offset * per_length
+    per_length = ONE / sqrt(dot(normal, normal) + f32(1e-36))
+    normal = scale(normal, per_length)
+    offset = offset * per_length
     store9(out, EDGES, edges)
     store3(out, SLACK, slack)
     store3(out, NORMAL, normal)
@@ -171,43 +198,50 @@ def _prepare(grid: Grid, view: View, a: Vec3, b: Vec3, c: Vec3, out: Ptr) -> int
         return bits(abs(offset) > IN_PLANE)
     if view.mode == MOVING:
         closing = dot(normal, view.velocity)
-        sway = abs(closing) * grid.longest
+        spread = abs(closing) * grid.max_time
         store(out, CLOSING, closing)
-        store9(out, DRIFTS, edge_drifts(a, b, c, view.velocity))
+        store9(out, EDGE_CHANGES, edge_drifts(a, b, c, view.velocity))
     else:
-        sway = dot(abs3(normal), view.reach)
-        store9(out, DRIFTS, edge_levers(a, b, c))
-    store(out, SWAY, sway)  # the most that a ray's origin changes the offset
-    return bits(abs(offset) + sway > IN_PLANE)
+        spread = dot(abs3(normal), view.origin_spread)
+        store9(out, EDGE_CHANGES, edge_levers(a, b, c))
+    store(out, OFFSET_SPREAD, spread)
+    return bits(abs(offset) + spread > IN_PLANE)
 
 
 @inline
-def draw_leaf(grid: Grid, view: View, leaf: Ptr, eyes: tuple[Vec3, Vec3], work: Ptr) -> None:
-    projected, steps, triangles = work, at(work, PROJECTED_ROWS * N), at(work, (PROJECTED_ROWS + TABLES) * N)
+def draw_leaf(grid: Grid, view: View, leaf: Ptr, origins: Box, work: Ptr) -> None:
+    """Update the sector's hits with a leaf's triangles. `work` is WORK_ROWS of scratch."""
+    projected = work
+    steps = at(work, PROJECTED_ROWS * N)
+    triangles = at(work, (PROJECTED_ROWS + TABLES) * N)
     a = apply(view.axes, sub(load3(leaf, 0), view.eye))
     b = apply(view.axes, sub(load3(leaf, 3), view.eye))
     c = apply(view.axes, sub(load3(leaf, 6), view.eye))
-    todo = project(grid, min3(min3(a, b), c), max3(max3(a, b), c), eyes, projected)
+    pending = project(grid, min3(min3(a, b), c), max3(max3(a, b), c), origins, projected)
     covering = 0
     for lane in range(N):  # without a branch; many small triangles fall between the rays
-        c0, c1, r0, r1 = rectangle(grid, projected, lane)
-        covering |= ((c0 < c1) & (r0 < r1)) << lane
-    todo &= covering
-    if todo:
-        todo &= _prepare(grid, view, a, b, c, triangles)
-    while todo:
-        lane = first_lane(todo)
-        todo &= todo - 1
-        rect, triangle = rectangle(grid, projected, lane), at(triangles, lane)
-        offset, tag = triangle[OFFSET * N], view.tag | as_ints(leaf)[N * MATERIAL + lane]
-        sign, close = np.copysign(ONE, offset), projected[N * NEAREST + lane] * grid.near > ONE
-        if view.mode == STILL:  # a literal mode compiles a loop of its own
-            _draw(grid, view, triangle, sign, rect, tag, STILL, close, steps)
+        covering |= holds_rays(rectangle(grid, projected, lane)) << lane
+    pending &= covering
+    if pending:
+        pending &= _prepare(grid, view, a, b, c, triangles)
+    while pending:
+        lane = first_lane(pending)
+        pending &= pending - 1
+        rect = rectangle(grid, projected, lane)
+        triangle = at(triangles, lane)
+        offset = triangle[OFFSET * N]
+        tag = view.instance << MATERIAL_BITS | as_ints(leaf)[N * MATERIAL + lane]
+        sign = np.copysign(ONE, offset)
+        close = projected[N * NEAREST + lane] * grid.near > ONE
+        # Passing the mode as a constant compiles a loop of its own for each.
+        if view.mode == STILL:
+            _draw(grid, view, _Face(triangle, sign, rect, tag, close), STILL, steps)
             continue
-        crosses_plane = abs(offset) <= triangle[SWAY * N]
-        for _ in range(1 + crosses_plane):  # then some rays see its other face
+        origins_on_both_sides = abs(offset) <= triangle[OFFSET_SPREAD * N]
+        for _ in range(2 if origins_on_both_sides else 1):
+            face = _Face(triangle, sign, rect, tag, close)
             if view.mode == MOVING:
-                _draw(grid, view, triangle, sign, rect, tag, MOVING, close, steps)
+                _draw(grid, view, face, MOVING, steps)
             else:
-                _draw(grid, view, triangle, sign, rect, tag, SHIFTED, close, steps)
+                _draw(grid, view, face, SHIFTED, steps)
             sign = -sign

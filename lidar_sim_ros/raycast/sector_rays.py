@@ -1,4 +1,4 @@
-"""The rays of a sector: 64 neighbouring columns of all beams, which walk the BVH together.
+"""The rays of a sector: 64 neighbouring columns of all beams, which traverse the BVH together.
 
 In a sector's frame x points along its middle column, y the way the head turns and z down. A ray runs along
 (1, u, v), so u grows with the column and v with the beam. A cell is eight neighbouring rays of one beam, a
@@ -20,89 +20,101 @@ SECTOR = N * N  # columns
 MIDDLE = (SECTOR - 1) / 2
 U, V, TIME, LENGTH, RAY_ROWS = range(5)  # a cell's rows; time counts from the middle column's firing
 STEEPEST = np.radians(65)  # beyond this v grows too fast
-MAX_TURN = 0.1  # radians from a sector's middle to its last ray; `turn_rays` is exact to float32 within it
+MAX_TURN = 0.1  # radians from a sector's middle to its last ray; `rotate_rays` is exact to float32 within it
 
 
 class SectorRays(NamedTuple):
+    """The beams of a head that the sector traversal takes. All its sectors have the same rays."""
+
     columns: int
-    interval: float  # seconds a column
-    first_bearing: float  # of column 0
-    step: float  # radians a column
-    longest: np.float32  # the largest of the times
-    beam: Array  # each beam's row in the scan
-    shift: Array  # whole columns of each beam's azimuth offset, which the grid takes out
-    cells: Array  # of one sector: all sectors are alike
-    origins: Array  # three rows a cell; none if every ray starts at the sensor's origin
-    lever: Array  # the lowest and the highest corner of a box round them
-    times: Array  # earliest, then latest, of each column
-    starts: Array  # each sector's first column
+    interval: float  # seconds from one column to the next
+    first_bearing: float  # radians, of column 0
+    step: float  # radians from one column to the next
+    max_time: np.float32  # seconds: the furthest that any ray fires from the middle column
+    beam: Array  # beams int64: each beam's row in the scan
+    shift: Array  # beams int64: the whole columns of each beam's azimuth offset, which the grid takes out
+    cells: Array  # float32, RAY_ROWS rows for each cell
+    origins: Array  # float32, three rows for each cell; empty if every ray starts at the sensor's origin
+    origin_box: Array  # 2 x 3 float32: the lowest and the highest corner of a box round the origins
+    times: Array  # 2 x SECTOR float32: the earliest and the latest time in each column
+    starts: Array  # sectors int64: each sector's first column
 
 
-def sector_rays(head: Head | None) -> SectorRays | None:
-    """Lay out the beams that the sector walk can take, if there are any."""
-    if head is None or abs(head.step) * SECTOR > np.pi / 2 + 1e-9:  # a sector may span a quarter turn at most
+def sector_rays(head: Head) -> SectorRays | None:
+    """Lay out the beams that the sector traversal can take, if there are any."""
+    spacing = abs(head.step)
+    if spacing * SECTOR > np.pi / 2 + 1e-9:  # a sector may span a quarter turn at most
         return None
     beam = np.flatnonzero(np.abs(head.elevation) <= STEEPEST)
     if not len(beam):
         return None
     sense = np.sign(head.step)
-    pitch, ahead = abs(head.step), sense * head.azimuth[beam]
-    shift = np.round(ahead / pitch).astype(np.int64)
-    fired = np.arange(SECTOR) - MIDDLE - shift[:, None]
-    angle = fired * pitch + ahead[:, None]
-    u, v = np.tan(angle), -np.tan(head.elevation[beam, None]) / np.cos(angle)
-    when = fired * head.interval + head.delay[beam, None]
-    (forward, left, up), cos, sin = (
-        head.origin[beam].T[:, :, None],
-        np.cos(fired * pitch),
-        np.sin(fired * pitch),
+    azimuth_offset = sense * head.azimuth[beam]
+    shift = np.round(azimuth_offset / spacing).astype(np.int64)
+
+    # From here on, arrays are beams x columns.
+    firing = np.arange(SECTOR) - MIDDLE - shift[:, None]  # counted from the middle column's
+    bearing = firing * spacing  # of the head
+    azimuth = bearing + azimuth_offset[:, None]
+    u = np.tan(azimuth)
+    v = -np.tan(head.elevation[beam, None]) / np.cos(azimuth)
+    time = firing * head.interval + head.delay[beam, None]
+    forward, left, up = head.origin[beam].T[:, :, None]
+    cos, sin = np.cos(bearing), np.sin(bearing)
+    origins = np.stack(
+        [forward * cos - sense * left * sin, forward * sin + sense * left * cos, np.zeros_like(cos) - up]
     )
-    origins = np.stack([forward * cos - sense * left * sin, forward * sin + sense * left * cos, 0 * cos - up])
-    times = np.array([when.min(axis=0), when.max(axis=0)], f32)
+
+    times = np.array([time.min(axis=0), time.max(axis=0)], f32)
     return SectorRays(
-        head.columns,
-        head.interval,
-        float(head.start),
-        float(head.step),
-        np.abs(times).max(),
-        beam,
-        shift,
-        _as_cells(np.stack([u, v, when, np.sqrt(1 + u * u + v * v)])),
-        _as_cells(origins) if origins.any() else aligned_rows(0),
-        np.array([origins.min(axis=(1, 2)), origins.max(axis=(1, 2))], f32),
-        times,
-        np.arange(shift.min(), head.columns + shift.max(), SECTOR),
+        columns=head.columns,
+        interval=head.interval,
+        first_bearing=float(head.start),
+        step=float(head.step),
+        max_time=np.abs(times).max(),
+        beam=beam,
+        shift=shift,
+        cells=_as_cells(np.stack([u, v, time, np.sqrt(1 + u * u + v * v)])),
+        origins=_as_cells(origins) if origins.any() else aligned_rows(0),
+        origin_box=np.array([origins.min(axis=(1, 2)), origins.max(axis=(1, 2))], f32),
+        times=times,
+        starts=np.arange(shift.min(), head.columns + shift.max(), SECTOR),
     )
 
 
 def _as_cells(rows: Array) -> Array:
-    """From rows x beams x columns."""
+    """Reorder rows x beams x columns into cells, block by block."""
     cells = aligned_rows(rows.size // N)
     cells[:] = rows.reshape(len(rows), -1, N, N).transpose(2, 1, 0, 3).reshape(-1, N)
     return cells
 
 
 @inline
-def _turned(old: Vec3, spin: Vec3, seconds: Real) -> Vec3:
-    """By the series of Rodrigues' formula."""
-    angle = scale(spin, seconds)
-    swing, square = cross(angle, old), dot(angle, angle)
-    sine, versine = ONE - square * f32(1 / 6), f32(1 / 2) - square * f32(1 / 24)
-    return add(add(old, scale(swing, sine)), scale(cross(angle, swing), versine))
+def _rotated(vector: Vec3, angular_velocity: Vec3, seconds: Real) -> Vec3:
+    """Rotate eight vectors by small angles, with the series of Rodrigues' formula."""
+    rotation = scale(angular_velocity, seconds)
+    tangent = cross(rotation, vector)
+    angle_squared = dot(rotation, rotation)
+    sine = ONE - angle_squared * f32(1 / 6)
+    versine = f32(1 / 2) - angle_squared * f32(1 / 24)
+    return add(add(vector, scale(tangent, sine)), scale(cross(rotation, tangent), versine))
 
 
 @inline
-def turn_rays(cells: Ptr, beams: int, spin: Vec3, turned: Ptr) -> None:
-    """Rotate each ray by spin times its time."""
+def rotate_rays(cells: Ptr, beams: int, angular_velocity: Vec3, rotated: Ptr) -> None:
+    """Rotate each ray as far as the sensor has turned when it fires."""
     for cell in range(N * beams):
-        ray, out = at(cells, cell * RAY_ROWS * N), at(turned, cell * RAY_ROWS * N)
-        x, y, z = _turned((ONE, load(ray, U), load(ray, V)), spin, load(ray, TIME))
-        k = ONE / x
-        store3(out, U, (y * k, z * k, load(ray, TIME)))
-        store(out, LENGTH, load(ray, LENGTH) * k)
+        ray = at(cells, cell * RAY_ROWS * N)
+        out = at(rotated, cell * RAY_ROWS * N)
+        x, y, z = _rotated((ONE, load(ray, U), load(ray, V)), angular_velocity, load(ray, TIME))
+        per_x = ONE / x
+        store3(out, U, (y * per_x, z * per_x, load(ray, TIME)))
+        store(out, LENGTH, load(ray, LENGTH) * per_x)
 
 
 @inline
-def turn_origins(cells: Ptr, origins: Ptr, count: int, spin: Vec3, turned: Ptr) -> None:
+def rotate_origins(cells: Ptr, origins: Ptr, count: int, angular_velocity: Vec3, rotated: Ptr) -> None:
+    """Rotate the ray origins of `count` cells likewise."""
     for cell in range(count):
-        store3(turned, 3 * cell, _turned(load3(origins, 3 * cell), spin, load(cells, cell * RAY_ROWS + TIME)))
+        time = load(cells, cell * RAY_ROWS + TIME)
+        store3(rotated, 3 * cell, _rotated(load3(origins, 3 * cell), angular_velocity, time))

@@ -1,4 +1,7 @@
-"""What a walk of one ray at a time does on either target, for one box or triangle or for eight."""
+"""The parts of a one-ray traversal that the CPU and the GPU have in common.
+
+The tests take one box or triangle, as on the GPU, or eight in lanes, as on the CPU.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -22,38 +25,50 @@ from lidar_sim_ros.compute.simd.vectors import (
     most,
     rotate,
     scale,
-    single,
     sub,
     times,
+    to_float32,
 )
+from lidar_sim_ros.raycast.query import Motion
 from lidar_sim_ros.raycast.triangle import IN_PLANE, set_up
-from lidar_sim_ros.raycast.world import Motion, direction_in, direction_out, point_in
+from lidar_sim_ros.raycast.world import direction_to_instance, direction_to_world, point_to_instance
 from lidar_sim_ros.scene.materials import MATERIAL_BITS
 
 CLEARANCE = f32(1e-3)  # metres that a mirrored ray travels before it can hit
 
 
-class Limits(NamedTuple):
-    near: np.float32
-    far: np.float32
-    unseen: Array  # for each material, whether rays pass through it
-    mirror: bool  # report what the first surface mirrors, at the whole length of the path
+class ChosenRays(NamedTuple):
+    """A sweep's rays in the sensor's frame, and which of them to cast. All arrays are flat."""
+
+    origins: Array  # 3 x rays float32, metres
+    directions: Array  # 3 x rays float32
+    times: Array  # rays float32, seconds
+    chosen: Array  # int64 indices
 
 
 class Ray(NamedTuple):
-    """In the coordinates of one instance."""
+    """A ray in the sensor's frame or in the world."""
 
     origin: Vec3
     direction: Vec3
-    per_metre: Vec3  # 1 / direction
+    seconds: float  # into the sweep, when it fires
 
 
-class Meeting(NamedTuple):
-    """A hit needs `solid` over zero, and no less than zero in `front` or `back`, by the offset's sign."""
+class InstanceRay(NamedTuple):
+    """A ray in the coordinates of one instance; float32."""
+
+    instance: int
+    origin: Vec3
+    direction: Vec3
+    inverse_direction: Vec3
+
+
+class TriangleTest(NamedTuple):
+    """The ray hits if `off_plane` > 0, and `front` >= 0 for a positive offset or `back` >= 0 for another."""
 
     front: Real
     back: Real
-    solid: Real
+    off_plane: Real  # positive unless the ray starts in the triangle's plane
     offset: Real
     normal: Vec3  # the distance is offset / (normal . direction)
 
@@ -64,57 +79,55 @@ def _inverse(x: np.float32) -> np.float32:
 
 
 @inline
-def enter(places: Ptr, instance: int, origin: Vec3, direction: Vec3, seconds: float) -> Ray:
-    x, y, z = single(direction_in(places, instance, direction, seconds))
-    return Ray(
-        single(point_in(places, instance, origin, seconds)),
-        (x, y, z),
-        (_inverse(x), _inverse(y), _inverse(z)),
-    )
+def ray_to_instance(transforms: Ptr, instance: int, ray: Ray) -> InstanceRay:
+    """Transform a ray of the world to where an instance is when the ray fires."""
+    x, y, z = to_float32(direction_to_instance(transforms, instance, ray.direction, ray.seconds))
+    origin = to_float32(point_to_instance(transforms, instance, ray.origin, ray.seconds))
+    return InstanceRay(instance, origin, (x, y, z), (_inverse(x), _inverse(y), _inverse(z)))
 
 
 @inline
-def through_box(ray: Ray, centre: Vec3, half: Vec3, reach: Real) -> tuple[Real, Real]:
-    """The distances at which the ray enters and leaves, within `reach`."""
-    margin, middle = f32(1e-4) + f32(5e-7) * reach, times(sub(centre, ray.origin), ray.per_metre)
-    span = times(add(half, (margin, margin, margin)), abs3(ray.per_metre))
+def intersect_box(ray: InstanceRay, centre: Vec3, half: Vec3, reach: Real) -> tuple[Real, Real]:
+    """The distances at which the ray enters and leaves a box, within `reach`."""
+    margin = f32(1e-4) + f32(5e-7) * reach
+    middle = times(sub(centre, ray.origin), ray.inverse_direction)
+    span = times(add(half, (margin, margin, margin)), abs3(ray.inverse_direction))
     return max(most(sub(middle, span)), ZERO), min(least(add(middle, span)), reach)
 
 
 @inline
-def meet(ray: Ray, a: Vec3, b: Vec3, c: Vec3) -> Meeting:
+def intersect_triangle(ray: InstanceRay, a: Vec3, b: Vec3, c: Vec3) -> TriangleTest:
     edges, slack, normal, offset = set_up(sub(a, ray.origin), sub(b, ray.origin), sub(c, ray.origin))
-    sides, solid = apply(edges, ray.direction), offset * offset - dot(normal, normal) * (IN_PLANE * IN_PLANE)
-    return Meeting(least(add(slack, sides)), least(sub(slack, sides)), solid, offset, normal)
+    sides = apply(edges, ray.direction)
+    off_plane = offset * offset - dot(normal, normal) * (IN_PLANE * IN_PLANE)
+    return TriangleTest(least(add(slack, sides)), least(sub(slack, sides)), off_plane, offset, normal)
 
 
-def tracer(walk: Callable[..., tuple]) -> Any:
-    """`walk` gives the range, the tag and the unit normal, in its instance's axes, of a ray's nearest hit."""
+def tracer(traverse: Callable[..., tuple]) -> Any:
+    """Make the function that follows one of a sensor's rays, also by way of a mirror.
+
+    Args:
+        traverse: Called as `traverse(memory, transforms, ray, near, far)` with a ray of the world. It returns
+            the nearest hit's range, its tag, and its unit normal in the axes of its instance.
+    """
 
     @inline
-    def trace(
-        memory: tuple,
-        places: Ptr,
-        motion: Motion,
-        lever: Vec3,
-        aim: Vec3,
-        seconds: float,
-        near: f32,
-        far: f32,
-        mirror: bool,
-    ) -> tuple:
-        """Range, cosine and tag of a ray that is given in the sensor's frame."""
-        direction = rotate(apply(motion.rotation, aim), motion.spin, seconds)
-        arm = rotate(apply(motion.rotation, lever), motion.spin, seconds)
-        origin = add(add(motion.position, scale(motion.velocity, seconds)), arm)
-        metres, tag, normal = walk(memory, places, origin, direction, seconds, near, far)
+    def trace(memory: tuple, transforms: Ptr, motion: Motion, ray: Ray, search: tuple) -> tuple:
+        """The range, cosine of incidence and tag of a ray that is given in the sensor's frame."""
+        near, far, mirror = search
+        seconds = ray.seconds
+        direction = rotate(apply(motion.rotation, ray.direction), motion.angular_velocity, seconds)
+        offset = rotate(apply(motion.rotation, ray.origin), motion.angular_velocity, seconds)
+        origin = add(add(motion.position, scale(motion.velocity, seconds)), offset)
+        metres, tag, normal = traverse(memory, transforms, Ray(origin, direction, seconds), near, far)
         if mirror and tag:
-            facing = direction_out(places, tag >> MATERIAL_BITS, normal, seconds)
+            world_normal = direction_to_world(transforms, tag >> MATERIAL_BITS, normal, seconds)
             origin = add(origin, scale(direction, metres))
-            direction = sub(direction, scale(facing, 2 * dot(facing, direction)))
-            more, tag, normal = walk(memory, places, origin, direction, seconds, CLEARANCE, far - metres)
-            metres += more
-        facing = direction_out(places, tag >> MATERIAL_BITS, normal, seconds)
-        return metres, min(abs(dot(facing, direction)), 1.0), tag
+            direction = sub(direction, scale(world_normal, 2 * dot(world_normal, direction)))
+            mirrored = Ray(origin, direction, seconds)
+            further, tag, normal = traverse(memory, transforms, mirrored, CLEARANCE, far - metres)
+            metres += further
+        world_normal = direction_to_world(transforms, tag >> MATERIAL_BITS, normal, seconds)
+        return metres, min(abs(dot(world_normal, direction)), 1.0), tag
 
     return trace

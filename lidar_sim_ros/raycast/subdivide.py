@@ -13,43 +13,58 @@ TILE = 1024.0  # metres
 
 
 def local_pieces(mesh: Mesh) -> Iterator[tuple[Array, Array, Array]]:
-    """Yield a float64 origin, float32 triangles near it, and their materials."""
+    """Yield each piece's origin (3 float64), triangles from there (n x 3 x 3 float32) and materials."""
     # Markers carry a mesh material by material. In that order, ties break alike with and without ROS.
     unsorted = (mesh.materials[1:] < mesh.materials[:-1]).any()
     by_material = np.argsort(mesh.materials, kind="stable") if unsorted else slice(None)
-    triangles, materials, edge = _short_edged(mesh.triangles[by_material], mesh.materials[by_material])
+    triangles, materials, longest = _halve_long_edges(
+        mesh.triangles[by_material], mesh.materials[by_material]
+    )
     if mesh.triangles.dtype == np.float32:  # a Mesh is float32 only if it is near its origin
         yield np.zeros(3), triangles.astype(np.float32, copy=False), materials
         return
-    cell = np.round(triangles[:, 0] / (TILE * edge / LONGEST_EDGE))
-    order = np.lexsort(cell.T)
-    for members in np.split(order, np.flatnonzero(np.diff(cell[order], axis=0).any(axis=1)) + 1):
+    tile_of = np.round(triangles[:, 0] / (TILE * longest / LONGEST_EDGE))
+    by_tile = np.lexsort(tile_of.T)
+    tile_starts = np.flatnonzero(np.diff(tile_of[by_tile], axis=0).any(axis=1)) + 1
+    for members in np.split(by_tile, tile_starts):
         tile = triangles[members]
         origin = np.round((tile[:, 0].min(axis=0) + tile[:, 0].max(axis=0)) / 2)
         yield origin, (tile - origin).astype(np.float32), materials[members]
 
 
-def _edges(triangles: Array) -> Array:
+def _squared_edges(triangles: Array) -> Array:
     """Squared lengths, n x 3; edge k leaves corner k."""
     steps = (triangles[:, (k + 1) % 3] - triangles[:, k] for k in range(3))
     return np.stack([np.einsum("ij,ij->i", step, step) for step in steps], axis=1)
 
 
-def _short_edged(triangles: Array, materials: Array) -> tuple[Array, Array, float]:
-    """Halve long edges. Both triangles of an edge halve it alike, so the surface stays closed."""
+def _halve_long_edges(triangles: Array, materials: Array) -> tuple[Array, Array, float]:
+    """The new triangles, their materials, and the longest edge that was allowed, in metres.
+
+    Both triangles of an edge halve it alike, so the surface stays closed.
+    """
     limit = LONGEST_EDGE
-    if np.ptp(triangles) * 3**0.5 <= limit or not (long := (_edges(triangles) > limit**2).any(axis=1)).any():
+    if np.ptp(triangles) * 3**0.5 <= limit:
         return triangles, materials, limit
-    todo, todo_materials = triangles[long].astype(np.float64), materials[long]
-    done, done_materials = [triangles[~long]], [materials[~long]]
-    limit = max(limit, np.sqrt(2 * _edges(todo).max(axis=1).sum() / max(MOST_PIECES, 8 * len(todo))))
-    while len(todo):
-        edges = _edges(todo)
-        long = edges.max(axis=1) > limit**2
-        done.append(todo[~long].astype(triangles.dtype))
-        done_materials.append(todo_materials[~long])
-        corners = (edges[long].argmax(axis=1)[:, None] + np.arange(3)) % 3
-        a, b, c = np.take_along_axis(todo[long], corners[:, :, None], axis=1).transpose(1, 0, 2)
-        todo = np.stack([a, (a + b) / 2, c, (a + b) / 2, b, c], axis=1).reshape(-1, 3, 3)
-        todo_materials = np.repeat(todo_materials[long], 2)
+    too_long = (_squared_edges(triangles) > limit**2).any(axis=1)
+    if not too_long.any():
+        return triangles, materials, limit
+
+    pending = triangles[too_long].astype(np.float64)
+    pending_materials = materials[too_long]
+    done = [triangles[~too_long]]
+    done_materials = [materials[~too_long]]
+    most_pieces = max(MOST_PIECES, 8 * len(pending))
+    limit = max(limit, np.sqrt(2 * _squared_edges(pending).max(axis=1).sum() / most_pieces))
+    while len(pending):
+        edges = _squared_edges(pending)
+        too_long = edges.max(axis=1) > limit**2
+        done.append(pending[~too_long].astype(triangles.dtype))
+        done_materials.append(pending_materials[~too_long])
+        # Number the corners so that the longest edge runs from a to b.
+        corners = (edges[too_long].argmax(axis=1)[:, None] + np.arange(3)) % 3
+        a, b, c = np.take_along_axis(pending[too_long], corners[:, :, None], axis=1).transpose(1, 0, 2)
+        middle = (a + b) / 2
+        pending = np.stack([a, middle, c, middle, b, c], axis=1).reshape(-1, 3, 3)
+        pending_materials = np.repeat(pending_materials[too_long], 2)
     return np.concatenate(done), np.concatenate(done_materials), limit

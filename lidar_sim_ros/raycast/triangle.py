@@ -1,8 +1,8 @@
-"""The one triangle test, which every walk uses.
+"""The one triangle test, which every traversal uses.
 
 With the ray's origin at zero, each edge and the origin span a plane. A ray hits if it is on the inner side
 of all three, at the distance offset / (normal . direction). A shared edge gives its two triangles opposite
-planes, and each plane yields by its own rounding error, so no ray slips through an edge or a corner.
+planes, and each test allows for its own rounding error, so no ray slips through an edge or a corner.
 """
 
 from typing import NamedTuple
@@ -23,15 +23,20 @@ class Triangle(NamedTuple):
 
 @inline
 def _edge(a: Vec3, b: Vec3) -> tuple[Vec3, Real]:
-    middle, along = add(a, b), sub(b, a)
+    """The normal of the plane through an edge and the origin, and its rounding error."""
+    middle = add(a, b)
+    along = sub(b, a)
     return cross(middle, along), most(abs3(middle)) * most(abs3(along)) * ROUNDING
 
 
 @inline
 def set_up(a: Vec3, b: Vec3, c: Vec3) -> Triangle:
     """Prepare a triangle whose corners are given relative to the ray's origin."""
-    ab, bc, ca, normal = _edge(a, b), _edge(b, c), _edge(c, a), cross(sub(b, a), sub(c, b))
-    return Triangle((ab[0], bc[0], ca[0]), (ab[1], bc[1], ca[1]), normal, dot(normal, a))
+    ab, ab_slack = _edge(a, b)
+    bc, bc_slack = _edge(b, c)
+    ca, ca_slack = _edge(c, a)
+    normal = cross(sub(b, a), sub(c, b))
+    return Triangle((ab, bc, ca), (ab_slack, bc_slack, ca_slack), normal, dot(normal, a))
 
 
 @inline

@@ -1,9 +1,8 @@
-"""A scene as the walks read it: a small tree over instances, each of which points at a mesh's tree.
+"""A scene as the traversals read it: a small tree over instances, each of which points at a mesh's tree.
 
 Instance 0 is that top tree itself; its leaves are the other instances.
 """
 
-import copy
 import math
 from collections.abc import Collection
 from typing import NamedTuple
@@ -13,22 +12,10 @@ import numpy as np
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
 from lidar_sim_ros.compute.simd.lanes import N
-from lidar_sim_ros.compute.simd.pointers import Ptr, at, read3
-from lidar_sim_ros.compute.simd.vectors import (
-    Rows,
-    Vec3,
-    abs3,
-    add,
-    apply,
-    dot,
-    max3,
-    most,
-    rotate,
-    scale,
-    sub,
-)
+from lidar_sim_ros.compute.simd.pointers import Ptr, at, read3, write3
+from lidar_sim_ros.compute.simd.vectors import Vec3, abs3, add, apply, dot, max3, most, rotate, scale, sub
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.raycast.bvh import LINK, Tree, build_tree, set_box, stack_size
+from lidar_sim_ros.raycast.bvh import LINK, build_tree, set_box, stack_size
 from lidar_sim_ros.raycast.mesh_trees import mesh_trees
 from lidar_sim_ros.scene.materials import MATERIAL_BITS
 from lidar_sim_ros.scene.mesh import MAX_COORDINATE
@@ -37,137 +24,172 @@ from lidar_sim_ros.scene.scene import Scene
 
 # A hit's tag is its instance, then MATERIAL_BITS of material; a miss is 0.
 MAX_INSTANCES = 2 ** (31 - MATERIAL_BITS) - 1
-POSITION, VELOCITY, SPIN, PLACE = 9, 12, 15, 18  # a place is a rotation's three rows, then these
+
+# An instance's transform is the three rows of its rotation and then these vectors, all in the world.
+POSITION = 9
+VELOCITY = 12
+ANGULAR_VELOCITY = 15
+TRANSFORM = 18  # floats in all
 
 
-class Instances(NamedTuple):
-    addresses: Array  # n x 2 int64: nodes and leaves
-    places: Array  # n times PLACE float64, in the world
+class InstanceTable:
+    """Which tree, object and class each instance has. It stays valid while objects only move.
 
+    The meshes' trees are shared with every other table, so a table costs a few hundred bytes an instance.
 
-class Motion(NamedTuple):
-    """The sensor at the start of the sweep, in the world; float64."""
-
-    rotation: Rows
-    position: Vec3
-    velocity: Vec3
-    spin: Vec3
-
-
-class Layer(NamedTuple):
-    """What a walk writes, one entry a ray."""
-
-    range: Array
-    cos_incidence: Array
-    tag: Array
-
-
-class World:
-    """The trees of a scene's objects. The walks take a copy that has been `placed`."""
-
-    top: Tree
-    instances: Instances
-    stack_size: int
+    Attributes:
+        trees: The tree of each instance from 1 on. They own the memory that the addresses point to.
+        object_ids: Instances int32; -1 for instance 0.
+        labels: Instances uint16; 0 where the material decides the class.
+    """
 
     def __init__(self, scene: Scene, ignore: Collection[str] = ()) -> None:
-        labelled = [
-            (label, (row, item, tree))
+        parts = [
+            (row, item, label, tree)
             for row, item in enumerate(scene.members)
             if item.name not in ignore
             for label, mesh in item.classified().items()
             for tree in mesh_trees(mesh)
         ]
-        parts = [part for _, part in labelled]
         if len(parts) > MAX_INSTANCES:
             raise InputError(f"the scene has {len(parts):,} objects; the limit is {MAX_INSTANCES:,}")
-        self._parts, self.trees = parts, [tree for _, _, tree in parts]  # they own the addresses' memory
-        self._rows = np.array([row for row, _, _ in parts], np.int64)
-        self._shapes = np.array([(tree.origin, *tree.bounds) for _, _, tree in parts]).reshape(-1, 9)
-        self._addresses = np.array([(0, 0), *(tree.addresses for _, _, tree in parts)], np.int64)
-        self._depth = max((tree.depth for _, _, tree in parts), default=0)
-        self.object_ids = np.array([-1, *(item.id for _, item, _ in parts)], np.int32)
-        self.labels = np.array([0, *(label for label, _ in labelled)], np.uint16)
+        rows, items, labels, trees = zip(*parts, strict=True) if parts else ((), (), (), ())
+        self.trees = trees
+        self.object_ids = np.array([-1, *(item.id for item in items)], np.int32)
+        self.labels = np.array([0, *labels], np.uint16)
+        self._items = items
+        self._rows = np.array(rows, np.int64)  # in the scene's transforms
+        self._shapes = np.array([(tree.origin, *tree.bounds) for tree in trees]).reshape(-1, 9)
+        self._addresses = np.array([(0, 0), *(tree.addresses for tree in trees)], np.int64)
+        self._depth = max((tree.depth for tree in trees), default=0)
 
-    def placed(self, objects: Transforms, period: float) -> "World":
-        """A copy with the objects at their places for one sweep. It shares the meshes' trees."""
-        world = copy.copy(self)
+    def transformed(self, objects: Transforms, period: float) -> "World":
+        """The instances where their objects are during one sweep of `period` seconds."""
         count = len(self._rows)
-        places, boxes = np.zeros((1 + count, PLACE)), np.empty((count, N), np.float32)
-        if (far := _place(objects, self._rows, self._shapes, period, places, boxes)) >= 0:
-            raise InputError(f"{self._parts[far][1].name!r} lies too far from the origin")
-        top = world.top = build_tree(boxes, 1)
+        transforms = np.zeros((1 + count, TRANSFORM))
+        boxes = np.empty((count, N), np.float32)
+        too_far = _transform_instances(objects, self._rows, self._shapes, period, transforms, boxes)
+        if too_far >= 0:
+            raise InputError(f"{self._items[too_far].name!r} lies too far from the origin")
+
+        top = build_tree(boxes, 1)
         links = top.nodes.view(np.int32)[:, N * LINK :]
-        leaves = links < 0
-        links[leaves] = ~(1 + top.order[top.spans[~links[leaves], 0]])
+        is_leaf = links < 0
+        links[is_leaf] = ~(1 + top.order[top.spans[~links[is_leaf], 0]])  # a leaf now names its instance
         addresses = self._addresses.copy()
         addresses[0, 0] = top.nodes.ctypes.data
-        world.instances = Instances(addresses, places.ravel())
-        world.stack_size = stack_size(top.depth + self._depth)
-        return world
+        return World(
+            self, top.nodes.ravel(), addresses, transforms.ravel(), stack_size(top.depth + self._depth)
+        )
+
+
+class World(NamedTuple):
+    """The scene during one sweep."""
+
+    instances: InstanceTable
+    top_nodes: Array  # flat float32: the tree over the instances
+    addresses: Array  # instances x 2 int64: of each instance's nodes and of its leaves
+    transforms: Array  # flat float64: TRANSFORM values for each instance
+    stack_size: int  # the most entries that a traversal needs
 
 
 @kernel
-def _place(
-    objects: Transforms, rows: Array, shapes: Array, period: float, places: Array, boxes: Array
+def _transform_instances(
+    objects: Transforms, rows: Array, shapes: Array, period: float, transforms: Array, boxes: Array
 ) -> int:
-    """Fill each instance's place and the box that it sweeps. Return one that is out of bounds, or -1."""
-    middles, sizes = np.empty((3, len(rows))), np.empty((3, len(rows)))
-    for i in range(len(rows)):
-        pose, shape, place = at(objects.pose, 16 * rows[i]), at(shapes, 9 * i), at(places, PLACE * (1 + i))
-        turn = read3(pose, 0, 1), read3(pose, 4, 1), read3(pose, 8, 1)
-        spin, arm = read3(at(objects.angular_velocity, 3 * rows[i]), 0, 1), apply(turn, read3(shape, 0, 1))
-        position, swing = add(read3(pose, 3, 4), arm), sub(rotate(arm, spin, period), arm)
-        velocity = add(read3(at(objects.velocity, 3 * rows[i]), 0, 1), scale(swing, 1 / period))
-        for k, vector in enumerate((turn[0], turn[1], turn[2], position, velocity, spin)):
-            place[3 * k], place[3 * k + 1], place[3 * k + 2] = vector
-
-        low, high, travel = read3(shape, 3, 1), read3(shape, 6, 1), scale(velocity, period / 2)
-        corner = max3(abs3(low), abs3(high))
-        sway = math.sqrt(dot(corner, corner)) * min(math.sqrt(dot(spin, spin)) * period, 2.0)
-        middle = add(add(position, travel), apply(turn, scale(add(low, high), 0.5)))
-        size = apply((abs3(turn[0]), abs3(turn[1]), abs3(turn[2])), scale(sub(high, low), 0.5))
-        size = add(add(size, abs3(travel)), (sway, sway, sway))
-        if not most(add(abs3(middle), size)) <= 10 * MAX_COORDINATE:
+    """Fill each instance's transform and the box that it sweeps. Return one that is out of bounds, or -1."""
+    count = len(rows)
+    centres = np.empty((3, count))
+    half_sizes = np.empty((3, count))
+    for i in range(count):
+        shape = at(shapes, 9 * i)
+        transform = at(transforms, TRANSFORM * (1 + i))
+        _write_transform(objects, rows[i], read3(shape, 0, 1), period, transform)
+        centre, half = _swept_box(transform, read3(shape, 3, 1), read3(shape, 6, 1), period)
+        if not most(add(abs3(centre), half)) <= 10 * MAX_COORDINATE:
             return i
-        for k in range(3):
-            middles[k, i], sizes[k, i] = middle[k], size[k]
+        for axis in range(3):
+            centres[axis, i] = centre[axis]
+            half_sizes[axis, i] = half[axis]
 
-    for k in range(3):
-        places[0, 4 * k], places[0, POSITION + k] = 1, _central(middles[k])
-    for i in range(len(rows)):
-        middle = sub(read3(at(middles, i), 0, len(rows)), read3(at(places, POSITION), 0, 1))
-        margin = 1e-6 * (abs(middle[0]) + abs(middle[1]) + abs(middle[2]))  # the eye rounds this much there
-        size = add(read3(at(sizes, i), 0, len(rows)), (margin, margin, margin))
-        set_box(at(boxes, N * i), i, sub(middle, size), add(middle, size))
+    # The top tree is float32, so it gets an origin among the objects.
+    for axis in range(3):
+        transforms[0, 4 * axis] = 1
+        transforms[0, POSITION + axis] = _nearest_the_mean(centres[axis])
+    top_origin = read3(at(transforms, POSITION), 0, 1)
+    for i in range(count):
+        centre = sub(read3(at(centres, i), 0, count), top_origin)
+        margin = 1e-6 * (abs(centre[0]) + abs(centre[1]) + abs(centre[2]))  # for a ray origin's rounding
+        half = add(read3(at(half_sizes, i), 0, count), (margin, margin, margin))
+        set_box(at(boxes, N * i), i, sub(centre, half), add(centre, half))
     return -1
 
 
 @inline
-def _central(values: Array) -> float:
-    """The value nearest the mean. It lies on an object even if a stray one is far from the rest."""
-    mean, best = values.sum() / max(len(values), 1), values[0] if len(values) else 0.0
+def _write_transform(objects: Transforms, row: int, tree_origin: Vec3, period: float, out: Ptr) -> None:
+    """The transform of a tree whose origin is offset from its object's."""
+    pose = at(objects.pose, 16 * row)
+    rotation = read3(pose, 0, 1), read3(pose, 4, 1), read3(pose, 8, 1)
+    velocity = read3(at(objects.velocity, 3 * row), 0, 1)
+    angular_velocity = read3(at(objects.angular_velocity, 3 * row), 0, 1)
+    offset = apply(rotation, tree_origin)
+    chord = sub(rotate(offset, angular_velocity, period), offset)  # the object's turn carries the tree along
+    for k in range(3):
+        write3(out, 3 * k, rotation[k])
+    write3(out, POSITION, add(read3(pose, 3, 4), offset))
+    write3(out, VELOCITY, add(velocity, scale(chord, 1 / period)))
+    write3(out, ANGULAR_VELOCITY, angular_velocity)
+
+
+@inline
+def _swept_box(transform: Ptr, low: Vec3, high: Vec3, period: float) -> tuple[Vec3, Vec3]:
+    """The centre and half size, in the world, of a box round all that a tree covers during the sweep."""
+    x, y, z = read3(transform, 0, 1), read3(transform, 3, 1), read3(transform, 6, 1)
+    angular_velocity = read3(transform, ANGULAR_VELOCITY, 1)
+    half_travel = scale(read3(transform, VELOCITY, 1), period / 2)
+    corner = max3(abs3(low), abs3(high))
+    angle = math.sqrt(dot(angular_velocity, angular_velocity)) * period
+    margin = math.sqrt(dot(corner, corner)) * min(angle, 2.0)  # the most that turning moves any point
+    centre = add(
+        add(read3(transform, POSITION, 1), half_travel), apply((x, y, z), scale(add(low, high), 0.5))
+    )
+    half = apply((abs3(x), abs3(y), abs3(z)), scale(sub(high, low), 0.5))
+    return centre, add(add(half, abs3(half_travel)), (margin, margin, margin))
+
+
+@inline
+def _nearest_the_mean(values: Array) -> float:
+    """Unlike the mean itself, this lies on an object even if a stray one is far from the rest."""
+    if not len(values):
+        return 0.0
+    mean = values.sum() / len(values)
+    nearest = values[0]
     for value in values:
-        best = value if abs(value - mean) < abs(best - mean) else best
-    return best
+        if abs(value - mean) < abs(nearest - mean):
+            nearest = value
+    return nearest
 
 
 @inline
-def direction_in(places: Ptr, instance: int, direction: Vec3, seconds: float) -> Vec3:
+def direction_to_instance(transforms: Ptr, instance: int, direction: Vec3, seconds: float) -> Vec3:
     """A direction of the world in an instance's axes, some time into the sweep."""
-    k = PLACE * instance
-    unturned = rotate(direction, read3(places, k + SPIN, 1), -seconds)
-    return apply((read3(places, k, 3), read3(places, k + 1, 3), read3(places, k + 2, 3)), unturned)
+    k = TRANSFORM * instance
+    at_start = rotate(direction, read3(transforms, k + ANGULAR_VELOCITY, 1), -seconds)
+    inverse = read3(transforms, k, 3), read3(transforms, k + 1, 3), read3(transforms, k + 2, 3)
+    return apply(inverse, at_start)
 
 
 @inline
-def direction_out(places: Ptr, instance: int, direction: Vec3, seconds: float) -> Vec3:
-    k = PLACE * instance
-    at_start = apply((read3(places, k, 1), read3(places, k + 3, 1), read3(places, k + 6, 1)), direction)
-    return rotate(at_start, read3(places, k + SPIN, 1), seconds)
+def direction_to_world(transforms: Ptr, instance: int, direction: Vec3, seconds: float) -> Vec3:
+    """A direction of an instance in the world's axes, some time into the sweep."""
+    k = TRANSFORM * instance
+    rotation = read3(transforms, k, 1), read3(transforms, k + 3, 1), read3(transforms, k + 6, 1)
+    return rotate(apply(rotation, direction), read3(transforms, k + ANGULAR_VELOCITY, 1), seconds)
 
 
 @inline
-def point_in(places: Ptr, instance: int, point: Vec3, seconds: float) -> Vec3:
-    k = PLACE * instance
-    position = add(read3(places, k + POSITION, 1), scale(read3(places, k + VELOCITY, 1), seconds))
-    return direction_in(places, instance, sub(point, position), seconds)
+def point_to_instance(transforms: Ptr, instance: int, point: Vec3, seconds: float) -> Vec3:
+    """A point of the world in an instance's coordinates, some time into the sweep."""
+    k = TRANSFORM * instance
+    position = add(read3(transforms, k + POSITION, 1), scale(read3(transforms, k + VELOCITY, 1), seconds))
+    return direction_to_instance(transforms, instance, sub(point, position), seconds)

@@ -1,4 +1,4 @@
-"""Ways to fill the holes, the zeros, of an image of 1 / range."""
+"""Ways to fill the holes, the zeros, of an image of 1 / range. Images are rows x columns float32."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ def to_inverse(metres: Array) -> Array:
 
 @inline
 def fill_row(row: Array, linear: bool, filled: Array) -> None:
-    """A row is a ring. One with no return stays empty."""
+    """Fill each hole from the returns on either side, wrapping round. A row with no return stays empty."""
     left = len(row) - 1
     while left >= 0 and row[left] == 0:
         left -= 1
@@ -26,9 +26,10 @@ def fill_row(row: Array, linear: bool, filled: Array) -> None:
     for right in range(len(row)):
         if row[right] > 0:
             for hole in range(left + 1, right):
-                share = (hole - left) / (right - left)
-                share = share if linear else 1.0 * (share > 0.5)
-                filled[hole] = (1 - share) * row[left] + share * row[right]
+                fraction = (hole - left) / (right - left)
+                if not linear:
+                    fraction = 1.0 if fraction > 0.5 else 0.0
+                filled[hole] = (1 - fraction) * row[left] + fraction * row[right]
             left = right
 
 
@@ -49,12 +50,12 @@ def linear_in_row(image: Array) -> Array:
 
 
 def nearest_pixel(image: Array) -> Array:
-    return image[
-        tuple(ndimage.distance_transform_edt(image == 0, return_distances=False, return_indices=True))
-    ]
+    nearest = ndimage.distance_transform_edt(image == 0, return_distances=False, return_indices=True)
+    return image[tuple(nearest)]
 
 
 def diffused(image: Array) -> Array:
+    """The nearest pixel's value, smoothed within the holes."""
     filled = nearest_pixel(image)
     for size in (9, 5, 3):
         filled = np.where(image > 0, image, ndimage.uniform_filter(filled, size, mode=("nearest", "wrap")))
@@ -62,16 +63,14 @@ def diffused(image: Array) -> Array:
 
 
 def linear_in_column(image: Array) -> Array:
-    rows, filled = np.arange(len(image)), image.copy()
+    """Columns with no return are then filled along the rows."""
+    rows = np.arange(len(image))
+    filled = image.copy()
     for column in filled.T:
         if column.any():
             column[:] = np.interp(rows, rows[column > 0], column[column > 0])
     return linear_in_row(filled)
 
 
-TRAINING_FILLS: tuple[Fill, ...] = (
-    nearest_in_row,
-    linear_in_row,
-    nearest_pixel,
-    diffused,
-)  # not linear_in_column, which tests them
+# Training never sees linear_in_column, so that it can show how the model takes an unknown filling.
+TRAINING_FILLS: tuple[Fill, ...] = nearest_in_row, linear_in_row, nearest_pixel, diffused

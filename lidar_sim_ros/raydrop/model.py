@@ -29,9 +29,11 @@ CLOSEST = 0.2  # metres: the encoder sees nothing nearer
 class Domain:
     """The sensor and vehicle that recorded some range images."""
 
-    elevation: Array  # of each row, radians, top first
-    shadow: Array  # rows x columns, True where the vehicle blanks the scan; never part of the learned map
-    nearest: float  # the ranges in the data, metres
+    elevation: Array  # rows float32: radians, top first
+    ego_mask: (
+        Array  # rows x columns bool, True where the vehicle blanks the scan; not part of the learned map
+    )
+    nearest: float  # metres: the least and the greatest range in the data
     farthest: float
 
     def to_metres(self, inverse: Array) -> Array:
@@ -41,45 +43,58 @@ class Domain:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """The generator and its encoder, with what they were trained on."""
+
     architecture: Architecture
     weights: dict[str, Array]
     domain: Domain
-    run_length: float = 0.0  # the mean azimuth, in radians, over which neighbouring rays share a draw
+    run_length: float = 0.0  # the mean azimuth, in radians, over which neighbouring rays get one draw
     calibration: tuple[float, float] = (1.0, 0.0)  # slope and offset for the live map's drop logit
     notes: dict[str, str] = field(default_factory=dict)  # how it was trained, and its licence
 
     def angle_features(self, elevation: Array, columns: int) -> list[Array]:
-        """For any rows: those outside the training sensor's view count as its outermost."""
+        """The generator's input for any rows. Those outside the training view count as its outermost."""
         known = self.domain.elevation
         return angle_features(self.weights, elevation.clip(known.min(), known.max()), columns)
 
-    def drop_map(self, inverse: Array, elevation: Array, angles: list[Array], threads: int = 1) -> Array:
-        """Invert one filled image of 1 / range in one pass; return each pixel's chance of being dropped."""
-        maps = invert(
-            numba_ops(threads), self.weights, self.domain.to_metres(inverse)[None], elevation[None], angles
-        )
+    def drop_map(self, inverse: Array, elevation: Array, angles: list[Array], *, threads: int = 1) -> Array:
+        """Invert one image in one pass.
+
+        Args:
+            inverse: Rows x columns float32 of 1 / range, without holes.
+            elevation: Each row's, float32 radians.
+            angles: From `angle_features`, for these rows and columns.
+            threads: The number of CPU threads; 0 for all cores.
+
+        Returns:
+            Rows x columns float32: each pixel's chance of being dropped.
+        """
+        metres = self.domain.to_metres(inverse)
+        maps = invert(numba_ops(threads), self.weights, metres[None], elevation[None], angles)
         slope, offset = self.calibration
         return (1 + np.tanh(offset / 2 - slope / 2 * maps.keep_logit[0])) / 2  # a quicker sigmoid
 
     def save(self, path: Path) -> None:
+        """Write a safetensors file, replacing any that is there."""
         domain = self.domain
         tensors = self.weights | {
             "elevation": domain.elevation,
-            "shadow": domain.shadow,
+            "shadow": domain.ego_mask,
             "scalars": np.array([domain.nearest, domain.farthest, self.run_length, *self.calibration]),
         }
         metadata = self.notes | {"format": FORMAT, "architecture": self.architecture.model_dump_json()}
+        data = save({name: np.ascontiguousarray(x) for name, x in tensors.items()}, metadata)
         with staged(path, overwrite=True) as temporary:
-            temporary.write_bytes(
-                save({name: np.ascontiguousarray(x) for name, x in tensors.items()}, metadata)
-            )
+            temporary.write_bytes(data)
 
     @staticmethod
     def load(path: Path) -> Model:
+        """Read a model file, or the one in a training run's folder."""
         path = path / MODEL if path.is_dir() else path
         try:
             with safe_open(as_input(path), "np") as file:
-                notes, names = file.metadata() or {}, file.keys()
+                notes = file.metadata() or {}
+                names = file.keys()
                 if (found := notes.pop("format", None)) != FORMAT:
                     raise InputError(f"its format is {found!r}, and this release reads {FORMAT!r}")
                 tensors = {name: file.get_tensor(name) for name in names}

@@ -14,50 +14,75 @@ RANDOM_POINTNET = "random-pointnet"
 class RayDropSettings(Settings):
     ray_drop: Literal["live", "tuned", "none"] = setting(
         "live",
-        "How the GAN is inverted: in one pass, by pivotal tuning (offline: 1,000 steps a scan), or not.",
+        "How the learned ray-drop finds its map: `live` in one pass of the network, or `tuned` by pivotal "
+        "tuning, which takes 1,000 steps a scan and is for offline use. `none` switches ray-drop off.",
     )
-    model: str = setting("", "A ray-drop model file or a training run's folder; empty for the shipped one.")
+    model: str = setting(
+        "", "The ray-drop model, as a file or a training run's folder. If empty, the shipped model is used."
+    )
     shadow: str = setting(
-        "", "Rays that the vehicle blanks: `model` for the training vehicle's, a .png or .npz mask, or empty."
+        "",
+        "The ego mask, which blanks the rays that hit the sensor's own vehicle: a .png or .npz file, or "
+        "`model` for the training vehicle's. If empty, no ray is blanked.",
     )
 
     @model_validator(mode="after")
-    def _used(self) -> "RayDropSettings":
+    def _refuse_unused(self) -> "RayDropSettings":
         if self.ray_drop == "none" and (self.model or self.shadow):
             raise ValueError("model and shadow would have no effect with ray_drop none")
         return self
 
 
 class TuningSettings(DeviceSettings):
-    tuning_steps: int = setting(500, "Of each of the two phases of pivotal tuning.", ge=1)
+    tuning_steps: int = setting(
+        500, "The number of optimiser steps in each of the two phases of pivotal tuning.", ge=1
+    )
 
 
 class EvaluationSettings(TuningSettings):
-    unet_steps: int = setting(400, "For training the U-Net baseline; 0 leaves it out.", ge=0)
+    unet_steps: int = setting(
+        400, "The number of optimiser steps that train the U-Net baseline; 0 leaves the baseline out.", ge=0
+    )
     samples: int = setting(
-        64, "Scans in each set that the generation scores compare; 0 leaves them out.", ge=0
+        64, "The number of scans in each set that the generation scores compare; 0 leaves them out.", ge=0
     )
     points: int = setting(
-        128, "Of a cloud, for the earth mover's distance; the paper takes 2048.", ge=2, le=2048
+        128,
+        "The number of points of each cloud that the earth mover's distance uses; the paper takes 2048.",
+        ge=2,
+        le=2048,
     )
     features: str = setting(
-        RANDOM_POINTNET, "The network for FPD and squared MMD: a torch.export file, or an untrained PointNet."
+        RANDOM_POINTNET,
+        "The feature network for the FPD and squared MMD scores: a torch.export file, or `random-pointnet` "
+        "for an untrained PointNet.",
     )
     tuned_scans: int = setting(
-        2, "Scans for pivotal tuning, upsampling and restoration; 0 leaves them out.", ge=0
+        2,
+        "The number of scans on which pivotal tuning, upsampling and restoration are scored; "
+        "0 leaves them out.",
+        ge=0,
     )
 
 
 class TrainingSettings(DeviceSettings):
     preset: Literal["cpu", "paper"] = setting(
-        "cpu", "Sizes and schedule: the shipped model's, or the paper's."
+        "cpu",
+        "The network sizes and training schedule: `cpu` for the shipped model's, `paper` for the paper's.",
     )
-    steps: int = setting(0, "Optimiser steps in all; 0 for the preset's.", ge=0)
+    steps: int = setting(0, "The total number of optimiser steps; 0 takes the preset's.", ge=0)
     hold_out: str = setting(
         "",
-        "Comma-separated drives that only choose and calibrate a checkpoint; empty for a tenth of the data.",
+        "The drives, separated by commas, that are kept out of training to choose and calibrate "
+        "a checkpoint. If empty, a tenth of the data is held out.",
     )
-    check_every: int = setting(250, "Steps between checkpoints, each with a score and a picture.", ge=1)
-    seed: int = setting(0, "Seeds the weights and every batch.", ge=0)
-    frozen_generator: bool = setting(False, "An ablation: leave the generator untrained.")
-    licence: str = setting("", "The training data's credit and licence, to store in the model file.")
+    check_every: int = setting(
+        250, "The number of steps between checkpoints, each of which gets a score and a picture.", ge=1
+    )
+    seed: int = setting(0, "The random seed for the initial weights and for every batch.", ge=0)
+    frozen_generator: bool = setting(
+        False, "Train only the encoder and leave the generator untrained, as an ablation."
+    )
+    licence: str = setting(
+        "", "The credit and licence of the training data, which are stored in the model file."
+    )

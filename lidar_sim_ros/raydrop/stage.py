@@ -3,104 +3,116 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.compute.device import HOST, Device, Gpu
+from lidar_sim_ros.compute.caches import HasCache, cached_per_object
+from lidar_sim_ros.compute.device import HOST, Device
+from lidar_sim_ros.compute.memory import reuse_freed_memory
 from lidar_sim_ros.compute.randomness import Stream, stream_key
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.scan import Echoes, Rays, Scan
-from lidar_sim_ros.raydrop.canvas import COLUMNS, Canvas
-from lidar_sim_ros.raydrop.draws import Masking, keep_chances, mask_scan, runs_of_uniforms, sharing
-from lidar_sim_ros.raydrop.holes import nearest_in_row
+from lidar_sim_ros.core.seeds import check_seed
+from lidar_sim_ros.raydrop.backend import Backend, new_backend
+from lidar_sim_ros.raydrop.draws import Masking, keep_chances, runs_of_uniforms
+from lidar_sim_ros.raydrop.ego_mask import EgoMask
 from lidar_sim_ros.raydrop.model import OWN_REACH, SHIPPED, Model
 from lidar_sim_ros.raydrop.options import RayDropSettings
-from lidar_sim_ros.raydrop.shadow import OF_MODEL, blanked, read_mask
+from lidar_sim_ros.raydrop.range_image import RangeImageLayout
+from lidar_sim_ros.raydrop.ray_tables import RayTableCache, RayTables
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.sensor.sensor import Sensor
 
-if TYPE_CHECKING:
-    from lidar_sim_ros.raydrop.gpu_drop import GpuDrop
-
-NEAR = 0.25  # of the farthest range in the model's data: distance explains no drop within this
+NEAR = 0.25  # within this fraction of the farthest range in the model's data, distance explains no drop
 
 
-class _Prepared(NamedTuple):
-    """What depends on the rays alone."""
-
-    canvas: Canvas
-    angles: list[Array]
-    shares: Array
-    blanked: Array  # indices of rays
+class _Cache(NamedTuple):
+    rays: RayTableCache
+    backends: dict[Device, Backend]
 
 
-class RayDrop:
+class RayDrop(HasCache[_Cache]):
+    """Drops rays where a real sensor would, by a learned map. Get one from `RayDrop.load()`.
+
+    One RayDrop serves any number of sensors, of any kind.
+
+    Args:
+        model: The trained model.
+        shadow: The ego mask, as for `load`.
+        tuned: Whether to invert by pivotal tuning, as for `load`.
+    """
+
     def __init__(self, model: Model, *, shadow: str | Path = "", tuned: bool = False) -> None:
         self._model = model
+        self._ego_mask = EgoMask.named(shadow, model.domain)
         self.tuned = tuned
-        self._vehicle = shadow == OF_MODEL
-        self._mask = read_mask(Path(shadow).expanduser()) if shadow and not self._vehicle else None
-        self._forget()
+        super().__init__()
+
+    def _empty_cache(self) -> _Cache:
+        return _Cache(RayTableCache(self._model, self._ego_mask), {})
 
     @property
     def model(self) -> Model:
+        """The trained model, with its licence in `model.notes`."""
         return self._model
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("_prepared", "_cards", "_angles")
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._forget()
-
-    def _forget(self) -> None:
-        model = self.model
-        self._prepared: WeakKeyDictionary[Rays, _Prepared] = WeakKeyDictionary()
-        self._cards: dict[Device, GpuDrop] = {}
-        self._angles = lru_cache(4)(
-            lambda rows: model.angle_features(np.frombuffer(rows, np.float32), COLUMNS)
-        )
 
     @staticmethod
     def load(path: str | Path | None = None, *, shadow: str | Path = "", tuned: bool = False) -> RayDrop:
-        """The shipped model, or one that `lidar-sim raydrop train` wrote.
+        """Load the shipped model, or one that `lidar-sim raydrop train` wrote.
 
-        `shadow` is "model" to blank what the training vehicle did, or a mask file. `tuned` inverts each scan
-        by pivotal tuning, which takes seconds and needs torch.
+        Args:
+            path: A model file or a training run's folder. By default, the shipped model.
+            shadow: The ego mask, which blanks the rays that hit the sensor's own vehicle. "model" takes the
+                training vehicle's. A picture or a .npz must have one row for each beam, and any number of
+                columns clockwise from the rear. By default there is none.
+            tuned: Invert each scan by pivotal tuning, which takes seconds and needs torch.
         """
         return RayDrop(Model.load(Path(path).expanduser() if path else SHIPPED), shadow=shadow, tuned=tuned)
 
     @staticmethod
     def from_settings(settings: RayDropSettings) -> RayDrop | None:
+        """The stage that a front end's settings ask for; None if they switch it off."""
         if settings.ray_drop == "none":
             return None
         return RayDrop.load(settings.model, shadow=settings.shadow, tuned=settings.ray_drop == "tuned")
 
     def drop_probability(self, range: ArrayLike, sensor: Sensor) -> Array:
-        """The chance that each ray of a clean range image is dropped; 1 where it has no surface."""
+        """The chance that each ray of a clean range image is dropped.
+
+        Args:
+            range: Beams x columns in metres, top beam first, such as an ideal scan's `range`. Rays without a
+                surface hold inf, NaN or 0. A spinning sensor's image may have any number of columns.
+            sensor: The sensor whose beams the rows are.
+
+        Returns:
+            Float32 from 0 to 1, in the shape of `range`; 1 where there is no surface.
+        """
         ranges = np.asarray(range, np.float32)
-        drop = self._map(ranges.ravel(), _rays_for(ranges.shape, sensor), sensor).reshape(ranges.shape)
+        tables = self._tables(_rays_for(ranges.shape, sensor), sensor)
+        drop = self._drop_chances(ranges.ravel(), tables, sensor, HOST, threads=1).reshape(ranges.shape)
         return np.where((ranges > 0) & (ranges < np.inf), drop, np.float32(1))
 
     def sample(self, range: ArrayLike, sensor: Sensor, seed: int = 0) -> Array:
-        """A mask drawn from `drop_probability`, True where the ray is dropped."""
+        """Draw a mask from `drop_probability`. Drops come in runs along a beam, as real ones do.
+
+        Args:
+            range: Beams x columns in metres, as for `drop_probability`.
+            sensor: The sensor whose beams the rows are.
+            seed: Fixes the draws; not negative.
+
+        Returns:
+            Bool in the shape of `range`, True where the ray is dropped.
+        """
+        check_seed(seed)
         probability = self.drop_probability(range, sensor)
-        shares = self._prepare(_rays_for(probability.shape, sensor), sensor).shares
-        return (
-            runs_of_uniforms(stream_key(seed, 0, Stream.RAY_DROP), shares).reshape(probability.shape)
-            < probability
-        )
+        tables = self._tables(_rays_for(probability.shape, sensor), sensor)
+        draws = runs_of_uniforms(stream_key(seed, 0, Stream.RAY_DROP), tables.correlation)
+        return draws.reshape(probability.shape) < probability
 
     def apply(
         self,
@@ -111,85 +123,98 @@ class RayDrop:
         seed: int = 0,
         threads: int = 0,
     ) -> Scan:
-        """Drop rays from a scan that the physical stage has seen."""
-        return self._masked(scan, sensor, materials, seed, threads)[0] if len(scan.rays) else scan
+        """Drop rays from a scan.
+
+        Args:
+            scan: A scan from the physical stage. It is not changed, and the work is done on its device.
+            sensor: The sensor that made it.
+            materials: The table that the scan's material ids refer to. Each material tilts the odds.
+            seed: With the scan's frame number, it fixes every random draw; not negative.
+            threads: The number of CPU threads; 0 for all cores. It never changes a result.
+
+        Returns:
+            A scan with new `echoes` and `loss`. A dropped surface has `Loss.RAY_DROP`; clutter stays.
+        """
+        if not len(scan.rays):
+            return scan
+        job = self._mask(scan, sensor, materials, seed, threads)
+        return replace(scan, echoes=job.echoes, loss=job.loss)
 
     def apply_with_map(
         self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int, threads: int
     ) -> tuple[Scan, Array]:
-        """On the host, also each ray's chance that its main echo is kept; 0 where it had none."""
-        masked, job = self._masked(scan, sensor, materials, seed, threads)
-        return masked, keep_chances(job, scan.echoes)
+        """As `apply`, with the same arguments, for a scan on the host.
 
-    def _masked(
-        self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int, threads: int
-    ) -> tuple[Scan, Masking]:
-        hits, card = scan.hits, self._on_gpu(scan.device)
+        Returns:
+            The new scan, and each ray's chance that its main echo is kept: float32, 0 where it had none.
+        """
+        job = self._mask(scan, sensor, materials, seed, threads)
+        return replace(scan, echoes=job.echoes, loss=job.loss), keep_chances(job, scan.echoes)
+
+    def _mask(self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int, threads: int) -> Masking:
+        """Drop rays from copies of the scan's echoes and losses, which the result holds."""
+        check_seed(seed, scan.frame)
+        hits = scan.hits
         materials.check(hits.material[0])
+        tables = self._tables(scan.rays, sensor)
         job = Masking(
-            self._map(hits.range[0], scan.rays, sensor, scan.device, threads),
-            hits.material[0],
-            hits.patch[0],
-            materials.column("drop_odds"),
-            scan.clear_probability,
-            self._prepare(scan.rays, sensor).shares,
-            stream_key(seed, scan.frame, Stream.RAY_DROP),
-            stream_key(seed, 0, Stream.SURFACE),
-            Echoes._make(array.copy() for array in scan.echoes),
-            scan.loss.copy(),
+            drop=self._drop_chances(hits.range[0], tables, sensor, scan.device, threads),
+            materials=hits.material[0],
+            patches=hits.patch[0],
+            odds=materials.column("drop_odds"),
+            clear_probability=scan.clear_probability,
+            correlation=tables.correlation,
+            frame_key=stream_key(seed, scan.frame, Stream.RAY_DROP),
+            surface_key=stream_key(seed, 0, Stream.SURFACE),
+            echoes=Echoes._make(array.copy() for array in scan.echoes),
+            loss=scan.loss.copy(),
         )
-        (card.mask_scan if card else mask_scan)(job)
-        return replace(scan, echoes=job.echoes, loss=job.loss), job
+        self._backend(scan.device).mask_scan(job)
+        return job
 
-    def _on_gpu(self, device: Device) -> GpuDrop | None:
-        if not isinstance(device, Gpu):
-            return None
-        if device not in self._cards:
-            from lidar_sim_ros.raydrop.gpu_drop import GpuDrop  # needs torch and numba-cuda
+    def _tables(self, rays: Rays, sensor: Sensor) -> RayTables:
+        return self._cache.rays.tables(rays, sensor)
 
-            self._cards[device] = GpuDrop(device, self.model)
-        return self._cards[device]
+    def _backend(self, device: Device) -> Backend:
+        backends = self._cache.backends
+        if device not in backends:
+            backends[device] = new_backend(device, self.model)
+        return backends[device]
 
-    def _prepare(self, rays: Rays, sensor: Sensor) -> _Prepared:
-        if rays not in self._prepared:
-            model = self.model
-            canvas = Canvas(rays.direction, model.domain.elevation, model.architecture.stride)
-            hidden = (
-                blanked(model.domain.shadow, model.domain.elevation, rays) if self._vehicle else np.zeros(0)
-            )
-            if self._mask is not None:
-                hidden = blanked(self._mask, sensor.head.elevation if sensor.head else np.zeros(1), rays)
-            angles, shares = (
-                self._angles(canvas.elevation.tobytes()),
-                sharing(rays.direction, model.run_length),
-            )
-            self._prepared[rays] = _Prepared(canvas, angles, shares, np.flatnonzero(hidden))
-        return self._prepared[rays]
-
-    def _map(
-        self, ranges: Array, rays: Rays, sensor: Sensor, device: Device = HOST, threads: int = 1
+    def _drop_chances(
+        self, ranges: Array, tables: RayTables, sensor: Sensor, device: Device, threads: int
     ) -> Array:
-        (canvas, angles, _, hidden), card = self._prepare(rays, sensor), self._on_gpu(device)
-        inverse = canvas.gather(ranges, device)
-        filled = canvas.filled((card.nearest_in_row if card else nearest_in_row)(inverse), device)
+        """From each ray's range in metres, its chance of being dropped. Both arrays are on `device`."""
+        reuse_freed_memory()
+        backend = self._backend(device)
+        layout = tables.layout
+        beam_rows = layout.gather(ranges, device)
+        inverse = layout.complete(backend.fill_rows(beam_rows), device)
         if self.tuned:
-            from lidar_sim_ros.raydrop.learning.tuning import pivotal_tuning  # needs torch
-
-            (known,) = device.fetch([filled * (canvas.spread((inverse > 0).astype(np.float32), device) == 1)])
-            image = device.constant(pivotal_tuning(self.model, known, canvas.elevation).drop_probability)
-        elif card:
-            image = card.drop_map(filled, canvas.elevation, angles)
+            drop_map = self._tuned_map(beam_rows, inverse, layout, device)
         else:
-            image = self.model.drop_map(filled, canvas.elevation, angles, threads)
-        drop = self._for_reach(image, filled, sensor.datasheet.reach[1]).take(device.constant(canvas.pixel))
-        drop[device.constant(hidden)] = 1
+            drop_map = backend.drop_map(inverse, layout.elevation, tables.angles.blocks, threads)
+        _, range_at_80 = sensor.datasheet.reach
+        drop_map = self._scale_to_reach(drop_map, inverse, range_at_80)
+        drop = drop_map.take(device.constant(layout.pixel))
+        drop[device.constant(tables.blanked)] = 1
         return drop
 
-    def _for_reach(self, drop: Array, inverse: Array, reach: float) -> Array:
+    def _tuned_map(self, beam_rows: Array, inverse: Array, layout: RangeImageLayout, device: Device) -> Array:
+        """Pivotal tuning fits only the pixels that come from real returns, not the filled ones."""
+        from lidar_sim_ros.raydrop.tuning import pivotal_tuning  # needs torch
+
+        from_returns = layout.interpolate((beam_rows > 0).astype(np.float32), device) == 1
+        (known,) = device.fetch([inverse * from_returns])
+        return device.constant(pivotal_tuning(self.model, known, layout.elevation).drop_probability)
+
+    def _scale_to_reach(self, drop_map: Array, inverse: Array, reach: float) -> Array:
         """Far drops mostly mark the limit of the model's sensor, which a stronger one must not inherit."""
         farthest = self.model.domain.farthest
-        least = (OWN_REACH * farthest / reach) ** 4
-        return drop if least >= 1 else drop * ((NEAR * farthest * inverse) ** 2).clip(least, 1)
+        least_factor = (OWN_REACH * farthest / reach) ** 4
+        if least_factor >= 1:
+            return drop_map
+        return drop_map * ((NEAR * farthest * inverse) ** 2).clip(least_factor, 1)
 
 
 def _rays_for(shape: tuple[int, ...], sensor: Sensor) -> Rays:
@@ -200,9 +225,9 @@ def _rays_for(shape: tuple[int, ...], sensor: Sensor) -> Rays:
         raise InputError(
             f"the range image is {shape}, but the sensor's beams and columns are {sensor.rays.shape}"
         )
-    return _with_columns(sensor.head, shape[1])
+    return _resampled_rays(sensor.head, shape[1])
 
 
-@lru_cache(maxsize=4)
-def _with_columns(head: Head, columns: int) -> Rays:
+@cached_per_object
+def _resampled_rays(head: Head, columns: int) -> Rays:
     return head.resampled(columns).rays()

@@ -1,3 +1,5 @@
+"""The link budget, extinction, detection and noise against closed forms and published values."""
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -45,11 +47,10 @@ def test_two_datasheet_ranges_calibrate_the_link_budget(ranges, constant, extinc
 
 @pytest.mark.parametrize("row", MAXIMUM_RANGES)
 def test_maximum_ranges_under_huangs_law(row):
-    weather, ranges = (
-        Weather(visibility=row[0], law="huang", visibility_spread=0, patchiness=0),
-        np.arange(5, 130, 0.002),
-    )
-    formula, simulated = [], []
+    weather = Weather(visibility=row[0], law="huang", visibility_spread=0, patchiness=0)
+    ranges = np.arange(5, 130, 0.002)
+    formula = []
+    simulated = []
     for at_10 in (1800**0.5, 50):
         for reflectance in (0.1, 0.8):
             formula.append(LinkBudget.calibrate(at_10, 120).max_range(reflectance, weather.fog_extinction()))
@@ -73,7 +74,8 @@ def test_kims_extinction(km, at_905, at_1550):
 
 
 def test_visibility_is_meteorological_optical_range():
-    link, extinction = LinkBudget.calibrate(50, 120), Weather(visibility=40).fog_extinction()
+    link = LinkBudget.calibrate(50, 120)
+    extinction = Weather(visibility=40).fog_extinction()
     assert [link.max_range(r, extinction) for r in (0.1, 0.8)] == pytest.approx([16.15, 24.31], abs=0.006)
 
 
@@ -87,7 +89,8 @@ def test_precipitation_extinction(rate, rain, snow):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_sampler_passes_a_kolmogorov_smirnov_test(seed):
-    factors, gamma = visibility_factors(200_000, 0.2, seed=seed).astype(float), stats.gamma(3)
+    factors = visibility_factors(200_000, 0.2, seed=seed).astype(float)
+    gamma = stats.gamma(3)
     x = 2.7146 + (factors - 1) * 1.3330 / 0.2
     assert stats.kstest(x, lambda v: np.minimum(gamma.cdf(v) / gamma.cdf(6), 1)).pvalue > 0.01
     assert (factors.mean(), factors.std()) == pytest.approx((1, 0.2), abs=2e-3)
@@ -157,7 +160,8 @@ def test_the_road_is_seen_to_about_forty_metres_as_in_kitti():
         Scene.from_triangles(floor(), material="asphalt"), Sensor.preset("hdl64e"), ray_drop=False
     )
     scan = simulator.scan(pose_from_rpy(z=1.73))
-    truth, returned = scan.grid(scan.hits.range[0]), np.isfinite(scan.range)
+    truth = scan.grid(scan.hits.range[0])
+    returned = np.isfinite(scan.range)
     assert returned[truth < 30].mean() > 0.97
     assert returned[(truth > 48) & np.isfinite(truth)].mean() < 0.1
 

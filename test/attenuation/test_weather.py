@@ -76,23 +76,24 @@ def test_hahners_snowfall():
     assert (scan.echoes.source == SNOW).mean() == pytest.approx(0.01569, rel=0.08)
 
 
-@pytest.mark.parametrize(("rate", "share"), [(5, 0.024), (25, 0.073)])
-def test_drops_beat_a_dark_target_as_often_as_in_lisa(rate, share):
-    sizes, constant = rain_sizes(rate), 200**2 / 0.9
+@pytest.mark.parametrize(("rate", "fraction"), [(5, 0.024), (25, 0.073)])
+def test_drops_beat_a_dark_target_as_often_as_in_lisa(rate, fraction):
+    sizes = rain_sizes(rate)
+    constant = 200**2 / 0.9
     expected, metres, signal = tabulate(sizes, DROP_REFLECTANCE, sizes.extinction(), Beam(constant, 0.003))
     target = constant * 0.1 * np.exp(-2 * sizes.extinction() * 50) / 50**2
     assert 1 - np.exp(-expected * ((signal > max(target, 1)) & (metres < 50)).mean()) == pytest.approx(
-        share, rel=0.05
+        fraction, rel=0.05
     )
 
 
 @pytest.mark.parametrize(
-    ("weather", "source", "share"),
+    ("weather", "source", "fraction"),
     [(Weather(rain=25), RAIN, 1.69e-4 * 25), (Weather(snow=2), SNOW, 0.01569 * 2)],
 )
-def test_clutter_is_as_frequent_as_linnhoff_measured(weather, source, share):
+def test_clutter_is_as_frequent_as_linnhoff_measured(weather, source, fraction):
     scan = attenuate(*targets(SKY), weather, EXACT)
-    assert (scan.echoes.source == source).mean() == pytest.approx(share, rel=0.08)
+    assert (scan.echoes.source == source).mean() == pytest.approx(fraction, rel=0.08)
     assert (scan.loss == Loss.OPEN_SKY).all()
     assert 1.5 < np.median(np.linalg.norm(scan.points(), axis=1)) < 8
 
@@ -122,10 +123,8 @@ def test_wet_ground_loses_the_far_road_first_and_spares_walls(pitch):
         )
         for w in (0, 1)
     )
-    on_road, metres = (
-        np.isclose(dry.hits.cos_incidence[0] * dry.hits.range[0].clip(max=999), 1.73, atol=1e-3),
-        dry.hits.range[0],
-    )
+    on_road = np.isclose(dry.hits.cos_incidence[0] * dry.hits.range[0].clip(max=999), 1.73, atol=1e-3)
+    metres = dry.hits.range[0]
     lost = wet.loss == Loss.WEATHER
     assert lost[on_road & (metres < 12)].mean() == lost[~on_road & (metres < 45)].mean() == 0
     assert lost[on_road & (metres > 24) & (metres < 32)].mean() > 0.8
@@ -157,7 +156,8 @@ def test_clutter_is_bounded_for_every_preset_even_under_an_open_sky(sensor):
     ],
 )
 def test_far_returns_fall_as_weather_worsens(kind, amounts):
-    simulator, counts = Simulator(Scene.street(), SENSORS["vlp32c"]), []
+    simulator = Simulator(Scene.street(), SENSORS["vlp32c"])
+    counts = []
     for amount in amounts:
         simulator.weather = Weather(**{kind: amount})
         counts.append(
@@ -196,9 +196,9 @@ def test_fog_patches_stand_in_the_world_and_drift():
         ray_drop=False,
     )
 
-    def by_bearing(frame=0, **place):
+    def by_bearing(frame=0, **pose):
         return (
-            np.isfinite(simulator.scan(pose_from_rpy(**place), frame=frame).range)
+            np.isfinite(simulator.scan(pose_from_rpy(**pose), frame=frame).range)
             .reshape(128, 24, 16)
             .mean((0, 2))
         )

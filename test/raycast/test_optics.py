@@ -39,9 +39,9 @@ def strip(x, y0, y1):
 
 @pytest.mark.parametrize("rays", [5, 9])
 def test_a_beam_has_unit_power_and_the_datasheets_width(rays):
-    left, up, share = np.array(Optics(beam_rays=rays).beam((3, 1.5))).T
-    assert share.sum() == pytest.approx(1)
-    assert [2.3548 * np.sqrt(share @ x**2) for x in (left, up)] == pytest.approx([3e-3, 1.5e-3], rel=1e-4)
+    left, up, fraction = np.array(Optics(beam_rays=rays).beam((3, 1.5))).T
+    assert fraction.sum() == pytest.approx(1)
+    assert [2.3548 * np.sqrt(fraction @ x**2) for x in (left, up)] == pytest.approx([3e-3, 1.5e-3], rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -58,14 +58,16 @@ def test_edge_rays_lie_at_the_asked_angle(sensor):
 def test_an_edge_before_a_near_wall_gives_a_mixed_point():
     parts = [(strip(10, 0.005, 9),), (wall(10.6, 20),)]
     assert measure(parts, Optics()).range[0, 0] == pytest.approx(10.6)
-    near, far = 1 / 6 / 10**2, 5 / 6 / 10.6**2
+    near = 1 / 6 / 10**2
+    far = 5 / 6 / 10.6**2
     assert measure(parts, Optics(beam_rays=5)).range[0, 0] == pytest.approx(
         (10 * near + 10.6 * far) / (near + far), abs=1e-3
     )
 
 
 def test_a_wire_gives_a_partial_hit_and_each_mode_its_echo():
-    parts, optics = [(strip(10, 0.02, 0.025),), (wall(15, 20),)], Optics(beam_rays=5)
+    parts = [(strip(10, 0.02, 0.025),), (wall(15, 20),)]
+    optics = Optics(beam_rays=5)
     ranges = {
         mode: measure(parts, optics, mode).echoes.range[:, 0].round(3).tolist()
         for mode in ("strongest", "first", "last", "dual")
@@ -192,7 +194,8 @@ def test_truth_keeps_every_ray_and_says_why_it_was_lost(cli):
     np.testing.assert_array_equal(truth[np.isfinite(truth["x"])], labelled)
     assert labelled[list(plain.dtype.names)].tolist() == plain.tolist()
     assert {*truth["loss"]} == {Loss.NONE, Loss.OPEN_SKY, Loss.OUT_OF_RANGE, Loss.WEATHER, Loss.RAY_DROP}
-    metres, clutter = np.linalg.norm([labelled[axis] for axis in "xyz"], axis=0), labelled["label"] >= 100
+    metres = np.linalg.norm([labelled[axis] for axis in "xyz"], axis=0)
+    clutter = labelled["label"] >= 100
     assert {*labelled["label"][clutter]} == {Label.FOG, Label.SNOW}
     assert (metres[clutter] < labelled["true_range"][clutter]).all()
     np.testing.assert_allclose(metres[~clutter], labelled["true_range"][~clutter], atol=0.25)

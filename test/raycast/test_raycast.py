@@ -1,3 +1,5 @@
+"""Both traversals against brute force and Mitsuba, and at the limits of their input."""
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -40,19 +42,20 @@ MOTIONS = {
     "still": (ZERO, ZERO),
     "moving": ((30, -8, 2), ZERO),
     "turning": ((30, -8, 2), (0.4, -0.3, 2)),
-    "turning at the sector walk's limit": (ZERO, (4, -3, 13)),
+    "turning at the sector traversal's limit": (ZERO, (4, -3, 13)),
     "tumbling": ((5, 0, 0), (40, -30, 90)),
 }
-both_walks = pytest.mark.parametrize("columns", [512, 200])
+both_traversals = pytest.mark.parametrize("columns", [512, 200])  # with 200, there are no sectors
 
 
-def share_agreeing(ours, truth):
+def fraction_agreeing(ours, truth):
     return np.isclose(ours, truth, rtol=0, atol=1e-3).mean()
 
 
-def assert_matches_brute_force(scene, sensor, pose, velocity=ZERO, spin=ZERO):
-    scan = Raycaster(scene, sensor).cast(pose, velocity=velocity, angular_velocity=spin)
-    sheet, rays = sensor.datasheet, world_rays(sensor, pose, np.array(velocity), np.array(spin))
+def assert_matches_brute_force(scene, sensor, pose, velocity=ZERO, angular_velocity=ZERO):
+    scan = Raycaster(scene, sensor).cast(pose, velocity=velocity, angular_velocity=angular_velocity)
+    sheet = sensor.datasheet
+    rays = world_rays(sensor, pose, np.array(velocity), np.array(angular_velocity))
     ranges, which, cosines = brute_force(scene.triangles(), *rays, sheet.housing_radius, sheet.max_range)
     same = np.isclose(scan.hits.range[0], ranges, rtol=0, atol=1e-3)
     assert (~same).sum() <= 1
@@ -75,14 +78,15 @@ def test_any_sensor_in_any_motion_matches_brute_force(sensor, motion):
 
 @pytest.mark.parametrize(("columns", "millimetres"), [(4096, 8), (200, 0.1)])
 def test_an_object_turns_about_its_origin_during_the_sweep(columns, millimetres):
-    pivot, velocity, spin = pose_from_rpy(6, 1, 0, yaw=0.3), np.array([0, 4.0, 0]), np.array([0.1, 0, 1.0])
-    plate, sensor = wall(0.5, 3), Sensor.grid(BEAMS, columns)
-    scene = Scene([SceneObject("door", 0, Mesh(plate), pivot, velocity, angular_velocity=spin)])
-    ours, time = (
-        Raycaster(scene, sensor).cast(np.eye(4)).hits.range[0],
-        sensor.rays.time[:, None].astype(float),
-    )
-    undo = (Rotation.from_rotvec(time * spin) * Rotation.from_matrix(pivot[:3, :3])).inv()
+    pivot = pose_from_rpy(6, 1, 0, yaw=0.3)
+    velocity = np.array([0, 4.0, 0])
+    angular_velocity = np.array([0.1, 0, 1.0])
+    plate = wall(0.5, 3)
+    sensor = Sensor.grid(BEAMS, columns)
+    scene = Scene([SceneObject("door", 0, Mesh(plate), pivot, velocity, angular_velocity=angular_velocity)])
+    ours = Raycaster(scene, sensor).cast(np.eye(4)).hits.range[0]
+    time = sensor.rays.time[:, None].astype(float)
+    undo = (Rotation.from_rotvec(time * angular_velocity) * Rotation.from_matrix(pivot[:3, :3])).inv()
     truth, _, _ = brute_force(
         plate, undo.apply(-pivot[:3, 3] - time * velocity), undo.apply(sensor.rays.direction.astype(float))
     )
@@ -103,10 +107,11 @@ def test_real_scenes_match_mitsuba(name, velocity, request):
 
     world = "scenes/small_warehouse/worlds/small_warehouse.world"
     scene = Scene.street(3) if name == "street" else Scene.load(request.getfixturevalue("data") / world)
-    sensor, pose = Sensor.preset("vls128"), pose_from_rpy(-3.1, -0.8, 1.5, 0.02, -0.03, 1.1)
+    sensor = Sensor.preset("vls128")
+    pose = pose_from_rpy(-3.1, -0.8, 1.5, 0.02, -0.03, 1.1)
     ours = Raycaster(scene, sensor).cast(pose, velocity=velocity).hits.range[0]
     theirs = Mitsuba(scene.triangles(), 1).prepare(*world_rays(sensor, pose, velocity), 245)()[0].numpy()
-    assert share_agreeing(ours, theirs) >= 0.9999
+    assert fraction_agreeing(ours, theirs) >= 0.9999
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -114,19 +119,20 @@ def test_no_ray_leaks_from_a_closed_room(seed):
     rng = np.random.default_rng(seed)
     scene = Scene([SceneObject("room", 0, Mesh(room(rng.uniform(12, 60, 3))), random_pose(rng, 0.5))])
     for name in ("vlp32c", "hdl64e"):
-        velocity, spin = rng.normal(size=(2, 3)) * [[5 * (seed % 2)], [seed % 3]]
+        velocity, angular_velocity = rng.normal(size=(2, 3)) * [[5 * (seed % 2)], [seed % 3]]
         scan = Raycaster(scene, Sensor.preset(name)).cast(
-            random_pose(rng, 1), velocity=velocity, angular_velocity=spin
+            random_pose(rng, 1), velocity=velocity, angular_velocity=angular_velocity
         )
         assert np.isfinite(scan.range).all()
 
 
 def test_rays_aimed_at_edges_and_corners_do_not_leak():
-    rng, corners = np.random.default_rng(0), room((8, 6, 3))
-    share = rng.random((200, 1, 1, 1))
-    targets = np.concatenate([corners[None], share * corners + (1 - share) * np.roll(corners, 1, 1)]).reshape(
-        -1, 3
-    )
+    rng = np.random.default_rng(0)
+    corners = room((8, 6, 3))
+    fraction = rng.random((200, 1, 1, 1))
+    targets = np.concatenate(
+        [corners[None], fraction * corners + (1 - fraction) * np.roll(corners, 1, 1)]
+    ).reshape(-1, 3)
     for eye in (ZERO, np.array([3.7, -2.1, 0.4])):
         scan = Raycaster(Scene.from_triangles(corners), Sensor.from_rays(targets - eye)).cast(
             pose_from_rpy(*eye)
@@ -144,7 +150,7 @@ def test_a_grid_through_every_corner_of_a_fine_mesh_does_not_leak():
     )
 
 
-@both_walks
+@both_traversals
 def test_infinite_range_is_capped_and_unused_children_are_never_entered(columns):
     sensor = Sensor.grid([np.degrees(np.arctan(0.5**0.5)), 0], columns, max_range=np.inf)
     pose = pose_from_rpy(yaw=np.pi / 4 + np.pi / columns)  # one ray runs along (1, 1, 1)
@@ -169,16 +175,18 @@ def test_a_bad_pose_is_refused(pose, cause):
         Raycaster(Scene(), Sensor.grid([0], 256)).cast(pose)
 
 
-@both_walks
+@both_traversals
 def test_a_sensor_sees_out_of_its_housing_and_off_its_surface(columns):
-    sensor, walls = Sensor.grid([10, 0], columns), room((9, 8, 7))
+    sensor = Sensor.grid([10, 0], columns)
+    walls = room((9, 8, 7))
     bare = Raycaster(Scene.from_triangles(walls), sensor).cast(np.eye(4)).range
     housed = Scene.from_triangles(np.concatenate([walls, room((0.1, 0.1, 0.07)), floor(0, 3)]))
     np.testing.assert_allclose(Raycaster(housed, sensor).cast(np.eye(4)).range, bare, atol=1e-5)
 
 
 def test_an_ignored_object_is_seen_through_and_any_other_blocks():
-    scene, sensor = Scene.from_triangles(room((9, 8, 7))), Sensor.grid([0], 256, min_range=1)
+    scene = Scene.from_triangles(room((9, 8, 7)))
+    sensor = Sensor.grid([0], 256, min_range=1)
     scene.put(SceneObject("cover", 1, Mesh(room((0.5, 0.5, 0.5)))))
     blocked = Raycaster(scene, sensor).cast(np.eye(4))
     assert (blocked.loss == Loss.TOO_CLOSE).all()
@@ -186,23 +194,24 @@ def test_an_ignored_object_is_seen_through_and_any_other_blocks():
     assert (Raycaster(scene, sensor, ignore=["cover"]).cast(np.eye(4)).range >= 4).all()
 
 
-@both_walks
+@both_traversals
 @pytest.mark.parametrize("in_the_pose", [False, True])
 def test_utm_coordinates_keep_a_millimetre(columns, in_the_pose):
-    rng, place = np.random.default_rng(5), np.array([456_789.123, 5_432_109.876, 312.5])
+    rng = np.random.default_rng(5)
+    position = np.array([456_789.123, 5_432_109.876, 312.5])
     triangles = soup(rng).astype(float)
     item = (
-        SceneObject("a", 0, Mesh(triangles), pose_from_rpy(*place))
+        SceneObject("a", 0, Mesh(triangles), pose_from_rpy(*position))
         if in_the_pose
-        else SceneObject("a", 0, Mesh(triangles + place))
+        else SceneObject("a", 0, Mesh(triangles + position))
     )
     scan = assert_matches_brute_force(
-        Scene([item]), Sensor.grid(BEAMS, columns), pose_from_rpy(*place, 0.1, 0.2, 0.3), (9, 0, 0)
+        Scene([item]), Sensor.grid(BEAMS, columns), pose_from_rpy(*position, 0.1, 0.2, 0.3), (9, 0, 0)
     )
     assert len(scan.points()) > 500
 
 
-@both_walks
+@both_traversals
 def test_a_20_km_triangle_keeps_a_millimetre(columns):
     ground = np.array([[[-1e4, -7e3, -31.7], [1e4, -7e3, 12.9], [300, 1.1e4, 14.2]]])
     scan = assert_matches_brute_force(
@@ -211,9 +220,11 @@ def test_a_20_km_triangle_keeps_a_millimetre(columns):
     assert np.isfinite(scan.range[-1]).all()
 
 
-@both_walks
+@both_traversals
 def test_broken_triangles_leave_no_ghosts(columns):
-    rng, sensor, good = np.random.default_rng(0), Sensor.grid([5, 0, -5], columns), room((30, 30, 30))
+    rng = np.random.default_rng(0)
+    sensor = Sensor.grid([5, 0, -5], columns)
+    good = room((30, 30, 30))
     a, b = rng.uniform(-9, 9, (2, 2000, 3)) * (1, 1, 0.05)
     broken = np.concatenate(
         [np.stack([a, b, a + 0.3 * (b - a)], 1), np.stack([a, a, b], 1), np.full((3, 3, 3), np.nan)]
@@ -225,7 +236,7 @@ def test_broken_triangles_leave_no_ghosts(columns):
     np.testing.assert_allclose(*ranges, atol=1e-5)
 
 
-@both_walks
+@both_traversals
 @pytest.mark.parametrize(
     "scene", [Scene(), Scene.from_triangles([]), Scene.from_triangles(np.ones((2, 3, 3)))]
 )
@@ -235,7 +246,7 @@ def test_an_empty_scene_is_all_sky(scene, columns):
     assert scan.points().shape == (0, 3)
 
 
-@both_walks
+@both_traversals
 def test_a_very_deep_tree_fits_the_stack(columns):
     nested = np.concatenate([wall(1.0, 0.4) * 1.12**k for k in range(42)] + [wall(3, 1)] * 300)
     assert_matches_brute_force(
@@ -243,13 +254,17 @@ def test_a_very_deep_tree_fits_the_stack(columns):
     )
 
 
-@both_walks
+@both_traversals
 def test_a_moving_object_is_hit_where_it_is_at_each_firing(columns):
-    rng, sensor, pose = np.random.default_rng(3), Sensor.grid(BEAMS, columns), pose_from_rpy(1, 2, 0, yaw=0.4)
-    scene, own, theirs = Scene.from_triangles(soup(rng)), np.array([4.0, 0, 0]), np.array([-20.0, 30, 5])
+    rng = np.random.default_rng(3)
+    sensor = Sensor.grid(BEAMS, columns)
+    pose = pose_from_rpy(1, 2, 0, yaw=0.4)
+    scene = Scene.from_triangles(soup(rng))
+    own = np.array([4.0, 0, 0])
+    theirs = np.array([-20.0, 30, 5])
     scene.move("mesh", random_pose(rng), velocity=theirs)
     truth, _, _ = brute_force(scene.triangles(), *world_rays(sensor, pose, own - theirs))
-    assert share_agreeing(Raycaster(scene, sensor).cast(pose, velocity=own).range.ravel(), truth) > 0.9995
+    assert fraction_agreeing(Raycaster(scene, sensor).cast(pose, velocity=own).range.ravel(), truth) > 0.9995
 
 
 def test_changes_show_in_the_next_cast_and_moving_builds_no_mesh_tree(monkeypatch):
@@ -265,11 +280,9 @@ def test_changes_show_in_the_next_cast_and_moving_builds_no_mesh_tree(monkeypatc
 
 
 def test_patches_stay_with_a_surface_as_it_and_the_sensor_move_together():
-    sensor, scene, shift = (
-        Sensor.grid(BEAMS, 1024),
-        Scene.from_triangles(room((9, 8, 7))),
-        pose_from_rpy(40, -7, 2, 0.1, 0.2, 2),
-    )
+    sensor = Sensor.grid(BEAMS, 1024)
+    scene = Scene.from_triangles(room((9, 8, 7)))
+    shift = pose_from_rpy(40, -7, 2, 0.1, 0.2, 2)
     raycaster = Raycaster(scene, sensor)
     before = raycaster.cast(np.eye(4)).hits.patch
     scene.move("mesh", shift, velocity=(9, 0, 0))

@@ -40,7 +40,7 @@ def street():
 
 @pytest.fixture(scope="module")
 def kitti(data):
-    """Validation ranges, the pixels outside the car's shadow, and the sensor."""
+    """Validation ranges, the pixels outside the car's ego mask, and the sensor."""
     ranges = (
         np.concatenate([np.load(path)["range"] for path in sorted((data / "kitti/val").glob("*.npz"))])
         * 0.002
@@ -60,7 +60,7 @@ def fill_from_the_nearest(image):
     return holes.nearest_pixel(image)
 
 
-def lost_share(scans, chosen=lambda scan: scan.hits.object[0] >= 0):
+def lost_fraction(scans, chosen=lambda scan: scan.hits.object[0] >= 0):
     return np.concatenate([scan.loss[chosen(scan)] == Loss.RAY_DROP for scan in scans]).mean()
 
 
@@ -71,18 +71,18 @@ def test_the_shipped_model_is_small_and_credits_its_data(ray_drop):
 
 @pytest.mark.parametrize(("fill", "limit"), [(fill_from_the_nearest, 0.185), (fill_from_the_left, 0.2)])
 def test_real_masks_are_foretold_far_better_than_by_frequency(ray_drop, kitti, fill, limit):
-    ranges, lit, sensor = kitti
+    ranges, unmasked, sensor = kitti
     drop = np.stack([ray_drop.drop_probability(fill(image), sensor) for image in ranges])
     assert (
-        -np.log(np.where(ranges == 0, drop, 1 - drop)[:, lit]).mean() < limit
+        -np.log(np.where(ranges == 0, drop, 1 - drop)[:, unmasked]).mean() < limit
     )  # a per-pixel frequency: 0.2445
 
 
 def test_filled_decoy_holes_are_not_taken_for_drops(ray_drop, kitti):
-    ranges, lit, sensor = kitti
+    ranges, unmasked, sensor = kitti
     rises = []
     for image, donor in zip(ranges[::4], ranges[::-4], strict=True):
-        decoy = np.roll((donor == 0) & lit, 100, 1) & (image > 0) & lit
+        decoy = np.roll((donor == 0) & unmasked, 100, 1) & (image > 0) & unmasked
         before, after = (
             ray_drop.drop_probability(fill_from_the_nearest(x), sensor) for x in (image, image * ~decoy)
         )
@@ -91,33 +91,36 @@ def test_filled_decoy_holes_are_not_taken_for_drops(ray_drop, kitti):
 
 
 def test_sampled_masks_cluster_like_real_ones(ray_drop, kitti):
-    ranges, lit, sensor = kitti
+    ranges, unmasked, sensor = kitti
     masks = np.stack(
         [ray_drop.sample(fill_from_the_nearest(x), sensor, seed) for seed, x in enumerate(ranges)]
     )[:, 16:]
-    assert masks[:, lit[16:]].mean() == pytest.approx(0.056, rel=0.25)
-    assert 0.6 < np.roll(masks, 1, 2)[masks & lit[16:]].mean() < 0.85
+    assert masks[:, unmasked[16:]].mean() == pytest.approx(0.056, rel=0.25)
+    assert 0.6 < np.roll(masks, 1, 2)[masks & unmasked[16:]].mean() < 0.85
 
 
 def test_each_ray_is_a_bernoulli_draw_from_the_map(ray_drop, street):
     sensor = Sensor.named("16x256")
     clean = Raycaster(street, sensor).cast(ON_A_CAR)
-    drop, hit = ray_drop.drop_probability(clean.range, sensor), np.isfinite(clean.range)
+    drop = ray_drop.drop_probability(clean.range, sensor)
+    hit = np.isfinite(clean.range)
     plain = replace(clean, hits=clean.hits._replace(material=0 * clean.hits.material))
     sampled = np.mean([ray_drop.sample(clean.range, sensor, seed) for seed in range(300)], axis=0)
     applied = np.mean(
         [np.isinf(ray_drop.apply(plain, sensor, seed=seed).range) for seed in range(300)], axis=0
     )
-    for share in (sampled, applied):
-        assert (np.abs(share - drop) <= 5 * np.sqrt(drop * (1 - drop) / 300) + 0.015).all()
-        assert share[hit].mean() == pytest.approx(drop[hit].mean(), rel=0.05)
+    for fraction in (sampled, applied):
+        assert (np.abs(fraction - drop) <= 5 * np.sqrt(drop * (1 - drop) / 300) + 0.015).all()
+        assert fraction[hit].mean() == pytest.approx(drop[hit].mean(), rel=0.05)
 
 
 def test_loss_in_clear_air_is_not_counted_twice(ray_drop, street):
     sensor = Sensor.preset("hdl64e")
     clean = Raycaster(street, sensor).cast(ON_A_CAR)
-    clean.hits.material[:], clean.clear_probability[:] = 0, 0.8
-    drop, hit = ray_drop.drop_probability(clean.range, sensor).ravel(), clean.loss == Loss.NONE
+    clean.hits.material[:] = 0
+    clean.clear_probability[:] = 0.8
+    drop = ray_drop.drop_probability(clean.range, sensor).ravel()
+    hit = clean.loss == Loss.NONE
     kept = 0.8 * np.mean(
         [ray_drop.apply(clean, sensor, seed=seed).loss == Loss.NONE for seed in range(30)], axis=0
     )
@@ -130,8 +133,8 @@ def test_cars_lose_far_more_than_the_road(name, street):
     simulator = Simulator(street, Sensor.preset(name))
     scans = [simulator.scan(pose_from_rpy(x, 0, 1.73)) for x in (-40, -20, 0, 20, 40)]
     cars = [item.id for item in street.objects.values() if item.name.startswith("car")]
-    road = lost_share(scans, lambda scan: scan.hits.material[0] == MATERIALS.id("asphalt"))
-    assert lost_share(scans, lambda scan: np.isin(scan.hits.object[0], cars)) > 3 * road > 0
+    road = lost_fraction(scans, lambda scan: scan.hits.material[0] == MATERIALS.id("asphalt"))
+    assert lost_fraction(scans, lambda scan: np.isin(scan.hits.object[0], cars)) > 3 * road > 0
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -141,7 +144,7 @@ def test_the_warehouse_loses_little_at_any_height(name, data):
     )
     for height in (0.3, 1, 1.8):
         assert (
-            lost_share(
+            lost_fraction(
                 [simulator.scan(pose_from_rpy(x, y, height)) for x, y in ((0, 0), (-3.1, -3.3), (1.2, -6.4))]
             )
             < 0.1
@@ -174,7 +177,8 @@ def test_a_200_m_sensor_has_no_cut_off_at_80(sensor):
 
 def test_a_dark_car_stays_dark(street):
     def holes_in_cars(paint):
-        scene, paints = Scene(), [MATERIALS.id(f"car_paint{kind}") for kind in ("", "_black", "_white")]
+        scene = Scene()
+        paints = [MATERIALS.id(f"car_paint{kind}") for kind in ("", "_black", "_white")]
         for item in street.objects.values():
             materials = np.where(
                 np.isin(item.mesh.materials, paints), MATERIALS.id(paint), item.mesh.materials
@@ -186,12 +190,13 @@ def test_a_dark_car_stays_dark(street):
             [scan.loss[scan.hits.material[0] == MATERIALS.id(paint)] == Loss.RAY_DROP for scan in scans]
         )
 
-    dark, light = holes_in_cars("car_paint_black"), holes_in_cars("car_paint_white")
+    dark = holes_in_cars("car_paint_black")
+    light = holes_in_cars("car_paint_white")
     assert dark.mean(axis=1).min() > 3 * light.mean(axis=1).max()
     assert 0.75 < dark[1:][dark[:-1]].mean() < 1  # most holes stay where they are
 
 
-def test_shadows_apply_only_when_asked_for(ray_drop, tmp_path):
+def test_ego_masks_apply_only_when_asked_for(ray_drop, tmp_path):
     sensor = Sensor.preset("hdl64e")
     ranges = Raycaster(Scene.from_triangles(floor()), sensor).cast(ON_A_CAR).range
     vehicle = RayDrop.load(shadow="model").sample(ranges, sensor)
@@ -235,7 +240,8 @@ def test_an_image_may_have_other_columns_but_not_other_beams(ray_drop):
 
 
 def test_a_model_file_round_trips_and_a_bad_one_is_named(ray_drop, tmp_path):
-    model, path = ray_drop.model, tmp_path / "m.safetensors"
+    model = ray_drop.model
+    path = tmp_path / "m.safetensors"
     model.save(path)
     again = Model.load(path)
     np.testing.assert_equal(

@@ -29,9 +29,11 @@ from lidar_sim_ros.raydrop.options import TrainingSettings, TuningSettings
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
     """Three drives of a sensor that loses what is nearer than 6 m, on a vehicle that blanks a corner."""
-    folder, sensor = tmp_path_factory.mktemp("data") / "train", Sensor.named("16x512")
+    folder = tmp_path_factory.mktemp("data") / "train"
+    sensor = Sensor.named("16x512")
     folder.mkdir()
-    raycaster, rng = Raycaster(Scene.street(), sensor), np.random.default_rng(0)
+    raycaster = Raycaster(Scene.street(), sensor)
+    rng = np.random.default_rng(0)
     for drive in "abc":
         ranges = np.stack(
             [
@@ -58,7 +60,8 @@ def weights_of(folder):
 )
 def test_projection_invents_no_holes_and_keeps_real_ones(sensor, with_ring):
     scan = Raycaster(Scene.from_triangles(room((30, 20, 8))), sensor).cast(np.eye(4))
-    points, ring = scan.points(), sensor.rays.ring
+    points = scan.points()
+    ring = sensor.rays.ring
 
     def image(kept):
         order = np.random.default_rng(0).permutation(np.flatnonzero(kept))
@@ -118,10 +121,10 @@ def test_bags_and_cloud_files_give_the_same_images(cli, keys, degrees, npz_metre
         assert np.isclose(other.range, bag.range, atol=metres).mean() > 0.999
 
 
-def test_the_vehicles_shadow_is_found_and_whole_drives_are_held_out(recording):
+def test_the_vehicles_ego_mask_is_found_and_whole_drives_are_held_out(recording):
     images = load_images(recording)
-    assert images.domain.shadow[12:, 100:160].all()
-    assert images.domain.shadow.mean() < 0.1
+    assert images.domain.ego_mask[12:, 100:160].all()
+    assert images.domain.ego_mask.mean() < 0.1
     training, held = split(images, "b.npz")
     assert ({*training.source}, {*held.source}) == ({"a", "c"}, {"b"})
     assert tuple(map(len, split(images, ""))) == (17, 1)
@@ -129,7 +132,8 @@ def test_the_vehicles_shadow_is_found_and_whole_drives_are_held_out(recording):
 
 def test_training_learns_a_sensors_drops_but_not_its_vehicle(cli, recording):
     cli("raydrop", "train", recording, "-o", "run", "--steps", 250, "--hold-out", "c")
-    sensor, ray_drop = Sensor.named("16x512"), RayDrop.load("run/model.safetensors")
+    sensor = Sensor.named("16x512")
+    ray_drop = RayDrop.load("run/model.safetensors")
     ranges = Raycaster(Scene.street(), sensor).cast(pose_from_rpy(7, 0, 3.5, 0.3, 0, 1)).range
     drop = ray_drop.drop_probability(ranges, sensor)
     assert drop[ranges < 5.5].mean() > 3 * drop[(ranges > 9) & (ranges < 25)].mean()
@@ -156,7 +160,8 @@ def test_a_stopped_run_resumes_exactly(cli, recording):
 def test_a_frozen_generator_stays_untrained(cli, recording):
     for steps in (1, 3):
         cli("raydrop", "train", recording, "-o", f"run{steps}", "--steps", steps, "--frozen-generator")
-    first, later = weights_of("run1"), weights_of("run3")
+    first = weights_of("run1")
+    later = weights_of("run3")
     assert {name.split(".")[0] for name in first if (first[name] != later[name]).any()} == {"encoder"}
 
 
@@ -171,15 +176,15 @@ def test_two_processes_train_one_model_under_torchrun(cli, recording):
         "--master-port=29517",
     ]
     subprocess.run(
-        [*torchrun, "-m", "lidar_sim_ros", *train, "team"],
+        [*torchrun, "-m", "lidar_sim_ros", *train, "together"],
         check=True,
         timeout=200,
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
     )
     cli(*train, "alone")
-    team, alone = (weights_of(run)["encoder.code.weight"] for run in ("team", "alone"))
-    assert 0 < np.abs(team - alone).max() < 0.01  # the same start, and other batches
-    assert len(Path("team/log.jsonl").read_text().splitlines()) == 1
+    together, alone = (weights_of(run)["encoder.code.weight"] for run in ("together", "alone"))
+    assert 0 < np.abs(together - alone).max() < 0.01  # the same start, and other batches
+    assert len(Path("together/log.jsonl").read_text().splitlines()) == 1
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -194,7 +199,8 @@ def test_a_step_on_the_gpu_matches_the_cpus(recording, tmp_path):
 
 def test_pivotal_tuning_inverts_upsamples_and_restores(cli):
     cli("run", "--sensor", "32x512", "--ideal", "-o", "scan.npz")
-    truth, quick = np.load("scan.npz")["range"][0], ("scan.npz", "--tuning-steps", 150)
+    truth = np.load("scan.npz")["range"][0]
+    quick = ("scan.npz", "--tuning-steps", 150)
     near = truth < 40
 
     def error(estimate):
@@ -228,7 +234,7 @@ def test_a_beam_without_returns_does_not_push_its_neighbours_away():
 
 def test_an_offline_run_can_choose_pivotal_tuning(cli, monkeypatch):
     monkeypatch.setattr(
-        "lidar_sim_ros.raydrop.learning.tuning.TuningSettings", lambda: TuningSettings(tuning_steps=20)
+        "lidar_sim_ros.raydrop.tuning.TuningSettings", lambda: TuningSettings(tuning_steps=20)
     )
     for mode in ("tuned", "live"):
         cli("run", "--sensor", "16x512", "--ray-drop", mode, "-o", f"{mode}.npz")
@@ -288,13 +294,15 @@ def test_eval_prints_every_table_with_the_known_baselines(cli, data):
 
 def test_mask_scores_of_a_constant_guess(recording):
     images = load_images(recording)
-    rate, guess = (images.range == 0)[:, ~images.domain.shadow].mean(), np.full(images.range.shape, 0.4)
+    rate = (images.range == 0)[:, ~images.domain.ego_mask].mean()
+    guess = np.full(images.range.shape, 0.4)
     assert mask_nll(guess, images) == pytest.approx(-rate * np.log(0.4) - (1 - rate) * np.log(0.6))
     assert calibration_error(guess, images) == pytest.approx(abs(0.4 - rate))
 
 
 def test_calibration_undoes_overconfidence(recording):
-    images, rng = load_images(recording), np.random.default_rng(0)
+    images = load_images(recording)
+    rng = np.random.default_rng(0)
     true_logit = rng.normal(-2, 1.5, images.range.shape[1:])
     images.range[:] = rng.random(images.range.shape) > 1 / (1 + np.exp(-true_logit))
     line, _ = fit_calibration(lambda _: 1 / (1 + np.exp(-1.25 * (true_logit + 0.4))), images)
@@ -303,8 +311,10 @@ def test_calibration_undoes_overconfidence(recording):
 
 def test_set_distances_against_closed_forms():
     rng = np.random.default_rng(0)
-    a, b = rng.normal(size=(300, 4)), rng.normal(size=(200, 4)) @ rng.normal(size=(4, 4)) + 1
-    first, second = np.cov(a.T), np.cov(b.T)
+    a = rng.normal(size=(300, 4))
+    b = rng.normal(size=(200, 4)) @ rng.normal(size=(4, 4)) + 1
+    first = np.cov(a.T)
+    second = np.cov(b.T)
     expected = ((a.mean(0) - b.mean(0)) ** 2).sum() + np.trace(
         first + second - 2 * linalg.sqrtm(first @ second).real
     )
@@ -328,7 +338,8 @@ def test_set_distances_against_closed_forms():
 
 
 def test_sliced_wasserstein_rises_with_noise(recording):
-    scans, rng = load_images(recording).range, np.random.default_rng(0)
+    scans = load_images(recording).range
+    rng = np.random.default_rng(0)
     noisy = (np.abs(scans + rng.normal(0, s, scans.shape) * (scans > 0)) for s in (0, 4))
     clean, rough = (set_scores.sliced_wasserstein(x, scans, rng) for x in noisy)
     assert rough > 2 * clean

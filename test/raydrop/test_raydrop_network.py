@@ -7,12 +7,12 @@ from torch.nn import functional as F
 
 from lidar_sim_ros.raydrop.learning.augment import augment
 from lidar_sim_ros.raydrop.learning.discriminator import discriminate, initial_discriminator
-from lidar_sim_ros.raydrop.learning.measurement import measure, nearness, relative_error
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.raydrop.network.architecture import FIXED, initial_weights
 from lidar_sim_ros.raydrop.network.encoder import invert
 from lidar_sim_ros.raydrop.network.generator import Maps, angle_features, generate
+from lidar_sim_ros.raydrop.network.measurement import measure, nearness, relative_error
 from lidar_sim_ros.raydrop.network.numba_ops import numba_ops
 from lidar_sim_ros.raydrop.network.torch_ops import TORCH, shift_columns
 
@@ -84,7 +84,8 @@ def test_the_seams_gradient_is_right_to_second_order():
 
 
 def test_both_backends_invert_alike():
-    model, metres = Model.load(SHIPPED), RNG(4).uniform(8, 12, (1, 64, 512)).astype("f4")
+    model = Model.load(SHIPPED)
+    metres = RNG(4).uniform(8, 12, (1, 64, 512)).astype("f4")
     elevation = model.domain.elevation[None]
     angles = model.angle_features(elevation[0], 512)
     trained = invert(
@@ -101,10 +102,8 @@ def test_both_backends_invert_alike():
 
 def test_a_sub_grid_turn_is_undone_by_shifting_columns():
     weights = initial_weights(PRESETS["cpu"].architecture, RNG(5))
-    angles, code = (
-        [*map(torch.tensor, angle_features(weights, np.linspace(0, -0.4, 16), 512))],
-        torch.ones(1, 64),
-    )
+    angles = [*map(torch.tensor, angle_features(weights, np.linspace(0, -0.4, 16), 512))]
+    code = torch.ones(1, 64)
     still = generate(TORCH, as_torch(weights), angles, code).raw_range
     turned = generate(
         TORCH, as_torch(weights), angles, code, turn=torch.tensor([2 * np.pi * 48 / 512])

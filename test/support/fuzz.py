@@ -1,5 +1,6 @@
-"""Feeds the kernels and the raw parsers extreme and damaged input: `python test/fuzz.py ROUNDS [SEED]`.
+"""Feeds the kernels and the raw parsers extreme and damaged input.
 
+From the test folder: `python -m support.fuzz ROUNDS [SEED]`.
 Any outcome but a sound result or an InputError is a fault. Run it under valgrind to see stray reads.
 """
 
@@ -43,12 +44,14 @@ def pick(rng, *options):
     return options[rng.integers(len(options))]
 
 
-def spoiled(rng, values, share):
+def spoiled(rng, values, fraction):
+    """The values, with a fraction of them replaced by extremes."""
     wild = rng.choice(EXTREMES[: rng.integers(6, len(EXTREMES) + 1)], np.shape(values)) * rng.choice([-1, 1])
-    return np.where(rng.random(np.shape(values)) < share, wild, values)
+    return np.where(rng.random(np.shape(values)) < fraction, wild, values)
 
 
 def damaged(rng, raw):
+    """The bytes, with a few short runs overwritten."""
     data = np.frombuffer(raw, np.uint8).copy()
     for at in rng.integers(len(data), size=rng.integers(1, 6)):
         data[at : at + pick(rng, 1, 1, 4, 8)] = pick(rng, 0, 0x7F, 0xFF, rng.integers(256))
@@ -63,9 +66,13 @@ def any_scene(rng):
             rng, triangles, triangles.round(), triangles * (1, 1, 0), triangles[:1].repeat(99, 0)
         )
         mesh = Mesh(spoiled(rng, triangles, pick(rng, 0, 0, 0.01)).clip(-2e3, 2e3), rng.integers(24))
-        velocity, spin = spoiled(rng, rng.normal(0, pick(rng, 0, 5), (2, 3)), pick(rng, 0, 0, 0.01))
+        velocity, angular_velocity = spoiled(
+            rng, rng.normal(0, pick(rng, 0, 5), (2, 3)), pick(rng, 0, 0, 0.01)
+        )
         pose = pick(rng, np.eye(4), random_pose(rng, pick(rng, 3, 3, 1e7)))
-        objects.append(SceneObject(str(number), number, mesh, pose, velocity, angular_velocity=spin))
+        objects.append(
+            SceneObject(str(number), number, mesh, pose, velocity, angular_velocity=angular_velocity)
+        )
     return Scene(objects)
 
 
@@ -95,7 +102,7 @@ def any_weather(rng):
     )
 
 
-def finished(rng, scan):
+def check_and_pack(rng, scan):
     assert (scan.echoes.range >= 0).all()
     kind = pick(rng, "xyzirt", "truth", "velodyne", "livox", "autoware")
     OutputSettings(point_type=kind, organized=rng.random() < 0.5).pack(scan)
@@ -108,23 +115,29 @@ def simulation(rng):
         weather=any_weather(rng),
         physics=Physics(return_mode=pick(rng, "strongest", "first", "last", "dual")),
         optics=Optics(beam_rays=pick(rng, 1, 1, 5), glass=rng.random() < 0.3),
-        ray_drop=rng.random() < 0.2 and RAY_DROP,
+        ray_drop=RAY_DROP if rng.random() < 0.2 else False,
         threads=pick(rng, 1, 1, 3),
     )
-    velocity, spin = spoiled(rng, rng.normal(0, pick(rng, 0, 1, 30), (2, 3)), pick(rng, 0, 0, 0.3))
+    velocity, angular_velocity = spoiled(
+        rng, rng.normal(0, pick(rng, 0, 1, 30), (2, 3)), pick(rng, 0, 0, 0.3)
+    )
     pose = pick(rng, np.eye(4), random_pose(rng, pick(rng, 3, 3, 9e7)))
-    finished(rng, simulator.scan(pose, velocity=velocity, angular_velocity=spin, frame=pick(rng, 0, 2**40)))
+    check_and_pack(
+        rng,
+        simulator.scan(pose, velocity=velocity, angular_velocity=angular_velocity, frame=pick(rng, 0, 2**40)),
+    )
 
 
 def marker_message(rng):
     shapes = [markers.Marker("map", "glass", 1, points=soup(rng, 3).reshape(-1, 3), text="car class=bus")]
     shapes += [markers.Marker("a", "b", 2, kind, mesh_resource="file:///none.stl") for kind in (1, 3, 10)]
-    raw, scene = damaged(rng, markers.write_markers(shapes)), MarkerScene()
+    raw = damaged(rng, markers.write_markers(shapes))
+    scene = MarkerScene()
     for marker in markers.read_markers(raw[: pick(rng, None, None, rng.integers(len(raw)))]):
         with contextlib.suppress(InputError):
             scene.apply(marker, 0)
     scene.place(lambda _: (np.eye(4), np.eye(4)), 0, 0.1)
-    finished(rng, Raycaster(scene.scene, SMALL).cast(np.eye(4)))
+    check_and_pack(rng, Raycaster(scene.scene, SMALL).cast(np.eye(4)))
 
 
 def scan_message(rng):
@@ -138,7 +151,8 @@ def scan_message(rng):
 
 
 def cloud_message(rng):
-    height, width = pick(rng, 1, 1, 3), pick(rng, 0, 1, 200)
+    height = pick(rng, 1, 1, 3)
+    width = pick(rng, 0, 1, 200)
     data = spoiled(rng, rng.normal(0, 9, (height, width, 5)), 0.05).astype("<f4").tobytes()
     fields = [
         SimpleNamespace(name=n, offset=4 * k, datatype=7, count=1)
@@ -151,7 +165,8 @@ def cloud_message(rng):
             rng, (message, pick(rng, *sizes)), (pick(rng, *fields), pick(rng, "offset", "datatype", "count"))
         )
         setattr(owner, name, pick(rng, 0, 1, 2, 5, 8, 17, 2**31, 2**32 - 1))
-    records, source = records_of(message), pick(rng, "recorded", "ideal")
+    records = records_of(message)
+    source = pick(rng, "recorded", "ideal")
     changed = Augmenter(
         SMALL, any_weather(rng), source=source, intensity_scale=20, ray_drop=RAY_DROP
     ).augment(records)

@@ -1,6 +1,6 @@
-"""Run by test_card.py in processes of their own, since Numba chooses its simulator on import.
+"""The GPU checks. test_gpu.py runs them in processes of their own, since Numba picks its simulator on import.
 
-`python gpu_checks.py` runs the checks on a real card.
+From the test folder, `python -m support.gpu_checks` runs them on a real GPU.
 """
 
 import sys
@@ -8,90 +8,125 @@ import types
 
 import numpy as np
 
-from lidar_sim_ros import Mesh, Optics, Physics, Scene, SceneObject, Sensor, Simulator, Weather, pose_from_rpy
+from lidar_sim_ros import (
+    Mesh,
+    Optics,
+    Physics,
+    Raycaster,
+    Scene,
+    SceneObject,
+    Sensor,
+    Simulator,
+    Weather,
+    pose_from_rpy,
+)
 from lidar_sim_ros.compute.device import HOST, Gpu
 from lidar_sim_ros.io.clouds.points import pack_points
 from lidar_sim_ros.simulation.gpu_check import agreement, open_gpu
 from support.oracles import floor, soup, wall
 
+FAR_EAST = 4e6  # metres; the scene lies as far out as UTM coordinates do
 
-class OnCard(np.ndarray):
+
+class GpuArray(np.ndarray):
     """Like CuPy's array, it will not mix with the host's."""
 
     def get(self):
         return np.array(self)
 
     def __array_ufunc__(self, ufunc, method, *inputs, **keywords):
-        assert not any(type(x) is np.ndarray and x.ndim for x in inputs), "a host array among the card's"
+        assert not any(type(x) is np.ndarray and x.ndim for x in inputs), "a host array among the GPU's"
         if "out" in keywords:
             keywords["out"] = tuple(map(np.asarray, keywords["out"]))
-        result = getattr(ufunc, method)(
-            *(np.asarray(x) if type(x) is OnCard else x for x in inputs), **keywords
-        )
-        return result.view(OnCard) if isinstance(result, np.ndarray) else result
+        plain = (np.asarray(x) if type(x) is GpuArray else x for x in inputs)
+        result = getattr(ufunc, method)(*plain, **keywords)
+        return result.view(GpuArray) if isinstance(result, np.ndarray) else result
 
 
 def numpy_as_cupy():
     def making(name):
-        return lambda *values, **keywords: getattr(np, name)(*values, **keywords).view(OnCard)
+        return lambda *values, **keywords: getattr(np, name)(*values, **keywords).view(GpuArray)
 
-    functions = {
-        name: making(name)
-        for name in ("array", "arange", "concatenate", "flatnonzero", "from_dlpack", "where")
-    }
-    return types.SimpleNamespace(ndarray=OnCard, empty=making("zeros"), **functions)
+    names = "array", "arange", "concatenate", "flatnonzero", "from_dlpack", "where"
+    return types.SimpleNamespace(
+        ndarray=GpuArray, empty=making("zeros"), **{name: making(name) for name in names}
+    )
 
 
-def world(spin=0.0):
+def world(turn_rate=0.0):
     rng = np.random.default_rng(0)
     shared = Mesh(soup(rng, 30, 6), rng.integers(20, size=30))
-    things = [
-        SceneObject(
-            f"car_{k}",
-            k,
-            shared,
-            pose_from_rpy(4e6 + 9 * k, -7, 2, yaw=k),
-            np.ones(3),
-            angular_velocity=np.full(3, spin),
+    things = []
+    for k in range(2):
+        pose = pose_from_rpy(FAR_EAST + 9 * k, -7, 2, yaw=k)
+        things.append(
+            SceneObject(f"car_{k}", k, shared, pose, np.ones(3), angular_velocity=np.full(3, turn_rate))
         )
-        for k in range(2)
-    ]
     for name, triangles in (("glass", wall(3, 4)), ("asphalt", floor()), ("retroreflector", wall(-9, 3))):
-        things.append(SceneObject(name, len(things), Mesh(triangles, name), pose_from_rpy(4e6)))
+        things.append(SceneObject(name, len(things), Mesh(triangles, name), pose_from_rpy(FAR_EAST)))
     return Scene(things)
 
 
-def compare(card, sensor, spin=0.0, **options):
-    scene, poses = world(spin), [pose_from_rpy(4e6, 0, 1.7, 0.1, 0, yaw) for yaw in (0, 2)]
-    ours, theirs = (Simulator(scene, sensor, device=device, seed=3, **options) for device in (HOST, card))
-    expected, found = (
-        s.scan(poses[0], velocity=(9, 1, 0), angular_velocity=(0, 0.2, 1)) for s in (ours, theirs)
-    )
-    assert 0.2 < np.isfinite(expected.range).mean() < 0.99
-    for name, a, b in zip(
-        (*expected.hits._fields, *expected.echoes._fields, "chance", "loss"),
-        *((*s.hits, *s.echoes, s.clear_probability, s.loss) for s in (expected, found)),
-        strict=True,
-    ):
+def assert_scans_agree(expected, found):
+    def arrays(scan):
+        return *scan.hits, *scan.echoes, scan.clear_probability, scan.loss
+
+    names = *expected.hits._fields, *expected.echoes._fields, "clear_probability", "loss"
+    for name, a, b in zip(names, arrays(expected), arrays(found), strict=True):
         assert a.dtype == b.dtype, name
-        assert np.isclose(a, b, rtol=1e-3 * (name == "intensity"), atol=5e-3).mean() > 0.985, name
-    scene.move("car_0", pose_from_rpy(4e6 - 3, 4, 1))
+        assert np.isclose(a, b, rtol=1e-3 if name == "intensity" else 0, atol=5e-3).mean() > 0.985, name
+
+
+def assert_clouds_agree(expected, found):
+    def key(point):
+        return point["time"], point["ring"], round(point["x"] + point["z"], 1)
+
+    assert found.dtype == expected.dtype
+    points = set(map(key, found))
+    assert np.mean([key(point) in points for point in expected]) > 0.95
+    assert abs(len(found) - len(expected)) <= 0.01 * len(expected) + 1
+
+
+def compare(gpu, sensor, turn_rate=0.0, **options):
+    scene = world(turn_rate)
+    on_cpu = Simulator(scene, sensor, device=HOST, seed=3, **options)
+    on_gpu = Simulator(scene, sensor, device=gpu, seed=3, **options)
+    pose = pose_from_rpy(FAR_EAST, 0, 1.7, 0.1, 0, 0)
+    motion = {"velocity": (9, 1, 0), "angular_velocity": (0, 0.2, 1)}
+    expected = on_cpu.scan(pose, **motion)
+    assert 0.2 < np.isfinite(expected.range).mean() < 0.99
+    assert_scans_agree(expected, on_gpu.scan(pose, **motion))
+
+    scene.move("car_0", pose_from_rpy(FAR_EAST - 3, 4, 1))
     scene.remove("glass")
-    (cloud,), wanted = theirs.clouds(poses[1:]), pack_points(ours.scan(poses[1]))
-    assert cloud.dtype == wanted.dtype
-    points = {(p["time"], p["ring"], round(p["x"] + p["z"], 1)) for p in cloud}
-    assert np.mean([(p["time"], p["ring"], round(p["x"] + p["z"], 1)) in points for p in wanted]) > 0.95
-    assert abs(len(cloud) - len(wanted)) <= 0.01 * len(wanted) + 1
+    pose = pose_from_rpy(FAR_EAST, 0, 1.7, 0.1, 0, 2)
+    (cloud,) = on_gpu.clouds([pose])
+    assert_clouds_agree(pack_points(on_cpu.scan(pose)), cloud)
 
 
-def check(card, scale=1):
-    assert agreement(card) > 0.99
-    compare(
-        card, Sensor.grid(np.linspace(1, -8, scale), 600, focus=0.04), weather=Weather(rain=30, visibility=30)
-    )
-    optics, dual = Optics(beam_rays=5, glass=True), Physics(return_mode="dual")
-    few = Sensor.grid(np.linspace(6, -9, 3 * scale), 24)  # no sectors, which hold a turning object's heading
-    compare(card, few, spin=1.0, optics=optics, physics=dual, ray_drop=False)
+def compare_in_turn(gpu):
+    """Each raycaster adds a tree to the pool that they all use, which moves the trees of the others."""
+    scene = world()
+    pose = pose_from_rpy(FAR_EAST, 0, 1.7)
+    raycasters = [
+        Raycaster(scene, Sensor.grid([5, -20], columns), ignore=ignore, device=gpu)
+        for columns, ignore in ((12, ["glass", "car_0", "car_1"]), (20, ["glass", "asphalt"]), (8, []))
+    ]
+    for raycaster in [*raycasters, *raycasters]:
+        expected = Raycaster(scene, raycaster.sensor, ignore=raycaster.ignore).cast(pose)
+        assert_scans_agree(expected, raycaster.cast(pose).on_host())
+
+
+def check(gpu, scale=1):
+    assert agreement(gpu) > 0.99
+    dense = Sensor.grid(np.linspace(1, -8, scale), 600, focus=0.04)
+    compare(gpu, dense, weather=Weather(rain=30, visibility=30))
+    sparse = Sensor.grid(
+        np.linspace(6, -9, 3 * scale), 24
+    )  # no sectors, which hold a turning object's heading
+    optics = Optics(beam_rays=5, glass=True)
+    compare(gpu, sparse, turn_rate=1.0, optics=optics, physics=Physics(return_mode="dual"), ray_drop=False)
+    compare_in_turn(gpu)
 
 
 def simulate():
@@ -104,7 +139,7 @@ def compile_for_hopper():
     from numba.cuda import dispatcher
     from numba.cuda.typing.typeof import typeof
 
-    # Without a card, numba-cuda cannot ask which one to compile the helpers for.
+    # Without a GPU, numba-cuda cannot ask which one to compile the helpers for.
     dispatcher.get_current_device = lambda: types.SimpleNamespace(compute_capability=(9, 0))
     done = set()
 
@@ -112,17 +147,19 @@ def compile_for_hopper():
         def _start(self, function, blocks, threads, arguments):
             if function not in done:
                 done.add(function)
-                ptx, _ = cuda.compile_ptx(
-                    function, tuple(map(typeof, arguments)), device=False, cc=(9, 0), abi="numba"
-                )
+                signature = tuple(map(typeof, arguments))
+                ptx, _ = cuda.compile_ptx(function, signature, device=False, cc=(9, 0), abi="numba")
                 assert ".entry" in ptx
-                assert ".extern .func" not in ptx, "it calls something that a card lacks"
+                assert ".extern .func" not in ptx, "it calls something that a GPU lacks"
                 print(function.__name__)
 
     Simulator(world(), Sensor.grid([0], 8), device=Compiling(numpy_as_cupy(), np.asarray)).scan(np.eye(4))
 
 
+def check_real_gpu():
+    check(open_gpu(), scale=32)
+
+
 if __name__ == "__main__":
-    {"simulate": simulate, "compile": compile_for_hopper, "": lambda: check(open_gpu(), 32)}[
-        "".join(sys.argv[1:])
-    ]()
+    commands = {"simulate": simulate, "compile": compile_for_hopper, "": check_real_gpu}
+    commands["".join(sys.argv[1:])]()

@@ -1,4 +1,4 @@
-"""Ideal scans made by hand, for testing the physical stage alone."""
+"""Ideal scans with chosen ranges, for testing the physical stage alone."""
 
 import numpy as np
 
@@ -14,10 +14,8 @@ def targets(ranges, material="default", cosine=1.0, **datasheet):
         np.ones((len(ranges), 3)), **{"max_range": 500, "range_at_80": 120, **datasheet}
     )
     scan = Scan.of_sky(sensor.rays)
-    scan.hits.range[:], scan.hits.cos_incidence[:], scan.hits.material[:] = (
-        ranges,
-        cosine,
-        MATERIALS.id(material),
-    )
+    scan.hits.range[:] = ranges
+    scan.hits.cos_incidence[:] = cosine
+    scan.hits.material[:] = MATERIALS.id(material)
     scan.loss[np.isfinite(ranges)] = Loss.NONE
     return scan, sensor.datasheet

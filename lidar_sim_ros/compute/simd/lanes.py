@@ -1,6 +1,7 @@
 """Eight numbers as one Numba type, which LLVM lowers to NEON, SSE or AVX.
 
 Arithmetic, comparisons, min, max and abs work on lanes as on floats; a scalar operand is broadcast.
+In the short functions that emit code, `c` is Numba's context, `b` the LLVM builder and `a` the arguments.
 """
 
 import operator
@@ -28,11 +29,14 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(lane, N))
 
 
-FLOATS, INTS, MASK = Lanes(types.float32), Lanes(types.int32), Lanes(types.boolean)
+FLOATS = Lanes(types.float32)
+INTS = Lanes(types.int32)
+MASK = Lanes(types.boolean)
 _I32 = ir.IntType(32)
 
 
 def broadcast(context: Any, builder: Any, value: Any, have: types.Type, want: Lanes) -> Any:
+    """Emit code that copies a scalar into every lane. Lanes pass through unchanged."""
     if isinstance(have, Lanes):
         return value
     empty = context.get_value_type(want)(ir.Undefined)
@@ -41,12 +45,15 @@ def broadcast(context: Any, builder: Any, value: Any, have: types.Type, want: La
 
 
 def _llvm(builder: Any, name: str, *args: Any, result: Any = None) -> Any:
+    """Emit a call of one of LLVM's vector intrinsics."""
     kind = ir.FunctionType(result or args[0].type, [a.type for a in args])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{N}f32")
     return builder.call(function, args, fastmath=("nnan", "nsz"))
 
 
 def _binary(op: Callable[..., Any], result: Lanes, emit: Callable[..., Any]) -> None:
+    """Teach Numba an operator for two sets of lanes, or for lanes and a scalar."""
+
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(args, signature.args, strict=True)
         return emit(builder, *(broadcast(context, builder, value, kind, FLOATS) for value, kind in pairs))
@@ -80,17 +87,20 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
 
 
 @intrinsic
-def root(_: Any, x: Any) -> Any:
+def sqrt(_: Any, x: Any) -> Any:
+    """The square root of each lane."""
     return FLOATS(FLOATS), lambda c, b, _, a: _llvm(b, "sqrt", *a)
 
 
 @intrinsic
 def lowest(_: Any, x: Any) -> Any:
+    """The smallest of the eight lanes, as a scalar."""
     return types.float32(FLOATS), lambda c, b, _, a: _llvm(b, "vector.reduce.fmin", *a, result=ir.FloatType())
 
 
 @intrinsic
 def truncate(_: Any, x: Any) -> Any:
+    """Each lane as an integer, rounded towards zero."""
     return INTS(FLOATS), lambda c, b, _, a: b.fptosi(a[0], c.get_value_type(INTS))
 
 

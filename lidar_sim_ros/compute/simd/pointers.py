@@ -1,7 +1,8 @@
 """Raw pointers for the kernels, which cost no reference counts and no bounds checks.
 
 A pointer does not keep its array alive: the Python caller of a kernel must own every array that it uses.
-A row is eight 4-byte values, one a lane.
+A row is eight 4-byte values, one for each lane.
+In the short functions that emit code, `c` is Numba's context, `b` the LLVM builder and `a` the arguments.
 """
 
 from typing import Any
@@ -51,11 +52,13 @@ def pointer_to(_: Any, address: Any, like: Any) -> Any:
 
 @inline
 def floats_at(address: int) -> Ptr:
+    """A pointer to float32 values at a raw address."""
     return pointer_to(address, np.float32(0))
 
 
 @intrinsic
 def as_ints(_: Any, p: Any) -> Any:
+    """The same memory as int32 values."""
     kind = types.CPointer(types.int32)
     return kind(p), lambda c, b, _, a: b.bitcast(a[0], c.get_value_type(kind))
 
@@ -66,12 +69,15 @@ def _row(c: Any, b: Any, a: Any, kind: Lanes) -> Any:
 
 @intrinsic
 def load(_: Any, p: Any, row: Any) -> Any:
+    """Read one row as lanes."""
     kind = Lanes(p.dtype)
     return kind(p, types.intp), lambda c, b, _, a: b.load(_row(c, b, a, kind), align=4)
 
 
 @intrinsic
 def store(_: Any, p: Any, row: Any, value: Any) -> Any:
+    """Write lanes, or a scalar eight times, to one row."""
+
     def emit(c: Any, b: Any, _: Any, a: Any) -> None:
         kind = Lanes(p.dtype)
         b.store(broadcast(c, b, a[2], value, kind), _row(c, b, a, kind), align=4)
@@ -93,6 +99,8 @@ def read4(_: Any, p: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, p: Any) -> Any:
+    """Start loading the cache line that holds `p`."""
+
     def emit(c: Any, b: Any, _: Any, a: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         function = b.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
@@ -103,11 +111,13 @@ def prefetch(_: Any, p: Any) -> Any:
 
 @inline
 def load3(p: Ptr, row: int) -> Vec3:
+    """Read three rows as eight vectors."""
     return load(p, row), load(p, row + 1), load(p, row + 2)
 
 
 @inline
 def store3(p: Ptr, row: int, v: Vec3) -> None:
+    """Write eight vectors to three rows."""
     store(p, row, v[0])
     store(p, row + 1, v[1])
     store(p, row + 2, v[2])
@@ -115,11 +125,19 @@ def store3(p: Ptr, row: int, v: Vec3) -> None:
 
 @inline
 def store9(p: Ptr, row: int, rows: Rows) -> None:
+    """Write eight 3 x 3 matrices to nine rows."""
     store3(p, row, rows[0])
     store3(p, row + 3, rows[1])
     store3(p, row + 6, rows[2])
 
 
 @inline
+def write3(p: Ptr, start: int, v: Vec3) -> None:
+    """Write one vector to three neighbouring elements."""
+    p[start], p[start + 1], p[start + 2] = v
+
+
+@inline
 def read3(p: Ptr, start: int, step: int) -> Vec3:
+    """Read one vector whose elements lie `step` apart."""
     return p[start], p[start + step], p[start + 2 * step]

@@ -9,10 +9,12 @@ from lidar_sim_ros.compute.kernels import inline
 
 Real = Any  # one number or eight lanes
 Vec3 = tuple[Real, Real, Real]
-Rows = tuple[Vec3, Vec3, Vec3]
+Rows = tuple[Vec3, Vec3, Vec3]  # a 3 x 3 matrix
 
 f32 = np.float32
-ZERO, ONE, BIG = f32(0), f32(1), f32(1e30)
+ZERO = f32(0)
+ONE = f32(1)
+BIG = f32(1e30)  # stands in for infinity
 
 
 @inline
@@ -32,6 +34,7 @@ def scale(a: Vec3, k: Real) -> Vec3:
 
 @inline
 def times(a: Vec3, b: Vec3) -> Vec3:
+    """The product element by element."""
     return a[0] * b[0], a[1] * b[1], a[2] * b[2]
 
 
@@ -52,11 +55,13 @@ def abs3(a: Vec3) -> Vec3:
 
 @inline
 def least(a: Vec3) -> Real:
+    """The smallest of x, y and z."""
     return min(min(a[0], a[1]), a[2])
 
 
 @inline
 def most(a: Vec3) -> Real:
+    """The largest of x, y and z."""
     return max(max(a[0], a[1]), a[2])
 
 
@@ -72,28 +77,29 @@ def cross(a: Vec3, b: Vec3) -> Vec3:
 
 @inline
 def apply(rows: Rows, v: Vec3) -> Vec3:
+    """The product of a matrix and a vector."""
     return dot(rows[0], v), dot(rows[1], v), dot(rows[2], v)
 
 
 @inline
-def single(a: Vec3) -> Vec3:
+def to_float32(a: Vec3) -> Vec3:
     return f32(a[0]), f32(a[1]), f32(a[2])
 
 
 @inline
-def rotate(v: Vec3, spin: Vec3, seconds: float) -> Vec3:
-    """Turn a float64 vector at an angular velocity (Rodrigues' formula)."""
-    turn = scale(spin, seconds)
-    square = dot(turn, turn)
-    if square == 0:
+def rotate(v: Vec3, angular_velocity: Vec3, seconds: float) -> Vec3:
+    """Rotate a float64 vector for some time at an angular velocity in rad/s (Rodrigues' formula)."""
+    rotation = scale(angular_velocity, seconds)
+    angle_squared = dot(rotation, rotation)
+    if angle_squared == 0:
         return v
-    if square < 0.04:  # as in nearly any sweep; the series is then good to 1e-10
-        sine = 1 - square * (1 / 6 - square * (1 / 120 - square * (1 / 5040)))
-        versine = 1 / 2 - square * (1 / 24 - square * (1 / 720 - square * (1 / 40320)))
+    # The factors are sin(angle) / angle and (1 - cos(angle)) / angle^2.
+    if angle_squared < 0.04:  # as in nearly any sweep; the series is then good to 1e-10
+        sine = 1 - angle_squared * (1 / 6 - angle_squared * (1 / 120 - angle_squared * (1 / 5040)))
+        versine = 1 / 2 - angle_squared * (1 / 24 - angle_squared * (1 / 720 - angle_squared * (1 / 40320)))
     else:
-        sine, versine = (
-            math.sin(math.sqrt(square)) / math.sqrt(square),
-            (1 - math.cos(math.sqrt(square))) / square,
-        )
-    swing = cross(turn, v)
-    return add(add(v, scale(swing, sine)), scale(cross(turn, swing), versine))
+        angle = math.sqrt(angle_squared)
+        sine = math.sin(angle) / angle
+        versine = (1 - math.cos(angle)) / angle_squared
+    tangent = cross(rotation, v)
+    return add(add(v, scale(tangent, sine)), scale(cross(rotation, tangent), versine))

@@ -1,1 +1,1 @@
-"""Training, pivotal tuning and evaluation. These need torch, which the `train` extra installs."""
+"""Training and evaluation. These need torch, which the `train` extra installs."""

@@ -17,7 +17,7 @@ def augment(image: Tensor, chance: float) -> Tensor:
     def sometimes(value: Tensor) -> Tensor:
         return (value * (torch.rand(count) < chance)).to(image.device)
 
-    def coin() -> Tensor:
+    def random_sign() -> Tensor:
         return 1 - 2 * sometimes(torch.randint(2, (count,)).float())[:, None, None]
 
     def shift(size: int) -> Tensor:
@@ -27,9 +27,19 @@ def augment(image: Tensor, chance: float) -> Tensor:
     def log_normal(octaves: float) -> Tensor:
         return sometimes(torch.randn(count) * octaves * math.log(2)).exp()[:, None, None]
 
-    image = shift_columns(torch.where(coin() < 0, image.flip(2), image), shift(columns))
-    row, last = torch.arange(rows, device=image.device), rows - 1
-    source = (row[:, None] - last / 2) * coin() * log_normal(0.2) + last / 2 + shift(rows)[:, None, None]
+    # Mirror and shift along the rows.
+    image = torch.where(random_sign() < 0, image.flip(2), image)
+    image = shift_columns(image, shift(columns))
+
+    # Mirror, stretch and shift along the columns. As a matrix product, since R1 needs second derivatives.
+    row = torch.arange(rows, device=image.device)
+    last = rows - 1
+    source = (
+        (row[:, None] - last / 2) * random_sign() * log_normal(0.2) + last / 2 + shift(rows)[:, None, None]
+    )
     reflected = last - (source % (2 * last) - last).abs()
-    image = (1 - (reflected - row).abs()).clamp(min=0) @ image  # a matrix, since R1 needs second derivatives
-    return (image + sometimes(torch.randn(count) * 0.2)[:, None, None]) * log_normal(0.5) * coin()
+    image = (1 - (reflected - row).abs()).clamp(min=0) @ image
+
+    # Change the brightness, the contrast and the sign.
+    image = image + sometimes(torch.randn(count) * 0.2)[:, None, None]
+    return image * log_normal(0.5) * random_sign()

@@ -9,7 +9,7 @@ from scipy.interpolate import griddata
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.holes import linear_in_column, linear_in_row
 
-Corruption = Callable[[tuple[int, ...]], Array]  # the pixels that are left
+Corruption = Callable[[tuple[int, ...]], Array]  # from an image's shape to a mask of the pixels that are left
 
 
 def one_row_in_eight(shape: tuple[int, ...]) -> Array:
@@ -52,7 +52,7 @@ def interpolated(inverse: Array, factor: int) -> Array:
 
 
 def anchored(metres: Array, inverse: Array) -> Array:
-    """Generated ranges, bent to pass through the measured 1 / range: a small generator blurs detail."""
+    """Scale generated ranges to agree with the measured 1 / range: a small generator blurs detail."""
     factor = len(metres) // len(inverse)
     return metres / interpolated(inverse / coarser(1 / metres, factor), factor)
 

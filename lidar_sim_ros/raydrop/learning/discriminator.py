@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.raydrop.network.architecture import Initial
+from lidar_sim_ros.raydrop.network.architecture import InitialWeights
 from lidar_sim_ros.raydrop.network.encoder import linear, ring_conv
 from lidar_sim_ros.raydrop.network.ops import GAIN, LEAK, Weights, dense
 from lidar_sim_ros.raydrop.network.torch_ops import TORCH
@@ -21,7 +21,8 @@ def initial_discriminator(
     widths: Sequence[int], patch: int, shape: tuple[int, ...], rng: np.random.Generator
 ) -> dict[str, Array]:
     """`patch` x `patch` pixels are folded into channels first, which loses nothing and saves time."""
-    weights, step = Initial(rng), patch << (len(widths) - 1)
+    weights = InitialWeights(rng)
+    step = patch << (len(widths) - 1)
     weights.layer("stem", 2 * patch**2, widths[0])
     for level, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
         weights.layer(f"{level}.across", 3, 3, inputs, inputs)
@@ -35,12 +36,14 @@ def initial_discriminator(
 
 def discriminate(weights: Weights, image: Tensor) -> Tensor:
     """One logit for each of batch x rows x columns, high for real."""
-    above, below = torch.cat([image[:, :1], image[:, :-1]], 1), torch.cat([image[:, 1:], image[:, -1:]], 1)
+    above = torch.cat([image[:, :1], image[:, :-1]], 1)
+    below = torch.cat([image[:, 1:], image[:, -1:]], 1)
     blurred = torch.stack([above + below, image.roll(1, 2) + image.roll(-1, 2)], 1) / 4 + image[:, None] / 2
     patch = round((len(weights["stem.weight"]) / 2) ** 0.5)
     x = _activate(linear(TORCH, weights, "stem", F.pixel_unshuffle(blurred, patch).permute(0, 2, 3, 1)))
     for level in range(sum(name.endswith(".skip.weight") for name in weights)):
-        main = ring_conv(TORCH, weights, f"{level}.down", ring_conv(TORCH, weights, f"{level}.across", x), 2)
+        main = ring_conv(TORCH, weights, f"{level}.across", x)
+        main = ring_conv(TORCH, weights, f"{level}.down", main, stride=2)
         halved = F.avg_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
         x = (main + linear(TORCH, weights, f"{level}.skip", halved)) / GAIN
     # The spread within a group of samples exposes a collapsed generator.

@@ -14,7 +14,7 @@ from lidar_sim_ros.sensor.sensor import Sensor
 @dataclass(frozen=True, eq=False)
 class RangeImages:
     range: Array  # scans x rows x columns, float32 metres; 0 where nothing returned
-    source: Array  # the name of each scan's drive
+    source: Array  # scans str: the name of each scan's drive
     domain: Domain
 
     def __len__(self) -> int:
@@ -22,15 +22,15 @@ class RangeImages:
 
     @property
     def beams(self) -> int:
-        """The rows that are real. Padding repeats the last one's elevation."""
+        """The number of rows that are real beams. Padding repeats the last one's elevation."""
         return int(np.argmax(self.domain.elevation == self.domain.elevation[-1])) + 1
 
     def select(self, chosen: Array) -> RangeImages:
         return replace(self, range=self.range[chosen], source=self.source[chosen])
 
     def holes(self) -> Array:
-        """Where nothing returned, outside the vehicle's shadow."""
-        return (self.range == 0) & ~self.domain.shadow
+        """Where nothing returned, outside the ego mask."""
+        return (self.range == 0) & ~self.domain.ego_mask
 
     def sensor(self) -> Sensor:
         """A sensor with one ray a pixel."""
@@ -39,4 +39,5 @@ class RangeImages:
         )
 
     def directions(self) -> Array:
+        """Each pixel's ray, rows x columns x 3."""
         return self.sensor().rays.direction.reshape(*self.range.shape[1:], 3)

@@ -1,4 +1,4 @@
-"""How well drop probabilities foretell real masks. The recording vehicle's shadow is never scored."""
+"""How well drop probabilities foretell real masks. The recording vehicle's ego mask is never scored."""
 
 from collections.abc import Callable
 
@@ -27,7 +27,7 @@ def predict(predictor: Predictor, ranges: Array, fill: Fill) -> Array:
 
 def mask_nll(probability: Array, images: RangeImages) -> float:
     """Negative log-likelihood of the real masks, in nats a ray."""
-    likelihood = np.where(images.range == 0, probability, 1 - probability)[:, ~images.domain.shadow]
+    likelihood = np.where(images.range == 0, probability, 1 - probability)[:, ~images.domain.ego_mask]
     return float(-np.log(likelihood.clip(1e-7)).mean(dtype=np.float64))
 
 
@@ -37,9 +37,9 @@ def fit_calibration(predictor: Predictor, held_out: RangeImages) -> tuple[tuple[
     A network grows too sure of itself on few scans; two numbers fitted on other drives undo that.
     """
     logits = [logit(predict(predictor, held_out.range, fill).clip(1e-6, 1 - 1e-6)) for fill in TRAINING_FILLS]
-    lit = ~held_out.domain.shadow
-    x = np.concatenate([image[:, lit].ravel()[::7] for image in logits]).astype(float)
-    dropped = np.tile((held_out.range == 0)[:, lit].ravel()[::7], len(logits))
+    unmasked = ~held_out.domain.ego_mask
+    x = np.concatenate([image[:, unmasked].ravel()[::7] for image in logits]).astype(float)
+    dropped = np.tile((held_out.range == 0)[:, unmasked].ravel()[::7], len(logits))
 
     def loss(line: Array) -> tuple[float, Array]:
         z = line[0] * x + line[1]
@@ -52,8 +52,9 @@ def fit_calibration(predictor: Predictor, held_out: RangeImages) -> tuple[tuple[
 
 def calibration_error(probability: Array, images: RangeImages, bins: int = 15) -> float:
     """The mean gap between predicted and real drop rates, over equal bins of the prediction."""
-    lit = ~images.domain.shadow
-    predicted, real = probability[:, lit].ravel(), (images.range == 0)[:, lit].ravel()
+    unmasked = ~images.domain.ego_mask
+    predicted = probability[:, unmasked].ravel()
+    real = (images.range == 0)[:, unmasked].ravel()
     gaps = np.bincount(np.minimum(predicted * bins, bins - 1).astype(int), predicted - real)
     return float(np.abs(gaps).sum() / len(real))
 
@@ -61,28 +62,30 @@ def calibration_error(probability: Array, images: RangeImages, bins: int = 15) -
 def decoy_rise(predictor: Predictor, images: RangeImages, fill: Fill, probability: Array) -> float:
     """How far the prediction rises above `probability` on kept rays that are punched out and filled."""
     holes = images.holes()
-    decoy = np.roll(holes, (1, holes.shape[2] // 4), (0, 2)) & (images.range > 0) & ~images.domain.shadow
+    decoy = np.roll(holes, (1, holes.shape[2] // 4), (0, 2)) & (images.range > 0) & ~images.domain.ego_mask
     rise = predict(predictor, images.range * ~decoy, fill) - probability
     return float(rise[decoy].sum() / max(1, decoy.sum()))
 
 
 def lower_rows(images: RangeImages) -> Array:
-    """The pixels where drops are the surface's doing: below the top quarter, with its sky, and unshadowed."""
-    lit = ~images.domain.shadow
-    lit[: len(lit) // 4] = False
-    return lit
+    """The pixels where drops are the surface's doing: outside the ego mask and the top quarter's sky."""
+    unmasked = ~images.domain.ego_mask
+    unmasked[: len(unmasked) // 4] = False
+    return unmasked
 
 
-def paired_share(both: Array, one: Array, where: Array) -> float:
-    """The share of dropped rays whose left neighbour is dropped, from masks or from probabilities."""
+def paired_fraction(both: Array, one: Array, where: Array) -> float:
+    """The fraction of dropped rays whose left neighbour is dropped, from masks or from probabilities."""
     return float(both[:, where].sum(dtype=np.float64) / max(one[:, where].sum(dtype=np.float64), 1e-9))
 
 
 def fit_run_length(probability: Array, images: RangeImages) -> float:
-    """The azimuth over which rays must share a draw for neighbours to drop together as real ones do."""
-    dropped, left, where = images.range == 0, np.roll(probability, 1, 2), lower_rows(images)
-    real = paired_share(dropped & np.roll(dropped, 1, 2), dropped, where)
-    apart = paired_share(probability * left, probability, where)
-    together = paired_share(np.minimum(probability, left), probability, where)
-    sharing = np.clip((real - apart) / max(together - apart, 1e-9), 1e-6, 0.95)
-    return float(2 * np.pi / images.range.shape[2] / -np.log(sharing))
+    """The run length in radians at which neighbouring rays drop together as real ones do."""
+    dropped = images.range == 0
+    left = np.roll(probability, 1, 2)
+    where = lower_rows(images)
+    real = paired_fraction(dropped & np.roll(dropped, 1, 2), dropped, where)
+    if_independent = paired_fraction(probability * left, probability, where)
+    if_same_draw = paired_fraction(np.minimum(probability, left), probability, where)
+    correlation = np.clip((real - if_independent) / max(if_same_draw - if_independent, 1e-9), 1e-6, 0.95)
+    return float(2 * np.pi / images.range.shape[2] / -np.log(correlation))

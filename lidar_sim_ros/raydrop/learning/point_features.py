@@ -28,7 +28,8 @@ def feature_network(name: str) -> Features:
 
 
 def _random_pointnet() -> Features:
-    rng, sizes = np.random.default_rng(0), (3, 64, 128, 256)
+    rng = np.random.default_rng(0)
+    sizes = (3, 64, 128, 256)
     layers = [
         (rng.normal(0, (2 / a) ** 0.5, (a, b)), rng.normal(0, 0.3, b)) for a, b in itertools.pairwise(sizes)
     ]

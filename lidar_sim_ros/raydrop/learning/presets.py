@@ -8,14 +8,14 @@ from lidar_sim_ros.raydrop.network.architecture import Architecture
 class Preset(NamedTuple):
     architecture: Architecture
     discriminator: tuple[int, ...]  # channels, fine to coarse
-    patch: int
+    patch: int  # the discriminator folds patch x patch pixels into channels
     steps: int
-    adversarial_batch: int
-    inversion_batch: int
+    adversarial_batch: int  # real images for the discriminator in each step
+    inversion_batch: int  # images for the encoder in each step
     learning_rate: float
     momentum: float
     weight_decay: float
-    anneal: float  # the last share of the run, over which the rate falls to zero
+    anneal: float  # the last fraction of the run, over which the rate falls to zero
     adversarial_weight: float  # beside the mask's likelihood
     warm_up_images: int  # while pixels are blanked at random
     augment_images: int  # in which the chance of augmentation can go from 0 to 1

@@ -15,17 +15,23 @@ from lidar_sim_ros.raydrop.network.numba_ops import numba_ops
 
 def generated_scans(model: Model, count: int, *, measured: bool = True, seed: int = 0) -> Array:
     """Range images of random scenes, 0 where dropped. Unless `measured`, the measurement model is off."""
-    rng, domain, scans = np.random.default_rng(seed), model.domain, []
-    angles = model.angle_features(domain.elevation, domain.shadow.shape[1])
+    rng = np.random.default_rng(seed)
+    domain = model.domain
+    scans = []
+    angles = model.angle_features(domain.elevation, domain.ego_mask.shape[1])
     for z in rng.standard_normal((count, 1, model.architecture.latent), np.float32):
         maps = generate(numba_ops(), model.weights, angles, map_latent(numba_ops(), model.weights, z))
         metres = domain.nearest / expit(2 * maps.raw_range[0]).clip(1e-6)
-        kept = rng.random(metres.shape) < expit(maps.keep_logit[0])
-        scans.append(metres * (metres <= domain.farthest) * (kept | (not measured)))
+        kept = metres <= domain.farthest
+        returned = rng.random(metres.shape) < expit(maps.keep_logit[0])
+        if measured:
+            kept &= returned
+        scans.append(np.where(kept, metres, 0))
     return np.array(scans, np.float32)
 
 
 def draw_samples(model: Model, real: Array, probability: Array, path: Path) -> None:
+    """Save a picture of a real scan, its drop map and four generated scans."""
     panels = [
         Panel("A held-out scan", real),
         Panel("Its map: the chance that a ray is dropped", probability, is_range=False),

@@ -14,7 +14,8 @@ from lidar_sim_ros.raydrop.holes import to_inverse
 
 def sliced_wasserstein(first: Array, second: Array, rng: np.random.Generator) -> float:
     """Between 7x7 patches of inverse range, averaged over three levels of a Laplacian pyramid."""
-    count, distances = min(len(first), len(second)), []
+    count = min(len(first), len(second))
+    distances = []
     for levels in zip(_pyramid(first[:count]), _pyramid(second[:count]), strict=True):
         directions = rng.standard_normal((49, 512), np.float32)
         a, b = (
@@ -25,7 +26,8 @@ def sliced_wasserstein(first: Array, second: Array, rng: np.random.Generator) ->
 
 
 def _pyramid(scans: Array) -> list[Array]:
-    image, levels = to_inverse(scans), []
+    image = to_inverse(scans)
+    levels = []
     for _ in range(2):
         blurred = ndimage.gaussian_filter(image, (0, 1, 1), mode=("nearest", "nearest", "wrap"))
         levels.append(image - blurred)
@@ -34,9 +36,10 @@ def _pyramid(scans: Array) -> list[Array]:
 
 
 def _patches(images: Array, rng: np.random.Generator) -> Array:
+    """128 random 7x7 patches of each image, flattened and normalised."""
     tall_enough = np.pad(images, ((0, 0), (0, max(0, 7 - images.shape[1])), (0, 0)), "edge")
-    windows, picks = sliding_window_view(tall_enough, (7, 7), (1, 2)), (len(images), 128)  # type: ignore[call-overload]
-    rows, columns = (rng.integers(size, size=picks) for size in windows.shape[1:3])
+    windows = sliding_window_view(tall_enough, (7, 7), (1, 2))  # type: ignore[call-overload]
+    rows, columns = (rng.integers(size, size=(len(images), 128)) for size in windows.shape[1:3])
     patches = windows[np.arange(len(images))[:, None], rows, columns].reshape(-1, 49)
     return (patches - patches.mean()) / (patches.std() + 1e-12)
 
@@ -44,7 +47,8 @@ def _patches(images: Array, rng: np.random.Generator) -> Array:
 def farthest_points(cloud: Array, count: int) -> Array:
     """`count` points, each as far as can be from those before it."""
     x, y, z = np.ascontiguousarray(cloud.T)
-    chosen, gap = [0], np.full(len(cloud), np.inf, np.float32)
+    chosen = [0]
+    gap = np.full(len(cloud), np.inf, np.float32)
     while len(chosen) < count:
         last = chosen[-1]
         np.minimum(gap, (x - x[last]) ** 2 + (y - y[last]) ** 2 + (z - z[last]) ** 2, out=gap)
@@ -61,7 +65,7 @@ def occupancy_divergence(first: Array, second: Array) -> float:
 
 
 def earth_movers(first: Sequence[Array] | Array, second: Sequence[Array] | Array | None = None) -> Array:
-    """The exact earth mover's distance a point, between each pair of clouds; within `first` if alone."""
+    """The exact earth mover's distance per point between each pair of clouds; within `first` if alone."""
     others = first if second is None else second
     distances = np.zeros((len(first), len(others)))
     for i, j in np.ndindex(distances.shape):
@@ -75,7 +79,8 @@ def matching_scores(
     between: Array, among_samples: Array, among_references: Array
 ) -> tuple[float, float, float]:
     """Coverage, minimum matching distance and 1-NN accuracy. `between` is samples x references."""
-    coverage, matching = len(np.unique(between.argmin(axis=1))) / between.shape[1], between.min(axis=0).mean()
+    coverage = len(np.unique(between.argmin(axis=1))) / between.shape[1]
+    matching = between.min(axis=0).mean()
     pooled = np.block([[among_samples, between], [between.T, among_references]])
     np.fill_diagonal(pooled, np.inf)
     is_sample = np.arange(len(pooled)) < len(between)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from lidar_sim_ros.compute.memory import reuse_freed_memory
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.io.staging import lock_folder, staged_in
 from lidar_sim_ros.raydrop.learning.batches import Batches
@@ -26,12 +27,14 @@ from lidar_sim_ros.raydrop.learning.mask_scores import (
     mask_nll,
 )
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
+from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
 from lidar_sim_ros.raydrop.learning.samples import draw_samples
-from lidar_sim_ros.raydrop.learning.team import Team
 from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.raydrop.options import MODEL, TrainingSettings
 
-CHECKPOINT, LOG, SAMPLES = "checkpoint.pt", "log.jsonl", "samples.png"
+CHECKPOINT = "checkpoint.pt"
+LOG = "log.jsonl"
+SAMPLES = "samples.png"
 MOST_HELD_OUT = 100  # scans that are scored at a checkpoint
 TOLERANCE = 0.002  # nats: a later checkpoint this close to the best is kept, since its generator is better
 
@@ -43,54 +46,74 @@ class Progress(NamedTuple):
 
 
 class Trainer:
-    """If the folder holds this run's checkpoint, training goes on from it exactly."""
+    """One training run.
+
+    Args:
+        images: The real scans, of which some are held out.
+        folder: Where the run is written. If it holds this run's checkpoint, training goes on from it exactly.
+        settings: The preset, the schedule and the seed.
+    """
 
     def __init__(self, images: RangeImages, folder: Path, settings: TrainingSettings) -> None:
-        self.folder, self.settings, self.team = folder, settings, Team(settings.device)
+        reuse_freed_memory()
+        self.folder = folder
+        self.settings = settings
+        self.group = ProcessGroup(settings.device)
         preset = PRESETS[settings.preset]
         self.preset = preset._replace(steps=settings.steps or preset.steps)
         training, self.held_out = split(images, settings.hold_out)
         self.gan = Gan(
-            Batches(training), self.preset, self.team, settings.seed, frozen=settings.frozen_generator
+            Batches(training), self.preset, self.group, seed=settings.seed, frozen=settings.frozen_generator
         )
         data = hashlib.sha256(np.ascontiguousarray(images.range).data).hexdigest()[:16]
+        # What must be the same for a checkpoint to belong to this run.
         self.run = settings.model_dump(exclude={"device", "check_every", "licence"}) | {"data": data}
-        self.best, self.seconds = math.inf, 0.0
-        if self.team.leads:
+        self.best = math.inf  # the held-out NLL
+        self.seconds = 0.0  # of CPU time
+        self._start_or_resume()
+
+    def _start_or_resume(self) -> None:
+        saved = None
+        if self.group.is_leader:
             self._refuse_other_files()
-            self._lock = lock_folder(folder)
-        saved = self.team.from_leader(self._saved() if self.team.leads else None)
+            self._lock = lock_folder(self.folder)
+            saved = self._saved()
+        saved = self.group.from_leader(saved)
         if saved:
             self.gan.restore(saved)
-            self.best, self.seconds = saved["best"], saved["seconds"]
-            if self.team.leads and not (folder / MODEL).exists():
+            self.best = saved["best"]
+            self.seconds = saved["seconds"]
+            if self.group.is_leader and not (self.folder / MODEL).exists():
                 self.best = math.inf
                 self._check({})
-        elif self.team.leads:
-            # From now on the folder is known as a run's, whatever stops the first real checkpoint.
-            with staged_in(folder, overwrite=True) as temporary:
+        elif self.group.is_leader:
+            # An empty checkpoint marks the folder as a run's, even if no real one is ever reached.
+            with staged_in(self.folder, overwrite=True) as temporary:
                 self._save_checkpoint(temporary)
 
     @property
     def total_images(self) -> int:
-        return self.preset.steps * self.preset.adversarial_batch * self.team.size
+        return self.preset.steps * self.preset.adversarial_batch * self.group.size
 
     def train(self) -> Iterator[Progress]:
         """Take the remaining steps, reporting after each."""
         recent = []
         while self.gan.step < self.preset.steps:
             start = time.process_time()
-            recent.append(losses := self.gan.take_step())
+            losses = self.gan.take_step()
+            recent.append(losses)
             self.seconds += time.process_time() - start
             if not all(map(math.isfinite, losses.values())):
                 raise InputError(f"training diverged at step {self.gan.step}: try another --seed")
             score = None
             if self.gan.step % self.settings.check_every == 0 or self.gan.step == self.preset.steps:
                 mean = {name: round(float(np.mean([step[name] for step in recent])), 4) for name in losses}
-                score, recent = self._check(mean) if self.team.leads else None, []
+                recent = []
+                if self.group.is_leader:
+                    score = self._check(mean)
             yield Progress(self.gan.images_seen, losses, score)
-        self.team.close()
-        if self.team.leads:
+        self.group.close()
+        if self.group.is_leader:
             self._lock.close()
 
     def _check(self, losses: dict[str, float]) -> float:
@@ -158,10 +181,13 @@ def split(images: RangeImages, hold_out: str) -> tuple[RangeImages, RangeImages]
     for name in names:
         if name not in drives:
             raise unknown("drive to hold out", name, drives.tolist())
-    smallest = np.argsort(sizes, kind="stable")
-    held = np.isin(images.source, names or drives[smallest[np.cumsum(sizes[smallest]) <= len(images) / 10]])
+    if not names:  # the smallest drives that together are at most a tenth of the scans
+        by_size = np.argsort(sizes, kind="stable")
+        names = drives[by_size[np.cumsum(sizes[by_size]) <= len(images) / 10]].tolist()
+    held = np.isin(images.source, names)
     if not held.any():  # a few long drives: take the end of the last
         held[-max(1, len(images) // 10) :] = True
     if held.all():
         raise InputError("training needs at least one drive besides those held out")
-    return images.select(~held), images.select(np.flatnonzero(held)[:: -(-held.sum() // MOST_HELD_OUT)])
+    scored = np.flatnonzero(held)[:: math.ceil(held.sum() / MOST_HELD_OUT)]
+    return images.select(~held), images.select(scored)

@@ -9,13 +9,13 @@ from scipy.special import expit, logit
 from torch import Tensor
 
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.raydrop.learning.batches import Batch, Batches
+from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.gan import Learner, learning_rate, mask_loss
 from lidar_sim_ros.raydrop.learning.images import RangeImages
 from lidar_sim_ros.raydrop.learning.mask_scores import Predictor, fit_calibration
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
-from lidar_sim_ros.raydrop.learning.team import Team
-from lidar_sim_ros.raydrop.network.architecture import FEATURES, Initial
+from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
+from lidar_sim_ros.raydrop.network.architecture import FEATURES, InitialWeights
 from lidar_sim_ros.raydrop.network.encoder import linear, ring_conv, surface_features
 from lidar_sim_ros.raydrop.network.ops import Weights
 from lidar_sim_ros.raydrop.network.torch_ops import TORCH
@@ -24,7 +24,7 @@ WIDTHS = FEATURES, 8, 16, 32  # fine to coarse
 
 
 def _initial() -> dict[str, Array]:
-    weights = Initial(np.random.default_rng(0))
+    weights = InitialWeights(np.random.default_rng(0))
     for level, (fine, coarse) in enumerate(itertools.pairwise(WIDTHS)):
         weights.layer(f"{level}.down", 3, 3, fine, coarse)
         weights.layer(f"{level}.across", 3, 3, coarse, coarse)
@@ -36,10 +36,12 @@ def _initial() -> dict[str, Array]:
 
 
 def _keep_logit(weights: Weights, metres: Tensor, elevation: Tensor) -> Tensor:
-    skips, x = [], surface_features(TORCH, metres, elevation)
+    skips = []
+    x = surface_features(TORCH, metres, elevation)
     for level in range(len(WIDTHS) - 1):
         skips.append(x)
-        x = ring_conv(TORCH, weights, f"{level}.across", ring_conv(TORCH, weights, f"{level}.down", x, 2))
+        x = ring_conv(TORCH, weights, f"{level}.down", x, stride=2)
+        x = ring_conv(TORCH, weights, f"{level}.across", x)
     for level, skip in reversed(list(enumerate(skips))):
         x = TORCH.upsample(linear(TORCH, weights, f"{level}.up", x))
         x = ring_conv(TORCH, weights, f"{level}.merge", torch.cat([x, skip], 3))
@@ -49,24 +51,26 @@ def _keep_logit(weights: Weights, metres: Tensor, elevation: Tensor) -> Tensor:
 def train_unet(
     training: RangeImages,
     held_out: RangeImages,
+    *,
     steps: int,
-    team: Team,
+    group: ProcessGroup,
     track: Callable[[Iterable], Iterable],
 ) -> Predictor:
     """Trained and calibrated just as the encoder is."""
-    preset, domain, rng = PRESETS["cpu"]._replace(steps=steps), training.domain, np.random.default_rng(0)
+    preset = PRESETS["cpu"]._replace(steps=steps)
+    domain = training.domain
+    rng = np.random.default_rng(0)
     batches = Batches(training)
-    learner = Learner(_initial(), team, momentum=preset.momentum, decay=preset.weight_decay)
+    learner = Learner(_initial(), group, momentum=preset.momentum, decay=preset.weight_decay)
     for step in track(range(steps)):
-        batch = Batch(*(x.to(team.device) for x in batches.to_invert(rng, preset.inversion_batch)))
+        batch = batches.to_invert(rng, preset.inversion_batch).to(group.device)
         loss = mask_loss(_keep_logit(learner.weights, batch.filled, batch.elevation), batch)
         learner.descend(loss, learning_rate(preset, step))
 
     @torch.no_grad()
     def predict(inverse: Array) -> Array:
-        metres, elevation = (
-            torch.tensor(x, device=team.device)[None] for x in (domain.to_metres(inverse), domain.elevation)
-        )
+        metres = torch.tensor(domain.to_metres(inverse), device=group.device)[None]
+        elevation = torch.tensor(domain.elevation, device=group.device)[None]
         return torch.sigmoid(-_keep_logit(learner.weights, metres, elevation))[0].cpu().numpy()
 
     (slope, offset), _ = fit_calibration(predict, held_out)

@@ -13,11 +13,11 @@ FIXED = (".frequencies", ".magnitude")  # entries that no gradient changes
 
 
 class Architecture(Settings):
-    """`widths` and `fourier` give each block's channels, coarse to fine."""
+    """The sizes of the generator, and with them those of its encoder."""
 
-    latent: int
-    widths: tuple[int, ...]
-    fourier: tuple[int, ...]
+    latent: int  # the length of a latent code
+    widths: tuple[int, ...]  # each block's channels, coarse to fine
+    fourier: tuple[int, ...]  # each block's Fourier features of the ray angles
     detail: bool = False  # the finest block's offset sees each pixel's neighbours too
 
     @property
@@ -26,7 +26,7 @@ class Architecture(Settings):
         return 1 << (len(self.widths) - 1)
 
 
-class Initial(dict[str, Array]):
+class InitialWeights(dict[str, Array]):
     """Collects random weights of unit variance."""
 
     def __init__(self, rng: np.random.Generator) -> None:
@@ -40,32 +40,44 @@ class Initial(dict[str, Array]):
 
 
 def initial_weights(architecture: Architecture, rng: np.random.Generator) -> dict[str, Array]:
-    weights, latent, widths = Initial(rng), architecture.latent, architecture.widths
+    """The untrained weights of the generator and the encoder, by name; float32."""
+    weights = InitialWeights(rng)
+    _add_generator(weights, architecture)
+    _add_encoder(weights, architecture)
+    return dict(weights)
+
+
+def _add_generator(weights: InitialWeights, architecture: Architecture) -> None:
+    latent = architecture.latent
     for k in range(2):
         weights.layer(f"generator.mapping.{k}", latent, latent, deviation=1 / MAPPING_RATE)
-    for level, (coarse, width, fourier) in enumerate(
-        zip([0, *widths], widths, architecture.fourier, strict=False)
-    ):
+    coarser_width = 0
+    for level, (width, fourier) in enumerate(zip(architecture.widths, architecture.fourier, strict=False)):
         block = f"generator.{level}"
-        weights[f"{block}.frequencies"] = _frequencies(rng, fourier // 2, top=8 << level)
-        layers = {"first": (coarse + fourier, width), "range": (width, 1), "keep": (width, 1)}
-        for name, (inputs, outputs) in (layers | ({"second": (width, width)} if level else {})).items():
+        weights[f"{block}.frequencies"] = _frequencies(weights.rng, fourier // 2, top=8 << level)
+        layers = {"first": (coarser_width + fourier, width), "range": (width, 1), "keep": (width, 1)}
+        if level:
+            layers["second"] = width, width
+        for name, (inputs, outputs) in layers.items():
             weights.layer(f"{block}.{name}", inputs, outputs)
             weights.layer(f"{block}.{name}.style", latent, inputs)
             weights[f"{block}.{name}.magnitude"] = np.ones(1, np.float32)
+        coarser_width = width
     # Training starts at a typical scan: 12 m away, and 5% dropped.
-    weights["generator.0.range.bias"][:], weights["generator.0.keep.bias"][:] = -4, 12
+    weights["generator.0.range.bias"][:] = -4
+    weights["generator.0.keep.bias"][:] = 12
 
-    inner = [FEATURES, *reversed(widths[:-1])]
-    for level, (inputs, outputs) in enumerate(itertools.pairwise(inner)):
+
+def _add_encoder(weights: InitialWeights, architecture: Architecture) -> None:
+    channels = [FEATURES, *reversed(architecture.widths[:-1])]  # fine to coarse
+    for level, (inputs, outputs) in enumerate(itertools.pairwise(channels)):
         weights.layer(f"encoder.{level}.down", 3, 3, inputs, outputs)
         if level:
             weights.layer(f"encoder.{level}.across", 3, 3, outputs, outputs)
-    for level, (inputs, outputs) in enumerate(zip(reversed(inner), widths, strict=True)):
+    for level, (inputs, outputs) in enumerate(zip(reversed(channels), architecture.widths, strict=True)):
         window = (3, 3) if architecture.detail and inputs == FEATURES else ()
         weights.layer(f"encoder.{level}.offset", *window, inputs, outputs, bias=False)
-    weights.layer("encoder.code", inner[-1], latent)
-    return dict(weights)
+    weights.layer("encoder.code", channels[-1], architecture.latent)
 
 
 def _frequencies(rng: np.random.Generator, count: int, top: int) -> Array:

@@ -18,18 +18,26 @@ class Maps(NamedTuple):
 
 
 def angle_features(weights: Weights, elevation: Array, columns: int) -> list[Array]:
-    """Each block's Fourier features, from numpy weights. They depend on the sensor alone: keep them."""
-    levels, features = sum(name.endswith(".frequencies") for name in weights), []
+    """Each block's Fourier features of the ray angles. They depend on the sensor alone, so callers keep them.
+
+    Args:
+        weights: As numpy arrays.
+        elevation: Each row's, in radians.
+        columns: The number of columns in a whole turn.
+
+    Returns:
+        Coarse to fine, 1 x rows x columns x features float32, with half the rows and columns of the next.
+    """
+    levels = sum(name.endswith(".frequencies") for name in weights)
+    features = []
     for level in range(levels):
         step = 1 << (levels - 1 - level)
         per_elevation, per_azimuth, phase = weights[f"generator.{level}.frequencies"].astype(np.float64)
+        block_elevation = elevation.reshape(-1, step, 1).mean(1)
         azimuth = np.pi - 2 * np.pi * (np.arange(columns // step) + 0.5) / (columns // step)
-        angle = (
-            elevation.reshape(-1, step, 1).mean(1)[:, None] * per_elevation
-            + azimuth[:, None] * per_azimuth
-            + phase
-        )
-        features.append(np.concatenate([wave(angle, dtype=np.float32) for wave in (np.sin, np.cos)], 2)[None])
+        angle = block_elevation[:, None] * per_elevation + azimuth[:, None] * per_azimuth + phase
+        waves = np.sin(angle, dtype=np.float32), np.cos(angle, dtype=np.float32)
+        features.append(np.concatenate(waves, 2)[None])
     return features
 
 
@@ -47,36 +55,48 @@ def generate(
     weights: Weights,
     angles: Sequence[Tensor],
     code: Tensor,
-    offsets: Sequence[Tensor] | None = None,
     *,
+    offsets: Sequence[Tensor] | None = None,
     turn: Tensor | None = None,
     observe: Callable[..., None] = lambda *_: None,
 ) -> Maps:
     """Run the blocks, coarse to fine.
 
-    `offsets`, one a block, move the features towards a scan that is being inverted. `turn` adds an angle
-    to each sample's azimuths. `observe(layer, *inputs)` lets training track the inputs' magnitudes.
+    Args:
+        ops: The backend.
+        weights: As the backend's arrays.
+        angles: From `angle_features`.
+        code: Batch x latent.
+        offsets: One image for each block, which moves its features towards a scan that is being inverted.
+        turn: For each sample, an angle in radians to add to its azimuths.
+        observe: Called as `observe(layer, *inputs)`, so that training can track the inputs' magnitudes.
     """
-    xp, x, total = ops.xp, None, None
+    x = None  # the features of the block before
+    total = None  # the sum of the blocks' two maps so far
     for level, fourier in enumerate(angles):
-        block, plus = f"generator.{level}", offsets[level] if offsets else None
-        observe(f"{block}.first", fourier, *([x] if level else []))
+        block = f"generator.{level}"
         first, bias = _hidden(ops, weights, f"{block}.first", code)
-        coarse, on_angles = first[:, : -fourier.shape[3]], first[:, -fourier.shape[3] :]
+        on_coarser = first[:, : -fourier.shape[3]]
+        on_angles = first[:, -fourier.shape[3] :]
+        plus = offsets[level] if offsets else None
         if level:
-            doubled = ops.upsample(ops.conv(x, coarse))  # the same as upsampling first, and cheaper
+            observe(f"{block}.first", fourier, x)
+            doubled = ops.upsample(ops.conv(x, on_coarser))  # the same as upsampling first, and cheaper
             plus = doubled if plus is None else doubled + plus
+        else:
+            observe(f"{block}.first", fourier)
         if turn is not None:
             on_angles = _turned(ops, on_angles, turn[:, None] * weights[f"{block}.frequencies"][1])
         x = ops.conv(fourier, on_angles, bias, plus=plus, activate=True)
         if level:
             observe(f"{block}.second", x)
             x = ops.conv(x, *_hidden(ops, weights, f"{block}.second", code), activate=True)
+
         heads = f"{block}.range", f"{block}.keep"
         for head in heads:
             observe(head, x)
-        on_heads = xp.concatenate([_head(weights, head, code) for head in heads], 2)
-        bias = xp.concatenate([weights[f"{head}.bias"] for head in heads], 0)
+        on_heads = ops.xp.concatenate([_head(weights, head, code) for head in heads], 2)
+        bias = ops.xp.concatenate([weights[f"{head}.bias"] for head in heads], 0)
         total = ops.conv(x, on_heads / 4, bias / 4, plus=ops.upsample(total) if level else None)
     assert total is not None
     return Maps(total[..., 0], total[..., 1])
@@ -92,12 +112,15 @@ def _hidden(ops: Ops, weights: Weights, name: str, code: Tensor) -> tuple[Tensor
 
 
 def _head(weights: Weights, name: str, code: Tensor) -> Tensor:
-    weight, style = weights[f"{name}.weight"], dense(weights, f"{name}.style", code)
+    """The modulated weights of one output map, batch x in x 1."""
+    weight = weights[f"{name}.weight"]
+    style = dense(weights, f"{name}.style", code)
     return weight * (1 + style)[:, :, None] / (len(weight) * weights[f"{name}.magnitude"]) ** 0.5
 
 
 def _turned(ops: Ops, weight: Tensor, phase: Tensor) -> Tensor:
     """Shift the Fourier features' phases by rotating their weights, so that the features can stay cached."""
     sin, cos = ops.xp.sin(phase)[:, :, None], ops.xp.cos(phase)[:, :, None]
-    on_sines, on_cosines = weight[:, : phase.shape[1]], weight[:, phase.shape[1] :]
+    on_sines = weight[:, : phase.shape[1]]
+    on_cosines = weight[:, phase.shape[1] :]
     return ops.xp.concatenate([on_sines * cos - on_cosines * sin, on_sines * sin + on_cosines * cos], 1)

@@ -1,12 +1,23 @@
 """The differentiable backend, for training and pivotal tuning, on a CPU or a GPU."""
 
+import os
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.raydrop.network.ops import LEAK, Ops
+
+
+def pick_device(name: str) -> torch.device:
+    """The device for `auto`, `cpu` or `cuda`. Under torchrun, each process gets a GPU of its own."""
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("device is cuda, but torch finds no GPU here")
+    if name == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
 
 
 class _Wrap(torch.autograd.Function):
@@ -44,7 +55,9 @@ def _conv(
     else:
         pixels = x.flatten(1, 2)
         y = pixels @ weight if weight.ndim == 2 else torch.bmm(pixels.expand(len(weight), -1, -1), weight)
-        y = y.unflatten(1, x.shape[1:3]) if bias is None else y.add_(bias).unflatten(1, x.shape[1:3])
+        if bias is not None:
+            y = y.add_(bias)
+        y = y.unflatten(1, x.shape[1:3])
     if plus is not None:
         y = y + plus
     return F.leaky_relu(y, LEAK) if activate else y

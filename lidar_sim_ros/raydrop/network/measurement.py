@@ -18,11 +18,13 @@ def nearness(maps: Maps) -> Tensor:
 
 def measure(maps: Maps) -> Tensor:
     """Nearness, zero where a straight-through Gumbel-sigmoid draw drops the ray."""
-    soft = torch.sigmoid(maps.keep_logit + torch.rand(maps.keep_logit.shape).to(maps.keep_logit).logit(1e-6))
+    noise = torch.rand(maps.keep_logit.shape).to(maps.keep_logit).logit(1e-6)
+    soft = torch.sigmoid(maps.keep_logit + noise)
     return nearness(maps) * ((soft > 0.5).float() + (soft - soft.detach()))
 
 
 def random_codes(weights: Weights, count: int) -> Tensor:
+    """Latent codes of random scenes, count x latent."""
     first = weights["generator.mapping.0.weight"]
     return map_latent(TORCH, weights, torch.randn(count, len(first)).to(first))
 

@@ -1,0 +1,83 @@
+"""The weather as the kernel reads it, for one sensor and one sweep."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lidar_sim_ros.attenuation.fog import FLUCTUATION, JITTER, fog_density, fog_echo
+from lidar_sim_ros.attenuation.link_budget import LinkBudget
+from lidar_sim_ros.attenuation.particles import Beam, Particles, particles_in
+from lidar_sim_ros.attenuation.surfaces import LONG_WAVE_NM
+from lidar_sim_ros.attenuation.visibility import TRIALS, Trials
+from lidar_sim_ros.attenuation.weather import Weather
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.randomness import NORMAL, Stream, stream_key
+from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.sensor.datasheet import Datasheet
+
+f32 = np.float32
+HDL64E_CONSTANT = LinkBudget.calibrate(50, 120).constant
+HDL64E_GAIN = 0.01  # its sensitivity to echoes from the air, against that to surfaces
+_CLEAR = Weather()
+_EVEN_FOG = np.empty(0, f32)
+
+
+class Quantiles(NamedTuple):
+    """Tables of equally likely values. As arguments, they stay out of a GPU's small constant memory."""
+
+    normal: Array  # QUANTILES float32, like the next two
+    jitter: Array
+    fluctuation: Array
+    trials: Trials
+
+
+class Air(NamedTuple):
+    fog_extinction: f32  # per metre, at the mean visibility
+    visibility_spread: f32
+    fog_density: Array  # float32, from `fog_density` but flat; empty if the fog is even
+    fog_range: f32  # metres to the fog's own echo
+    fog_signal: f32  # of that echo; 0 for none
+    precipitation_extinction: f32  # per metre
+    particles: Particles
+    ground_water: f32  # from 0 for dry to 1 for soaked
+    down: tuple[f32, f32, f32]  # in the sensor's frame
+    clutter_key: np.uint64
+    quantiles: Quantiles
+
+
+def air_for(
+    scan: Scan, datasheet: Datasheet, weather: Weather, *, clutter: bool, seed: int, fog_seed: int
+) -> Air:
+    """The air round a scan's pose at the time of its frame. Without `clutter` it gives no echoes."""
+    fog = weather.fog_extinction(datasheet.wavelength_nm)
+    precipitation = weather.precipitation_extinction()
+    constant = LinkBudget.calibrate(*datasheet.reach).constant
+    gain = datasheet.backscatter_gain
+    if gain is None:  # a more sensitive receiver is better shielded from the air, or haze would blind it
+        gain = HDL64E_GAIN * HDL64E_CONSTANT / constant
+
+    fog_range, fog_signal = fog_echo(fog) if fog and clutter else (0, 0)
+    density = _EVEN_FOG
+    if fog and weather.patchiness:
+        seconds = scan.frame * datasheet.period
+        density = fog_density(scan.pose, seconds, weather.wind, weather.patchiness, fog_seed).ravel()
+    beam = Beam(
+        constant=gain / HDL64E_GAIN * constant,
+        divergence=math.sqrt(math.prod(datasheet.divergence_mrad)) / 1000,
+        long_wave=datasheet.wavelength_nm > LONG_WAVE_NM,
+    )
+    x, y, z = -scan.pose[2, :3].astype(f32)
+    return Air(
+        fog_extinction=f32(fog),
+        visibility_spread=f32(weather.visibility_spread),
+        fog_density=density,
+        fog_range=f32(fog_range),
+        fog_signal=f32(gain * constant * fog_signal),
+        precipitation_extinction=f32(precipitation),
+        particles=particles_in(weather if clutter else _CLEAR, fog + precipitation, beam),
+        ground_water=f32(weather.ground_water),
+        down=(x, y, z),
+        clutter_key=stream_key(seed, scan.frame, Stream.CLUTTER),
+        quantiles=Quantiles(NORMAL, JITTER, FLUCTUATION, TRIALS),
+    )

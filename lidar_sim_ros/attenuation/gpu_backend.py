@@ -1,0 +1,38 @@
+"""The stage's kernel on a GPU, where each thread's chunk is one ray."""
+
+import numpy as np
+from numba import cuda
+
+from lidar_sim_ros.attenuation.measure import (
+    FLOAT_ROWS,
+    INT_ROWS,
+    Job,
+    Scratch,
+    candidate_count,
+    measure_chunk,
+)
+from lidar_sim_ros.attenuation.receiver import Candidates
+from lidar_sim_ros.compute.device import Gpu
+
+MAX_CANDIDATES = 13  # nine rays of a beam, two past glass, fog and a particle
+
+
+class GpuBackend:
+    def __init__(self, gpu: Gpu) -> None:
+        self._gpu = gpu
+
+    def measure(self, job: Job, threads: int) -> None:
+        self._gpu.launch(measure_ray, len(job.loss), job)
+
+
+def measure_ray(job: Job) -> None:
+    values = cuda.local.array((4, MAX_CANDIDATES, 1), np.float32)
+    sources = cuda.local.array((MAX_CANDIDATES, 1), np.int8)
+    floats = cuda.local.array((FLOAT_ROWS, 1), np.float32)
+    ints = cuda.local.array((INT_ROWS, 1), np.int32)
+    bits = cuda.local.array(1, np.uint64)
+    ray = cuda.grid(1)
+    if ray < len(job.loss):
+        n = candidate_count(job)
+        candidates = Candidates(values[0, :n], values[1, :n], values[2, :n], values[3, :n], sources[:n])
+        measure_chunk(job, ray, ray + 1, Scratch(candidates, floats, ints, bits))
