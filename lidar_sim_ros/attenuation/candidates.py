@@ -65,6 +65,9 @@ def fill_extinction(air: Air, chunk: Chunk, visibility_factors: Array, cells: Ar
     density = air.fog_density
     fog = air.fog_extinction
     precipitation = air.precipitation_extinction
+    if fog == 0 and air.fog_signal == 0:  # then nothing reads `near_density`
+        extinction[:] = precipitation
+        return
     if not density.size:
         near_density[:] = 1
         for i in range(len(ranges)):

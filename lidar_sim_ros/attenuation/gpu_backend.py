@@ -22,7 +22,7 @@ class GpuBackend:
         self._gpu = gpu
 
     def measure(self, job: Job, threads: int) -> None:
-        self._gpu.launch(measure_ray, len(job.loss), job)
+        self._gpu.launch(measure_ray, len(job.out.loss), job)
 
 
 def measure_ray(job: Job) -> None:
@@ -32,7 +32,7 @@ def measure_ray(job: Job) -> None:
     ints = cuda.local.array((INT_ROWS, 1), np.int32)
     bits = cuda.local.array(1, np.uint64)
     ray = cuda.grid(1)
-    if ray < len(job.loss):
+    if ray < len(job.out.loss):
         n = candidate_count(job)
         candidates = Candidates(values[0, :n], values[1, :n], values[2, :n], values[3, :n], sources[:n])
         measure_chunk(job, ray, ray + 1, Scratch(candidates, floats, ints, bits))

@@ -1,4 +1,7 @@
-"""The stage's kernel: gather each ray's echoes, let them compete, and report the winners."""
+"""The stage's kernel: gather each ray's echoes, let them compete, and report the winners.
+
+Each step takes only the arrays that it needs, because Numba counts a reference for every array passed.
+"""
 
 from typing import Any, NamedTuple
 
@@ -29,6 +32,7 @@ from lidar_sim_ros.attenuation.visibility import RayDraws, draw_factors
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
 from lidar_sim_ros.compute.randomness import QUANTILES, quantile, random_bits
+from lidar_sim_ros.compute.simd.pointers import CACHE_LINE
 from lidar_sim_ros.core.intensity import calibrate_intensities
 from lidar_sim_ros.core.scan import Echoes, Hits, Loss
 
@@ -42,17 +46,21 @@ EXTINCTION, NEAR_DENSITY, NORMALS, FLOAT_ROWS = range(TEMPORARY_ROWS, TEMPORARY_
 INT_ROWS = 4  # all temporary
 
 
-class Job(NamedTuple):
-    """One scan's inputs, and the three arrays for its results."""
+class Results(NamedTuple):
+    """The members of a Scan that the stage fills."""
 
+    echoes: Echoes
+    clear_probability: Array  # rays float32
+    loss: Array  # rays uint8; comes in with the ideal scan's
+
+
+class Job(NamedTuple):
     hits: Hits
     directions: Array  # 3 x rays float32, flat
     surfaces: Array  # from `surface_table`
     air: Air
     receiver: Receiver
-    echoes: Echoes
-    clear_probability: Array  # rays float32
-    loss: Array  # rays uint8; comes in with the ideal scan's
+    out: Results
 
 
 class Scratch(NamedTuple):
@@ -65,55 +73,13 @@ class Scratch(NamedTuple):
 
 
 @inline
-def _draw(job: Job, chunk: Chunk, draw: int, normals: Array) -> None:
-    """Fill the chunk's random bits, and a standard normal value for each ray."""
-    key = job.receiver.key
-    normal = job.air.quantiles.normal
-    bits = chunk.bits
+def _draw(normal: Array, draws: RayDraws, number: int, normals: Array) -> None:
+    """Fill `draws.bits` with each ray's draw of this number, and `normals` with a standard normal value."""
+    key, start, bits = draws
     for i in range(len(bits)):
-        drawn = random_bits(key, chunk.start + i, draw)
+        drawn = random_bits(key, start + i, number)
         bits[i] = drawn
         normals[i] = normal[quantile(drawn, 1)]
-
-
-@inline
-def _find_extinction(job: Job, chunk: Chunk, scratch: Scratch) -> None:
-    air = job.air
-    count = len(chunk.bits)
-    visibility_factors = scratch.floats[0, :count]
-    if air.fog_extinction > 0 and air.visibility_spread > 0:
-        draws = RayDraws(job.receiver.key, chunk.start, chunk.bits)
-        draw_factors(air.quantiles.trials, draws, air.visibility_spread, visibility_factors, scratch.ints[0])
-    else:
-        visibility_factors[:] = 1
-    fill_extinction(air, chunk, visibility_factors, scratch.ints[0])
-
-
-@inline
-def _gather_candidates(job: Job, chunk: Chunk, scratch: Scratch) -> None:
-    """One candidate for each layer of hits, then the fog's and a particle's if the weather has them."""
-    hits = job.hits
-    air = job.air
-    start = chunk.start
-    end = start + len(chunk.bits)
-    layers = len(hits.range)
-    for layer in range(layers):
-        surfaces = Surfaces(
-            layer,
-            hits.range[layer, start:end],
-            hits.cos_incidence[layer, start:end],
-            hits.share[layer, start:end],
-            hits.material[layer, start:end],
-            job.surfaces,
-        )
-        add_surfaces(air, job.receiver, chunk, surfaces, scratch.floats, scratch.candidates)
-    merge_close(scratch.candidates, layers, end - start)
-    slot = layers
-    if air.fog_signal > 0:
-        add_fog(air, job.receiver, chunk, slot, scratch.floats, scratch.candidates)
-        slot += 1
-    if air.particles.expected > 0:
-        add_particles(air, job.receiver, chunk, slot, scratch.candidates)
 
 
 @inline
@@ -161,15 +127,11 @@ def _take(candidate: int, chosen: Array, values: Array, missing: Any, out: Array
 
 
 @inline
-def _report(job: Job, echo: int, start: int, chosen: Array, scratch: Scratch) -> None:
-    """Write the chosen candidates as the scan's first or second echo, as the sensor measures them."""
-    candidates = scratch.candidates
-    noisy = job.receiver.noisy
-    end = start + len(chosen)
-    ranges = job.echoes.range[echo, start:end]
-    intensities = job.echoes.intensity[echo, start:end]
-    sources = job.echoes.source[echo, start:end]
-    signals = scratch.floats[0, : len(chosen)]
+def _report(receiver: Receiver, candidates: Candidates, chosen: Array, floats: Array, out: Echoes) -> None:
+    """Write the chosen candidates as the sensor measures them. `out` is one echo of the chunk's rays."""
+    ranges, intensities, sources = out
+    noisy = receiver.noisy
+    signals = floats[0]
     for k in range(len(candidates.range)):
         _take(k, chosen, candidates.range[k], f32(np.inf), ranges)
         _take(k, chosen, candidates.reflectance[k], f32(0), intensities)
@@ -178,7 +140,14 @@ def _report(job: Job, echo: int, start: int, chosen: Array, scratch: Scratch) ->
             _take(k, chosen, candidates.signal[k], f32(1), signals)
     calibrate_intensities(intensities)
     if noisy:
-        add_noise(job.receiver, ranges, signals, scratch.floats[NORMALS])
+        add_noise(receiver, ranges, signals, floats[NORMALS])
+
+
+@inline
+def _one_echo(echoes: Echoes, echo: int, start: int, end: int) -> Echoes:
+    return Echoes(
+        echoes.range[echo, start:end], echoes.intensity[echo, start:end], echoes.source[echo, start:end]
+    )
 
 
 @inline
@@ -199,61 +168,87 @@ def _explain_losses(
 
 
 @inline
-def _detect(job: Job, chunk: Chunk, scratch: Scratch) -> None:
+def _detect(
+    receiver: Receiver, draws: RayDraws, normal: Array, layers: int, scratch: Scratch, out: Results
+) -> None:
     """Let the candidates compete, and write the chunk's results."""
-    receiver = job.receiver
-    candidates = scratch.candidates
-    layers = len(job.hits.range)
-    count = len(chunk.bits)
-    probability = job.clear_probability[chunk.start : chunk.start + count]
-    loss = job.loss[chunk.start : chunk.start + count]
-    best_scores = scratch.floats[0, :count]  # only within `choose`, so `_report` may use this row too
-    strongest_clear = scratch.floats[1, :count]
-    thresholds = scratch.floats[2, :count]
-    none = scratch.ints[0, :count]
-    first = scratch.ints[1, :count]
-    second = scratch.ints[2, :count]
+    candidates, floats, ints, _ = scratch
+    count = len(draws.bits)
+    start = draws.start
+    end = start + count
+    probability = out.clear_probability[start:end]
+    loss = out.loss[start:end]
+    best_scores = floats[0, :count]  # only within `choose`, so `_report` may use this row too
+    strongest_clear = floats[1, :count]
+    thresholds = floats[2, :count]
+    none = ints[0, :count]
+    first = ints[1, :count]
+    second = ints[2, :count]
     none[:] = np.int32(-1)
     second[:] = np.int32(-1)
 
     _clear_air(candidates, layers, receiver.soft, strongest_clear, probability)
-    _draw_thresholds(receiver, chunk.bits, probability, loss, thresholds)
-    choose(
-        candidates,
-        thresholds,
-        STRONGEST if receiver.mode == DUAL else receiver.mode,
-        none,
-        best_scores,
-        first,
-    )
-    _report(job, 0, chunk.start, first, scratch)
-    if receiver.mode == DUAL:  # the second echo is the last one or, if that is the strongest, the runner-up
-        last = scratch.ints[3, :count]
+    _draw_thresholds(receiver, draws.bits, probability, loss, thresholds)
+    dual = receiver.mode == DUAL
+    choose(candidates, thresholds, STRONGEST if dual else receiver.mode, none, best_scores, first)
+    _report(receiver, candidates, first, floats, _one_echo(out.echoes, 0, start, end))
+    if dual:  # the second echo is the last one or, if that is the strongest, the runner-up
+        last = ints[3, :count]
         choose(candidates, thresholds, LAST, none, best_scores, last)
         choose(candidates, thresholds, STRONGEST, first, best_scores, second)
         for i in range(count):
             second[i] = second[i] if last[i] == first[i] else last[i]
-        _draw(job, chunk, SECOND_ECHO, scratch.floats[NORMALS])
-        _report(job, 1, chunk.start, second, scratch)
+        _draw(normal, draws, SECOND_ECHO, floats[NORMALS])
+        _report(receiver, candidates, second, floats, _one_echo(out.echoes, 1, start, end))
     _explain_losses(layers, first, second, thresholds, strongest_clear, loss)
 
 
 @inline
 def measure_chunk(job: Job, start: int, end: int, scratch: Scratch) -> None:
     """Fill the job's results for the rays from `start` to `end`."""
+    hits, directions, table, air, receiver, out = job
+    candidates, floats, ints, bits = scratch
     count = end - start
+    layers = len(hits.range)
+    draws = RayDraws(receiver.key, start, bits[:count])
     chunk = Chunk(
         start,
-        job.directions[3 * start : 3 * end],
-        job.hits.range[0, start:end],
-        scratch.bits[:count],
-        scratch.floats[EXTINCTION, :count],
-        scratch.floats[NEAR_DENSITY, :count],
+        directions[3 * start : 3 * end],
+        hits.range[0, start:end],
+        draws.bits,
+        floats[EXTINCTION, :count],
+        floats[NEAR_DENSITY, :count],
     )
-    _draw(job, chunk, 0, scratch.floats[NORMALS])
-    _find_extinction(job, chunk, scratch)
-    _gather_candidates(job, chunk, scratch)
-    _detect(job, chunk, scratch)
+    _draw(air.quantiles.normal, draws, 0, floats[NORMALS])
+
+    # Find what the air takes from each ray.
+    visibility_factors = floats[0, :count]
+    if air.fog_extinction > 0 and air.visibility_spread > 0:
+        draw_factors(air.quantiles.trials, draws, air.visibility_spread, visibility_factors, ints[0])
+    else:
+        visibility_factors[:] = 1
+    fill_extinction(air, chunk, visibility_factors, ints[0])
+
+    # Gather one candidate for each layer of hits, then the fog's and a particle's if the weather has them.
+    for layer in range(layers):
+        surfaces = Surfaces(
+            layer,
+            hits.range[layer, start:end],
+            hits.cos_incidence[layer, start:end],
+            hits.share[layer, start:end],
+            hits.material[layer, start:end],
+            table,
+        )
+        add_surfaces(air, receiver, chunk, surfaces, floats, candidates)
+    merge_close(candidates, layers, count)
+    slot = layers
+    if air.fog_signal > 0:
+        add_fog(air, receiver, chunk, slot, floats, candidates)
+        slot += 1
+    if air.particles.expected > 0:
+        add_particles(air, receiver, chunk, slot, candidates)
+
+    _detect(receiver, draws, air.quantiles.normal, layers, scratch, out)
 
 
 @inline
@@ -272,12 +267,13 @@ def measure(job: Job, worker: int, workers: int) -> None:
         reflectance=np.zeros(shape, f32),
         source=np.zeros(shape, np.int8),
     )
+    columns = CHUNK + CACHE_LINE  # rows a power of two apart would compete for the same cache sets
     scratch = Scratch(
         candidates=candidates,
-        floats=np.empty((FLOAT_ROWS, CHUNK), f32),
-        ints=np.empty((INT_ROWS, CHUNK), np.int32),
+        floats=np.empty((FLOAT_ROWS, columns), f32),
+        ints=np.empty((INT_ROWS, columns), np.int32),
         bits=np.empty(CHUNK, np.uint64),
     )
-    count = len(job.loss)
+    count = len(job.out.loss)
     for start in range(worker * CHUNK, count, workers * CHUNK):
         measure_chunk(job, start, min(start + CHUNK, count), scratch)

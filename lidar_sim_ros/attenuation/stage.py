@@ -8,7 +8,7 @@ import numpy as np
 from lidar_sim_ros.attenuation.air import air_for
 from lidar_sim_ros.attenuation.backend import backend_for
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
-from lidar_sim_ros.attenuation.measure import Job
+from lidar_sim_ros.attenuation.measure import Job, Results
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.receiver import DUAL, MODES, Receiver
 from lidar_sim_ros.attenuation.surfaces import EXTERNAL_SURFACES, LONG_WAVE_NM, surface_table
@@ -69,24 +69,14 @@ def attenuate(
     receiver = _receiver(datasheet, physics, origin, stream_key(seed, scan.frame, Stream.DETECTION))
     _, directions, _ = scan.rays.flat
     count = len(scan.rays)
-    job = Job(
-        hits=scan.hits,
-        directions=directions,
-        surfaces=surfaces,
-        air=air_for(scan, datasheet, weather, clutter=physics.clutter, seed=seed, fog_seed=fog_seed),
-        receiver=receiver,
+    air = air_for(scan, datasheet, weather, clutter=physics.clutter, seed=seed, fog_seed=fog_seed)
+    out = Results(
         echoes=empty_echoes(2 if receiver.mode == DUAL else 1, count, scan.device),
         clear_probability=scan.device.xp.empty(count, f32),
         loss=scan.loss.copy(),
     )
-    backend_for(scan.device).measure(job, threads)
-    return replace(
-        scan,
-        echoes=job.echoes,
-        clear_probability=job.clear_probability,
-        loss=job.loss,
-        return_mode=physics.return_mode,
-    )
+    backend_for(scan.device).measure(Job(scan.hits, directions, surfaces, air, receiver, out), threads)
+    return replace(scan, **out._asdict(), return_mode=physics.return_mode)
 
 
 def _receiver(datasheet: Datasheet, physics: Physics, origin: Origin, key: np.uint64) -> Receiver:

@@ -36,7 +36,7 @@ class RayDraws(NamedTuple):
 
     key: np.uint64
     start: int  # the first ray's index in the scan
-    first_bits: Array  # uint64: each ray's draw number 0
+    bits: Array  # uint64: one draw for each ray
 
 
 TRIALS = Trials(PROPOSAL, np.rint(ACCEPTANCE * 2**16).astype(np.uint16))
@@ -53,8 +53,8 @@ def _trial(trials: Trials, bits: np.uint64) -> tuple[np.float32, np.uint32]:
 def draw_factors(trials: Trials, draws: RayDraws, spread: np.float32, factors: Array, waiting: Array) -> None:
     """Fill `factors` with each ray's visibility over the mean: 1 on average, with deviation `spread`.
 
-    All rays make a trial, then those rejected make another, so that no branch depends on chance. `waiting` is
-    int32 scratch for their indices: each is written, but the count moves on only if it was rejected.
+    All rays make a trial with `draws.bits`, then those rejected make another, so that no branch depends on
+    chance. `waiting` is int32 scratch for their indices: each is written, but only a rejection is counted.
     """
     key, start, first_bits = draws
     rejections = np.uint64(0)

@@ -16,6 +16,9 @@ def in_parallel(work: Callable[[int, int], None], threads: int) -> None:
         threads: The number of workers, this thread included; 0 for one on each core.
     """
     workers = threads or numba.config.NUMBA_NUM_THREADS
+    if workers == 1:
+        work(0, 1)
+        return
     others = [_pool(os.getpid(), workers - 1).submit(work, worker, workers) for worker in range(1, workers)]
     try:
         work(0, workers)

@@ -114,14 +114,15 @@ def test_kept_scans_of_a_non_repeating_sensor_keep_no_tables_alive(scene):
     sensor = Sensor.preset("mid360")
     ray_drop = RayDrop.load()
     caster = Raycaster(scene, sensor)
-    first, *scans = (caster.cast(POSE, frame=frame) for frame in range(1, 22))
+    first, *scans = (caster.cast(POSE, frame=frame) for frame in range(1, 62))
     ray_drop.apply(first, sensor)
 
     def drop_from_all():
         for scan in scans:
             ray_drop.apply(scan, sensor)
 
-    assert bytes_held_by(drop_from_all) < 5e6  # one sweep's tables take 0.6 MB
+    # Four sets of angle features may stay, at 3 MB each. Each sweep's tables would add 0.6 MB.
+    assert bytes_held_by(drop_from_all) < 16e6
 
 
 def test_a_further_raycaster_holds_no_trees_and_no_rays(scene):

@@ -1,5 +1,6 @@
 """The live stage with the shipped model."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -237,6 +238,17 @@ def test_an_image_may_have_other_columns_but_not_other_beams(ray_drop):
     assert ray_drop.drop_probability(np.full((64, 512), 9.0), Sensor.preset("hdl64e")).shape == (64, 512)
     with pytest.raises(InputError, match="64, 2083"):
         ray_drop.drop_probability(np.ones((16, 512)), Sensor.preset("hdl64e"))
+
+
+def test_a_used_stage_pickles_with_its_ego_mask():
+    sensor = Sensor.preset("vlp16")
+    ranges = np.full(sensor.rays.shape, 9.0)
+    masked = RayDrop.load(shadow="model")
+    expected = masked.drop_probability(ranges, sensor)
+    assert (expected == 1).any()
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(masked)).drop_probability(ranges, sensor), expected
+    )
 
 
 def test_a_model_file_round_trips_and_a_bad_one_is_named(ray_drop, tmp_path):
