@@ -1,9 +1,11 @@
-"""Semantic classes. The ids below 100 are SemanticKITTI's."""
+"""The semantic classes of surfaces and of weather."""
 
 import enum
 
 
 class Label(enum.IntEnum):
+    """A semantic class. The ids below 100 are SemanticKITTI's, and those above mark echoes from weather."""
+
     UNLABELLED = 0
     GHOST = 1  # seen in a mirror; SemanticKITTI's outlier
     CAR = 10

@@ -1,4 +1,4 @@
-"""Names for spots of surface, so that what is random about a spot can stay with it."""
+"""Ids for small patches of surface, so that a patch keeps its random draws from scan to scan."""
 
 import math
 
@@ -6,8 +6,10 @@ import numpy as np
 
 from lidar_sim_ros.compute.kernels import inline
 
-ACROSS, UP = 4.0, 25.0  # patches a metre: a flat cell, as wide as a run of real drops at 10 m
-OFFSET = 0.37  # keeps walls and floors at round coordinates off the cells' faces
+# Cells a metre. A cell is flat, and as wide as a run of dropped rays in a real scan at 10 m.
+HORIZONTAL_CELLS = 4.0
+VERTICAL_CELLS = 25.0
+OFFSET = 0.37  # cells; it keeps walls and floors at round coordinates off the cells' faces
 
 
 @inline
@@ -17,5 +19,8 @@ def _cell(metres: float, per_metre: float) -> np.int64:
 
 @inline
 def patch_name(point: tuple, object_id: int) -> np.uint32:
-    x, y, z = _cell(point[0], ACROSS), _cell(point[1], ACROSS), _cell(point[2], UP)
+    """A hash of `object_id` and of the cell around `point`, which is in metres in the object's frame."""
+    x = _cell(point[0], HORIZONTAL_CELLS)
+    y = _cell(point[1], HORIZONTAL_CELLS)
+    z = _cell(point[2], VERTICAL_CELLS)
     return np.uint32(x * 73856093 + y * 19349663 + z * 83492791 + np.int64(object_id) * 2654435761)

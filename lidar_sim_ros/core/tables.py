@@ -14,7 +14,7 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.text_files import read_text
 
-Units = Mapping[str, float]  # what a number in each unit is multiplied by
+Units = Mapping[str, float]  # by a unit's name, the factor that converts it to the main unit
 SECONDS: Units = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
     **dict.fromkeys(["ms", "msec", "milliseconds"], 1e-3),
@@ -36,13 +36,15 @@ _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?")
 _NO_VALUE = r"#n/a|#nv|#[a-z/0]+[!?]|#{3,}(?=[,;\t])"  # a spreadsheet's errors, which are not comments
 _LOST_NUMBER = re.compile(rf"{_NO_VALUE}|#+|[-+]?(nan|inf)|n/?a|null|none")
 _COMMENT = re.compile(rf"(^|(?<=[\s,;]))(?!{_NO_VALUE})#.*")
-_GROUPED = {  # by the mark that parts the thousands
+_GROUPED = {  # by the thousands separator
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
 
 
 class Title(NamedTuple):
+    """A column's heading."""
+
     name: str  # its words in lower case, joined by "_"
     unit: str  # empty if it gives none
 
@@ -51,23 +53,26 @@ class Caption(NamedTuple):
     """A line above the numbers."""
 
     cells: list[str]
-    spaced: bool  # only spaces part its cells, so it may be a sentence
+    spaced: bool  # only spaces separate its cells, so it may be a sentence
     comment: bool
 
 
 @dataclass(frozen=True)
 class Table:
+    """The cells of a table file, as lower-case text."""
+
     titles: list[Title]  # empty if it has no row of titles
     rows: list[tuple[str, ...]]
     lines: list[int]  # where each row is in the file, from 1
-    delimiter: str
+    delimiter: str  # a space stands for any run of white space
 
     @property
     def width(self) -> int:
+        """The number of cells in the first row."""
         return len(self.rows[0])
 
     def column(self, pattern: str) -> int | None:
-        """The column whose whole title, less its unit, matches a regular expression."""
+        """The index of the column whose whole name matches the regular expression `pattern`, if any."""
         found = [k for k, title in enumerate(self.titles) if re.fullmatch(pattern, title.name)]
         if len(found) > 1:
             first, second = (self.titles[k].name for k in found[:2])
@@ -75,17 +80,18 @@ class Table:
         return found[0] if found else None
 
     def listed_titles(self) -> str:
+        """The columns' names, for an error message."""
         return ", ".join(title.name for title in self.titles[:40])
 
     def scale(self, column: int, units: Units) -> float:
-        """What turns a column into the main unit of `units`. A column without a unit is in that already."""
+        """The factor that converts a column to the main unit of `units`; 1 if its title gives no unit."""
         name, unit = self.titles[column] if self.titles else ("", "")
         if unit and unit not in units:
             raise InputError(f"its column {name!r} is in {unit!r}, which is not one of {', '.join(units)}")
         return units.get(unit, 1.0)
 
     def numbers(self, columns: Sequence[int]) -> Array:
-        """The values in some columns as they are written, rows x columns."""
+        """Rows x `columns` float64: the values as they are written, not yet scaled by their units."""
         self._check_widths()
         cells = [row[k] if k < len(row) else "" for row in self.rows for k in columns]
         if "," in "".join(cells):
@@ -93,36 +99,41 @@ class Table:
         try:
             return np.array(cells, float).reshape(len(self.rows), len(columns))
         except ValueError:
-            place = next(k for k, cell in enumerate(cells) if not _is_float(cell))
-            row, column = place // len(columns), columns[place % len(columns)]
+            bad = next(k for k, cell in enumerate(cells) if not _is_float(cell))
+            row, position = divmod(bad, len(columns))
+            column = columns[position]
             name = repr(self.titles[column].name) if self.titles else column + 1
             raise InputError(
-                f"its numbers are malformed: line {self.lines[row]} has {cells[place]!r} in column {name}"
+                f"its numbers are malformed: line {self.lines[row]} has {cells[bad]!r} in column {name}"
             ) from None
 
     def _check_widths(self) -> None:
-        """A number too many has shifted the cells after it. So has one too few, if spaces part them."""
+        """Refuse rows whose cells have shifted: by a number too many or, between spaces, one too few."""
         width = len(self.titles) or self.width
         for line, row in zip(self.lines, self.rows, strict=True):
             if len(row) == width:
                 continue
-            if any(map(_NUMBER.fullmatch, row[width:])) or (len(row) < width and self.delimiter == " "):
+            has_extra_number = any(map(_NUMBER.fullmatch, row[width:]))
+            lacks_cell = len(row) < width and self.delimiter == " "
+            if has_extra_number or lacks_cell:
                 raise InputError(f"its numbers are malformed: line {line} has {len(row)} cells, not {width}")
 
 
 def read_table(path: Path, known_titles: str) -> Table:
-    """Numbers parted by semicolons, tabs, commas or spaces, below any captions, titles and units.
+    """Read numbers separated by semicolons, tabs, commas or spaces, below any captions, titles and units.
 
-    `known_titles` is a regular expression. It tells a comment that holds the titles from one in prose.
+    Args:
+        path: A text file.
+        known_titles: A regular expression for the names of the columns that the caller looks for. It tells a
+            comment that holds the titles from a comment in prose.
     """
     lines = read_text(path).lower().splitlines()
+    start = _first_row(lines)
+    body = {}  # by line number
+    for number, line in enumerate(lines[start:], start + 1):
+        if text := _uncommented(line):
+            body[number] = text
     try:
-        start = next((k for k, line in enumerate(lines) if _holds_numbers(line)), None)
-        if start is None and all(map(_NUMBER.fullmatch, " ".join(lines).split() or [""])):  # one column
-            start = next(k for k, line in enumerate(lines) if line.strip())
-        if start is None:
-            raise InputError("it has no rows of numbers")
-        body = {k + 1: row for k, line in enumerate(lines[start:], start) if (row := _uncommented(line))}
         delimiter = _delimiter(body[start + 1])
         rows = _cells(body.values(), delimiter)
         captions = [_caption(line) for line in lines[:start]]
@@ -132,6 +143,17 @@ def read_table(path: Path, known_titles: str) -> Table:
     return Table(titles, rows, list(body), delimiter)
 
 
+def _first_row(lines: list[str]) -> int:
+    """The index of the first line of numbers."""
+    for index, line in enumerate(lines):
+        if _holds_numbers(line):
+            return index
+    words = " ".join(lines).split()
+    if words and all(map(_NUMBER.fullmatch, words)):  # a single column, with no title
+        return next(index for index, line in enumerate(lines) if line.strip())
+    raise InputError("it has no rows of numbers")
+
+
 def _uncommented(line: str) -> str:
     return (_COMMENT.sub("", line) if "#" in line else line).rstrip(" " + _DELIMITERS)
 
@@ -139,9 +161,9 @@ def _uncommented(line: str) -> str:
 def _delimiter(line: str) -> str:
     unquoted = re.sub(r'"[^"]*"', "0", line).strip()
     delimiter = next((mark for mark in _DELIMITERS if mark in unquoted), " ")
-    aligned_by_eye = delimiter == "\t" and re.search(r"\d +[-+.\d]", unquoted)
+    tabs_and_spaces = delimiter == "\t" and re.search(r"\d +[-+.\d]", unquoted)
     decimal_commas = delimiter == "," and re.fullmatch(r"[-+]?\d+(,\d+)?( +[-+]?\d+(,\d+)?)+", unquoted)
-    return " " if aligned_by_eye or decimal_commas else delimiter
+    return " " if tabs_and_spaces or decimal_commas else delimiter
 
 
 def _cells(lines: Iterable[str], delimiter: str) -> list[tuple[str, ...]]:
@@ -152,11 +174,11 @@ def _cells(lines: Iterable[str], delimiter: str) -> list[tuple[str, ...]]:
 
 
 def _holds_numbers(line: str) -> bool:
-    """Mostly, so that a first row with bad cells is not taken for titles."""
+    """Whether most cells are numbers. Asking for all would take a first row with a bad cell for titles."""
     cells = re.findall(r'[^\s,;"]+', _uncommented(line))
     numbers = sum(bool(_NUMBER.fullmatch(cell) or _LOST_NUMBER.fullmatch(cell)) for cell in cells)
-    is_error = bool(cells and re.fullmatch(_NO_VALUE, cells[0]))
-    return (is_error or numbers > max(1, len(cells) / 2)) and not line.lstrip().startswith("%")
+    starts_with_error = bool(cells and re.fullmatch(_NO_VALUE, cells[0]))
+    return (starts_with_error or numbers > max(1, len(cells) / 2)) and not line.lstrip().startswith("%")
 
 
 def _caption(line: str) -> Caption:
@@ -167,26 +189,26 @@ def _caption(line: str) -> Caption:
         text = re.sub(r"\b(laser|channel) (id|no)\b", r"\1_\2", text)
     cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
     cells = [cell.strip() for cell in cells] if any(cells) else []
-    return Caption(cells, delimiter == " ", line.lstrip().startswith(("#", "%", "//")))
+    return Caption(cells, spaced=delimiter == " ", comment=line.lstrip().startswith(("#", "%", "//")))
 
 
 def _titles(captions: list[Caption], width: int, known_titles: str) -> list[Title]:
-    """The caption that names the most known columns, or else one that has a cell for every column."""
+    """The titles in the caption that names the most known columns, or else has a cell for every column."""
 
-    def known(caption: Caption) -> int:
+    def count_known(caption: Caption) -> int:
         return sum(bool(re.fullmatch(known_titles, _title(cell).name)) for cell in caption.cells)
 
     def could_be_titles(caption: Caption) -> bool:
         if caption.comment and caption.spaced:
-            return known(caption) >= max(2, len(caption.cells) / 3)
-        return known(caption) >= 2 or len(caption.cells) >= width
+            return count_known(caption) >= max(2, len(caption.cells) / 3)
+        return count_known(caption) >= 2 or len(caption.cells) >= width
 
     candidates = [k for k, caption in enumerate(captions) if could_be_titles(caption)]
     if not candidates:
         return []
-    chosen = max(reversed(candidates), key=lambda k: known(captions[k]))
+    chosen = max(reversed(candidates), key=lambda k: count_known(captions[k]))  # of equals, the lowest
     titles = [_title(cell) for cell in captions[chosen].cells]
-    for caption in captions[chosen + 1 :]:
+    for caption in captions[chosen + 1 :]:  # a row of units may follow
         units = [_unit(cell) for cell in caption.cells]
         if _ALL_UNITS.intersection(units) and not (caption.comment and len(units) > len(titles)):
             titles[: len(units)] = map(_with_unit, titles, units)
@@ -202,7 +224,7 @@ def _with_unit(title: Title, unit: str) -> Title:
 
 
 def _title(cell: str) -> Title:
-    """From "x", "x [m]", "x (m)", "x/m" or "x_m"."""
+    """Split a cell such as "x", "x [m]", "x (m)", "x/m" or "x_m" into its name and its unit."""
     if bracketed := re.fullmatch(r"(.*?)([\[(].*[\])])", cell):
         name, unit = bracketed[1], _unit(bracketed[2])
     elif (suffixed := re.fullmatch(r"(.+)[/_ ]([^/_ ]+)", cell)) and suffixed[2] in _TITLE_UNITS:
@@ -217,13 +239,15 @@ def _unit(cell: str) -> str:
 
 
 def _with_decimal_points(cells: list[str], delimiter: str) -> list[str]:
-    """Commas are decimal marks or part thousands, and all the cells must agree on which."""
+    """Rewrite numbers that have commas. All must agree on whether those mark decimals or thousands."""
     cells = [cell.strip() for cell in cells]
-    groups = {mark: all(_GROUPED[mark].fullmatch(x) for x in cells if mark in x) for mark in ",."}
-    has_points = any("." in cell for cell in cells)
-    if groups[","] and not groups["."]:
+    commas_can_group = all(_GROUPED[","].fullmatch(cell) for cell in cells if "," in cell)
+    points_can_group = all(_GROUPED["."].fullmatch(cell) for cell in cells if "." in cell)
+    if commas_can_group and not points_can_group:
         return [cell.replace(",", "") for cell in cells]
-    if groups["."] and (not groups[","] or (delimiter == ";" and not has_points)):
+    # Spreadsheets separate with semicolons where the comma is the decimal mark.
+    suggests_decimal_commas = delimiter == ";" and not any("." in cell for cell in cells)
+    if points_can_group and (not commas_can_group or suggests_decimal_commas):
         return [cell.replace(".", "").replace(",", ".") for cell in cells]
     example = next(cell for cell in cells if "," in cell)
     raise InputError(f"the comma in {example!r} is ambiguous: save the numbers with decimal points alone")

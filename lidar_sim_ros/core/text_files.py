@@ -8,20 +8,24 @@ import yaml
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.inputs import as_input
 
-LARGEST_YAML, LARGEST_TEXT = 32 * 2**20, 512 * 2**20  # bytes
+LARGEST_YAML = 32 * 2**20  # bytes
+LARGEST_TEXT = 512 * 2**20  # bytes
 
 
 class _Loader(yaml.composer.Composer, yaml.CSafeLoader):  # type: ignore[misc]
-    """libyaml's speed without its composer, which overflows the stack on deep nesting."""
+    """libyaml's fast parser with PyYAML's composer, since libyaml's overflows the stack on deep nesting."""
 
     def __init__(self, raw: bytes) -> None:
         yaml.CSafeLoader.__init__(self, raw)
         yaml.composer.Composer.__init__(self)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        """PyYAML would keep the last of a repeated key, and so lose a first `objects:` list."""
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key in (key for key, _ in node.value if isinstance(key.value, str) and key.value != "<<"):
+        """Refuse a repeated key. PyYAML would keep the last, and so lose a first `objects:` list."""
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key.value, str) or key.value == "<<":  # YAML's merge key may be repeated
+                continue
             if key.value in seen:
                 raise ValueError(f"{key.value!r} is given again on line {key.start_mark.line + 1}")
             seen.add(key.value)
@@ -29,6 +33,7 @@ class _Loader(yaml.composer.Composer, yaml.CSafeLoader):  # type: ignore[misc]
 
 
 def read_text(path: Path) -> str:
+    """A UTF-8 file's text, without any byte-order mark. Bytes that are not UTF-8 are replaced."""
     text = _read(path, LARGEST_TEXT).decode("utf-8-sig", "replace")
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text: save it as that")
@@ -36,7 +41,7 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping in a YAML file."""
+    """The mapping in a YAML file, with its keys as strings. Any other content is an InputError."""
     raw = _read(path, LARGEST_YAML)
     try:
         content = yaml.load(raw, _Loader)

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import ParseError
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.text_files import read_yaml
 from lidar_sim_ros.sensor.calibrations.angle_tables import read_angles
-from lidar_sim_ros.sensor.calibrations.models import ASSUMED, MODEL, Keys
+from lidar_sim_ros.sensor.calibrations.models import ASSUMPTION, MODEL, Keys
 from lidar_sim_ros.sensor.calibrations.ouster import read_ouster_json
 from lidar_sim_ros.sensor.calibrations.velodyne import from_velodyne_yaml, read_velodyne_xml
 from lidar_sim_ros.sensor.datasheet import SensorSources
@@ -20,6 +20,7 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def preset_file(name: str) -> Path:
+    """The file of a preset. Case, hyphens and underscores in its name do not matter."""
     key = name.lower().replace("-", "").replace("_", "")
     if key not in PRESETS:
         raise unknown("sensor", name, PRESETS)
@@ -27,9 +28,10 @@ def preset_file(name: str) -> Path:
 
 
 def read_keys(path: Path) -> Keys:
-    """What one file says, be it ours or a vendor's."""
+    """The keys in one file, which may be a sensor file or a vendor's calibration."""
+    read = _READERS.get(path.suffix.lower(), _read_yaml_keys)
     try:
-        return _READERS.get(path.suffix.lower(), _read_yaml_keys)(path)
+        return read(path)
     except KeyError as error:
         raise InputError(f"the calibration lacks {error}") from None
     except InputError:
@@ -49,19 +51,25 @@ def _read_yaml_keys(path: Path) -> Keys:
 
 
 def with_sources(keys: Keys, folder: Path) -> Keys:
-    """Own keys win over the calibration's, and those over the preset's or the implied model's."""
-    if name := SensorSources.pick(keys).calibration:
+    """Add the keys of a sensor file's calibration, and then those of its preset or implied model.
+
+    Args:
+        keys: The file's own keys, which override all others.
+        folder: The folder that the calibration's path is relative to.
+    """
+    if calibration := SensorSources.pick(keys).calibration:
         try:
-            keys = read_keys(folder / Path(name).expanduser()) | keys
+            keys = read_keys(folder / Path(calibration).expanduser()) | keys
         except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+            raise InputError(f"{calibration}: {error}") from None
     keys = dict(keys)
-    model, assumed = keys.pop(MODEL, None), keys.pop(ASSUMED, None)
-    if name := SensorSources.pick(keys).preset:
-        return with_sources(read_yaml(preset_file(name)), folder) | keys
-    if assumed and "max_range" not in keys:
+    model = keys.pop(MODEL, None)
+    assumption = keys.pop(ASSUMPTION, None)
+    if preset := SensorSources.pick(keys).preset:
+        return with_sources(read_yaml(preset_file(preset)), folder) | keys
+    if assumption and "max_range" not in keys:
         _log.warning(
             "the calibration is of no model that is known, so it gets %s: a sensor file can give its own",
-            assumed,
+            assumption,
         )
     return with_sources(model, folder) | keys if model else keys

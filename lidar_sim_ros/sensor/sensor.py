@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from lidar_sim_ros.core.checks import finite_array
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.scan import Rays
-from lidar_sim_ros.sensor.calibrations.models import ANGLES
+from lidar_sim_ros.sensor.calibrations.models import ANGLES, Keys
 from lidar_sim_ros.sensor.datasheet import (
     MAX_BEAMS,
     MAX_RAYS,
@@ -24,26 +24,45 @@ from lidar_sim_ros.sensor.datasheet import (
 )
 from lidar_sim_ros.sensor.files import preset_file, read_keys, with_sources
 from lidar_sim_ros.sensor.head import Head
-from lidar_sim_ros.sensor.pattern import Pattern, within
+from lidar_sim_ros.sensor.pattern import Pattern, rays_within
 
-GRID_ELEVATIONS_DEG = 2.0, -24.9  # of a sensor named BEAMSxCOLUMNS
+GRID_ELEVATIONS_DEG = 2.0, -24.9  # the top and the bottom beam of a sensor named BEAMSxCOLUMNS
 
 
 @dataclass(frozen=True, eq=False)
 class Sensor:
-    rays: Rays  # of the first sweep
+    """A LiDAR model. Make one with `preset`, `load`, `named`, `grid` or `from_rays`; it never changes.
+
+    Its frame has x ahead, y to the left and z up. Bad input to any method raises InputError.
+
+    Attributes:
+        rays: The rays of the first sweep.
+        datasheet: The rate, ranges, noise and optics.
+        head: The geometry of the spinning head, if the rays come from one.
+        pattern: What gives each sweep's rays, if they do not repeat.
+    """
+
+    rays: Rays
     datasheet: Datasheet
-    head: Head | None = None  # None unless the rays come from a spinning head
-    pattern: Pattern | None = None  # each sweep's rays, if they do not repeat
+    head: Head | None = None
+    pattern: Pattern | None = None
 
     @staticmethod
     def preset(name: str) -> Sensor:
-        """Such as vlp16, os1, xt32, mid360 or scanner2d. Case and hyphens do not matter."""
+        """A built-in sensor.
+
+        Args:
+            name: Such as vlp16, hdl64e, os1, xt32, mid360 or scanner2d. Case and hyphens do not matter.
+        """
         return Sensor.load(preset_file(name))
 
     @staticmethod
     def load(path: str | Path) -> Sensor:
-        """Read our own YAML, or a calibration of Velodyne's, Ouster's, Hesai's, RoboSense's or Livox's."""
+        """Read a sensor from a file.
+
+        Args:
+            path: A sensor file in YAML, or a calibration from Velodyne, Ouster, Hesai, RoboSense or Livox.
+        """
         file = Path(path).expanduser()
         try:
             return Sensor._from_keys(read_keys(file), file.parent)
@@ -52,18 +71,32 @@ class Sensor:
 
     @staticmethod
     def named(text: str) -> Sensor:
-        """What a user means by a preset's name, a file, or a grid such as "64x2048"."""
+        """The sensor that the setting `sensor` would choose.
+
+        Args:
+            text: A preset's name, a file, or a number of beams and columns such as "64x2048".
+        """
         if size := re.fullmatch(r"(\d+)x(\d+)", text):
             beams, columns = map(int, size.groups())
             if not 1 <= beams <= MAX_BEAMS:
                 raise InputError(f"a sensor has 1 to {MAX_BEAMS} beams, not {beams}")
             return Sensor.grid(np.linspace(*GRID_ELEVATIONS_DEG, beams), columns)
-        return Sensor.load(text) if Path(text).suffix or Path(text).is_file() else Sensor.preset(text)
+        if Path(text).suffix or Path(text).is_file():
+            return Sensor.load(text)
+        return Sensor.preset(text)
 
     @staticmethod
     def grid(elevations_deg: ArrayLike, columns: int, max_range: float = 120, **options: Any) -> Sensor:
-        """A head that starts at the rear and turns clockwise. `options` are a sensor file's other keys."""
+        """A spinning head. By default it starts at the rear and turns clockwise, ten times a second.
+
+        Args:
+            elevations_deg: Each beam's angle above the horizon in degrees, in any order.
+            columns: The number of times that all beams fire in one turn.
+            max_range: The sensor reports nothing beyond this range, in metres.
+            options: Any other keys of a sensor file, such as `rate` or `azimuth_offsets_deg`.
+        """
         values = {"elevations_deg": elevations_deg, "columns": columns, "max_range": max_range, **options}
+        # Arrays become lists, as they are in a file.
         keys = {name: np.asarray(value, object).tolist() for name, value in values.items()}
         return Sensor._from_keys(keys, Path())
 
@@ -75,73 +108,99 @@ class Sensor:
         origins: ArrayLike | None = None,
         **options: Any,
     ) -> Sensor:
-        """Rays that form no grid, n x 3. By default they fire evenly over the sweep, from the origin."""
-        datasheet, direction = Datasheet(**options), finite_array("directions", directions, -1, 3)
-        count, length = len(direction), np.linalg.norm(direction, axis=1, keepdims=True)
+        """A sensor whose n rays form no grid, and are the same in every sweep.
+
+        Args:
+            directions: n x 3, in the sensor's frame. They may have any length but zero.
+            times: n firing times, in seconds from the start of the sweep. By default they are spread evenly.
+            origins: n x 3, in metres in the sensor's frame. By default the rays start at its origin.
+            options: The keys of a sensor file that are not about beams, such as `rate` or `max_range`.
+        """
+        datasheet = Datasheet(**options)
+        direction = finite_array("directions", directions, -1, 3)
+        count = len(direction)
+        length = np.linalg.norm(direction, axis=1, keepdims=True)
         if not 1 <= count <= MAX_RAYS or not length.all():
             raise InputError(f"directions must be 1 to {MAX_RAYS:,} vectors, none of them zero")
-        time = (
-            np.arange(count) * datasheet.period / count
-            if times is None
-            else finite_array("times", times, count)
-        )
+        if times is None:
+            times = np.arange(count) * datasheet.period / count
+        time = finite_array("times", times, count)
         if time.min() < 0 or time.max() > datasheet.period:
             raise InputError(f"times must lie within the sweep, 0 to {datasheet.period:g} s")
         origin = np.zeros((count, 3)) if origins is None else finite_array("origins", origins, count, 3)
-        origin, direction, time = (
-            np.ascontiguousarray(a, np.float32) for a in (origin, direction / length, time)
+        rays = Rays(
+            origin=np.ascontiguousarray(origin, np.float32),
+            direction=np.ascontiguousarray(direction / length, np.float32),
+            time=np.ascontiguousarray(time, np.float32),
+            ring=np.zeros(count, np.uint16),
+            shape=(1, count),
         )
-        return Sensor(Rays(origin, direction, time, np.zeros(count, np.uint16), (1, count)), datasheet)
+        return Sensor(rays, datasheet)
 
     def at_rate(self, rate: float) -> Sensor:
-        """This sensor at another number of sweeps a second.
+        """This sensor at another sweep rate.
 
         Lasers that fire in turn, as a Velodyne's do, keep their pace, so a faster sweep has fewer columns.
         Beams that fire together, as an Ouster's do, keep their columns.
+
+        Args:
+            rate: Sweeps a second, from 0.1 to 100.
         """
         datasheet = self.datasheet.changed({"rate": rate})
         if datasheet == self.datasheet:
             return self
         if self.head:
-            head = self.head.with_period(datasheet.period)
-            return Sensor(head.rays(), datasheet, head)
+            return Sensor._of_head(self.head.with_period(datasheet.period), datasheet)
         if self.pattern:
-            pattern = replace(self.pattern, period=datasheet.period)
-            if not 1 <= pattern.table.points_per_second * pattern.period <= MAX_RAYS:
-                raise InputError(f"a sweep must have 1 to {MAX_RAYS:,} rays")
-            return Sensor(pattern(0), datasheet, None, pattern)
+            return Sensor._of_pattern(replace(self.pattern, period=datasheet.period), datasheet)
         time = self.rays.time * np.float32(datasheet.period / self.datasheet.period)
         return Sensor(replace(self.rays, time=time), datasheet)
 
     def at(self, frame: int) -> Sensor:
-        """This sensor with the rays of one sweep."""
+        """This sensor with the rays of one sweep. They differ only for a non-repeating pattern.
+
+        Args:
+            frame: The sweep's number, from 0.
+        """
         return Sensor(self.pattern(frame), self.datasheet) if self.pattern else self
 
     def cropped(self, from_deg: float, to_deg: float) -> Sensor:
-        """Only the azimuths from the first, counter-clockwise, to the second; 0 is ahead."""
-        right, width = np.radians(finite_array("a field of view", [from_deg, (to_deg - from_deg) % 360], 2))
-        if not width and from_deg != to_deg:
-            return self
+        """This sensor with a smaller horizontal field of view. A head's sweep then starts at its edge.
 
-        head, pattern = self.head and self.head.cropped(right, width), self.pattern
-        rays = head.rays() if head else within(self.rays, right, width)
-        if not (width and len(rays)):
+        Args:
+            from_deg: The azimuth of the view's right edge, in degrees counter-clockwise from ahead.
+            to_deg: The azimuth of its left edge. The view runs counter-clockwise from `from_deg` to here.
+        """
+        width_deg = (to_deg - from_deg) % 360
+        right, width = np.radians(finite_array("a field of view", [from_deg, width_deg], 2))
+        if width == 0 and from_deg != to_deg:  # a whole turn
+            return self
+        if self.head:
+            sensor = Sensor._of_head(self.head.cropped(right, width), self.datasheet)
+        elif self.pattern:
+            pattern = replace(self.pattern, views=(*self.pattern.views, (right, width)))
+            sensor = Sensor._of_pattern(pattern, self.datasheet)
+        else:
+            sensor = Sensor(rays_within(self.rays, right, width), self.datasheet)
+        if width == 0 or len(sensor.rays) == 0:
             raise InputError(f"no ray lies between {from_deg:g} and {to_deg:g} degrees")
-        pattern = pattern and replace(pattern, views=(*pattern.views, (right, width)))
-        return Sensor(rays, self.datasheet, head, pattern)
+        return sensor
 
     def aimed(self, left: float, up: float) -> Sensor:
-        """This sensor with every ray turned by two small angles, in radians."""
-        if not (left or up):
+        """This sensor with every ray turned by two small angles, as for the edge of a wide beam.
+
+        Args:
+            left: The angle to the ray's left, in radians.
+            up: The angle upwards, in radians.
+        """
+        if left == 0 and up == 0:
             return self
         if self.head:
             elevation = self.head.elevation
-            head = replace(
-                self.head,
-                elevation=elevation + up,
-                azimuth=self.head.azimuth + left / np.maximum(np.cos(elevation), 0.01),
+            azimuth = self.head.azimuth + left / np.maximum(np.cos(elevation), 0.01)
+            return Sensor._of_head(
+                replace(self.head, elevation=elevation + up, azimuth=azimuth), self.datasheet
             )
-            return Sensor(head.rays(), self.datasheet, head)
         ahead = self.rays.direction
         side = np.cross((1e-9, 0, 1), ahead)  # not quite z, so that a vertical ray has a side too
         side /= np.linalg.norm(side, axis=1, keepdims=True)
@@ -150,23 +209,35 @@ class Sensor:
         return Sensor(replace(self.rays, direction=direction), self.datasheet)
 
     @staticmethod
-    def _from_keys(keys: dict[str, Any], folder: Path) -> Sensor:
+    def _of_head(head: Head, datasheet: Datasheet) -> Sensor:
+        return Sensor(head.rays(), datasheet, head=head)
+
+    @staticmethod
+    def _of_pattern(pattern: Pattern, datasheet: Datasheet) -> Sensor:
+        return Sensor(pattern(0), datasheet, pattern=pattern)
+
+    @staticmethod
+    def _from_keys(keys: Keys, folder: Path) -> Sensor:
+        """`folder` is what the path of a calibration is relative to."""
         keys = with_sources(keys, folder)
         geometry = PatternTable if "pattern" in keys else BeamTable
         known = [*SensorSources.model_fields, *geometry.model_fields, *Datasheet.model_fields]
         for name in keys:
             if name not in (*known, ANGLES):
                 raise unknown("sensor key", name, known)
-        datasheet, view = Datasheet.pick(keys), SensorSources.pick(keys).field_of_view_deg
+        datasheet = Datasheet.pick(keys)
+        view = SensorSources.pick(keys).field_of_view_deg
         if geometry is BeamTable:
-            head = Head.from_table(BeamTable.pick(keys), datasheet.period)
-            sensor = Sensor(head.rays(), datasheet, head)
+            sensor = Sensor._of_head(Head.from_table(BeamTable.pick(keys), datasheet.period), datasheet)
         else:
-            table = PatternTable.pick(keys)
-            if table.pattern == "recorded" and ANGLES not in keys:
-                raise InputError("a recorded pattern needs a Livox CSV as its `calibration`")
-            if not 1 <= table.points_per_second * datasheet.period <= MAX_RAYS:
-                raise InputError(f"a sweep must have 1 to {MAX_RAYS:,} rays")
-            pattern = Pattern(table, datasheet.period, keys[ANGLES] if table.pattern == "recorded" else None)
-            sensor = Sensor(pattern(0), datasheet, None, pattern)
+            sensor = Sensor._of_pattern(_pattern_from_keys(keys, datasheet.period), datasheet)
         return sensor.cropped(*view) if view else sensor
+
+
+def _pattern_from_keys(keys: Keys, period: float) -> Pattern:
+    table = PatternTable.pick(keys)
+    if table.pattern == "rosette":
+        return Pattern(table, period)
+    if ANGLES not in keys:
+        raise InputError("a recorded pattern needs a Livox CSV as its `calibration`")
+    return Pattern(table, period, recorded=keys[ANGLES])
