@@ -1,1 +1,1 @@
-"""Point layouts, ROS messages as bytes, bags, cloud files and pictures."""
+"""Input and output: recordings, bags, ROS messages as bytes, packets, pictures and cloud files."""

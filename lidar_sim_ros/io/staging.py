@@ -1,4 +1,4 @@
-"""Output that appears whole or not at all, and never in the place of something that is not ours."""
+"""Output that appears whole or not at all, and never replaces a file that it was not told to."""
 
 import fcntl
 import shutil
@@ -13,11 +13,11 @@ from lidar_sim_ros.core.inputs import refuse_input
 
 PARTIAL = ".partial-"
 LOCK = ".lock"
-_IN_USE = ".in-use"  # in a partial folder; its writer holds a lock on it for as long as it lives
+_IN_USE = ".in-use"  # a file in each partial folder, which its writer keeps locked for as long as it runs
 
 
 def refuse_existing(path: Path, *, overwrite: bool) -> None:
-    """Refuse a path that may not be replaced."""
+    """Refuse a path that is one of the command's inputs, or that exists without `overwrite`."""
     refuse_input(path)
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists: choose another name, or pass --overwrite")
@@ -32,7 +32,12 @@ def check_file_target(path: Path, *, overwrite: bool) -> None:
 
 @contextmanager
 def staged(path: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yield a temporary place for a file, which moves to `path` only if the block succeeds."""
+    """Yield a temporary path for a file, which moves to `path` only if the block succeeds.
+
+    Args:
+        path: Where the file belongs. Missing folders are made.
+        overwrite: Whether it may replace a file.
+    """
     check_file_target(path, overwrite=overwrite)
     with staged_in(path.parent, overwrite=overwrite) as folder:
         yield folder / path.name
@@ -42,7 +47,10 @@ def staged(path: Path, *, overwrite: bool) -> Iterator[Path]:
 def staged_in(folder: Path, *, overwrite: bool, last: Collection[str] = ()) -> Iterator[Path]:
     """Yield a temporary folder, whose files move into `folder` only if the whole block succeeds.
 
-    Other files in `folder` stay. Files with a name in `last` move after the rest.
+    Args:
+        folder: Where the files belong. Its other files stay.
+        overwrite: Whether they may replace files of the same names.
+        last: The names of files that move after the rest, such as one that marks the output as complete.
     """
     with partial_folder(folder) as partial:
         temporary = partial / "new"
@@ -50,10 +58,10 @@ def staged_in(folder: Path, *, overwrite: bool, last: Collection[str] = ()) -> I
         yield temporary
         for path in _files_in(temporary):
             check_file_target(folder / path.relative_to(temporary), overwrite=overwrite)
-        move_into(temporary, folder, last)
+        move_into(temporary, folder, last=last)
 
 
-def move_into(source: Path, folder: Path, last: Collection[str] = ()) -> None:
+def move_into(source: Path, folder: Path, *, last: Collection[str] = ()) -> None:
     """Move the files of `source` to the same places in `folder`; those with a name in `last` go last."""
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -67,12 +75,12 @@ def move_into(source: Path, folder: Path, last: Collection[str] = ()) -> None:
 
 @contextmanager
 def partial_folder(destination: Path) -> Iterator[Path]:
-    """A temporary folder on the disk of `destination`. Those that killed runs left there are removed."""
+    """Yield a temporary folder on the disk of `destination`, after removing any that killed runs left."""
     destination = destination.absolute()
     nearest = next(folder for folder in (destination, *destination.parents) if folder.exists())
     _remove_abandoned(nearest)
     with TemporaryDirectory(prefix=PARTIAL, dir=nearest) as name, Path(name, LOCK).open("w") as lock:
-        with suppress(OSError):  # on a disk without locks, nobody can take the folder for abandoned
+        with suppress(OSError):  # a disk without locks gets no mark, so the folder never looks abandoned
             fcntl.flock(lock, fcntl.LOCK_EX)
             Path(name, LOCK).rename(Path(name, _IN_USE))  # only now, or another run could lock it first
         yield Path(name)
@@ -93,6 +101,7 @@ def lock_folder(folder: Path) -> IO[str]:
 
 
 def _remove_abandoned(folder: Path) -> None:
+    """A partial folder whose mark can be locked has lost its writer."""
     for mark in list(folder.glob(f"{PARTIAL}*/{_IN_USE}")):
         with suppress(OSError), mark.open("r+") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -20,27 +20,37 @@ from rosbags.typesys import Stores, TypesysError, get_typestore
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.folders import files_under
 from lidar_sim_ros.core.inputs import as_input
 from lidar_sim_ros.io.bags.folder import bag_files
 from lidar_sim_ros.io.bags.storage import STORAGES, Channel, Storage
 from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE, records_of, rewritten
 from lidar_sim_ros.io.messages.livox import decode_livox, is_livox
 from lidar_sim_ros.io.messages.serialization import STORE
-from lidar_sim_ros.io.recording.entries import files_under
 from lidar_sim_ros.io.staging import partial_folder
 
-COMPRESSED = ".zstd"  # rosbag2 compresses whole files, or else each message
+_log = logging.getLogger(__name__)
+COMPRESSED = ".zstd"  # the suffix of a file that rosbag2 compressed whole, not message by message
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _DAMAGE = McapError, rosbag1.ReaderError, sqlite3.DatabaseError, zstandard.ZstdError, struct.error, EOFError
 
 
 class BagCloud(NamedTuple):
+    """One cloud message."""
+
     frame: str
-    records: Array  # height x width
-    encode: Callable[[Array], bytes]  # the same message with other records
+    records: Array  # height x width, with the message's own fields
+    encode: Callable[[Array], bytes]  # serialises the same message with other records
 
 
 class Bag:
+    """An open bag, which `open_bag` gives.
+
+    Args:
+        path: A rosbag2 folder, or a .db3, .mcap or .bag file.
+        stack: Closes the bag's files when it exits.
+    """
+
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self.path = path
         self._stack = stack
@@ -50,15 +60,21 @@ class Bag:
 
     @property
     def cloud_topics(self) -> list[str]:
-        """Those that have a message."""
-        readable = (c for c in self.channels if c.encoding in ("cdr", "ros1") and c.messages)
-        return list(dict.fromkeys(c.topic for c in readable if c.kind == CLOUD_TYPE or is_livox(c.kind)))
+        """The PointCloud2 and Livox topics that have at least one message."""
+        topics = [
+            channel.topic
+            for channel in self.channels
+            if channel.messages
+            and channel.encoding in ("cdr", "ros1")
+            and (channel.kind == CLOUD_TYPE or is_livox(channel.kind))
+        ]
+        return list(dict.fromkeys(topics))
 
     def count(self, topic: str | None = None) -> int:
-        """The messages of one topic, or of all."""
+        """The number of messages on one topic, or on all."""
         return sum(channel.messages for channel in self.channels if topic in (None, channel.topic))
 
-    def clouds(self, topic: str, step: int = 1) -> Iterator[BagCloud]:
+    def clouds(self, topic: str, *, step: int = 1) -> Iterator[BagCloud]:
         """Every `step`th cloud of a topic, in order of time."""
         messages = (message for storage in self._storages for message in storage.messages(topic))
         return (_decode(*message) for index, message in enumerate(messages) if index % step == 0)
@@ -67,12 +83,17 @@ class Bag:
         self,
         target: Path,
         topics: Collection[str],
+        *,
         change: Callable[[str, Array], Array],
         advance: Callable[[], object],
     ) -> None:
-        """Write a bag of the same kind, in which the clouds of `topics` have passed through `change`.
+        """Write a bag of the same kind with changed clouds.
 
-        `change` gets the topic and the records. `advance` is called for each message.
+        Args:
+            target: The new bag's folder or file.
+            topics: The cloud topics to change. All other messages keep their bytes.
+            change: Gets a topic and a cloud's height x width records, and returns the new records.
+            advance: Is called once for each message.
         """
 
         def changed(channel: Channel, raw: bytes) -> bytes:
@@ -89,19 +110,21 @@ class Bag:
             self._copy_other_files(target)
         for file, storage in zip(self._files, self._storages, strict=True):
             copy = target / file.name if self.path.is_dir() else target
-            plain = copy.with_name(copy.name.removesuffix(COMPRESSED))
-            storage.copy(plain, changed)
-            if plain != copy:
-                with plain.open("rb") as source, copy.open("wb") as packed:
-                    zstandard.ZstdCompressor().copy_stream(source, packed)
-                plain.unlink()
+            uncompressed = copy.with_name(copy.name.removesuffix(COMPRESSED))
+            storage.copy(uncompressed, changed)
+            if uncompressed != copy:
+                with uncompressed.open("rb") as reader, copy.open("wb") as writer:
+                    zstandard.ZstdCompressor().copy_stream(reader, writer)
+                uncompressed.unlink()
 
     def _copy_other_files(self, target: Path) -> None:
-        """The metadata too: the copy has the same files, topics, counts and times."""
-        stored = {f"{file}{extra}" for file in self._files for extra in ("", "-wal", "-shm")}
-        for file in (file for file in files_under(self.path) if str(file) not in stored):
+        """These include the metadata, since the copy has the same files, topics, counts and times."""
+        storage_files = {f"{file}{ending}" for file in self._files for ending in ("", "-wal", "-shm")}
+        for file in files_under(self.path):
+            if str(file) in storage_files:
+                continue
             if file.suffix in STORAGES:
-                logging.getLogger(__name__).warning("%s is not in the bag's metadata, and is unchanged", file)
+                _log.warning("%s is not in the bag's metadata, and is unchanged", file)
             copy = target / file.relative_to(self.path)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(as_input(file), copy)
@@ -110,23 +133,27 @@ class Bag:
         if not file.is_file():
             raise InputError(f"{self.path} lists {file.name}, which is missing")
         if file.suffix == COMPRESSED:
-            plain = self._stack.enter_context(partial_folder(Path(tempfile.gettempdir()))) / file.stem
-            with file.open("rb") as packed, plain.open("wb") as unpacked:
-                zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
-            file = plain
+            file = self._decompressed(file)
         if file.suffix.lower() not in STORAGES:
             raise InputError(f"{self.path} keeps its messages in {file.name}: only SQLite and MCAP are read")
         return STORAGES[file.suffix.lower()](file, self._stack)
 
+    def _decompressed(self, file: Path) -> Path:
+        """A temporary copy, which lasts as long as the bag is open."""
+        folder = self._stack.enter_context(partial_folder(Path(tempfile.gettempdir())))
+        with file.open("rb") as reader, (folder / file.stem).open("wb") as writer:
+            zstandard.ZstdDecompressor().copy_stream(reader, writer)
+        return folder / file.stem
+
 
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
-    """Damage that shows within the block is an InputError too."""
+    """Open the bag at `path`. Damage that only shows within the block is an InputError too."""
     try:
         with ExitStack() as stack:
             yield Bag(path, stack)
     except _DAMAGE as error:
-        if "disk is full" in str(error):  # the copy's
+        if "disk is full" in str(error):  # the fault of the copy's disk, not of this bag
             raise
         raise InputError(f"cannot read the bag {path}: {str(error) or type(error).__name__}") from error
 
@@ -136,14 +163,15 @@ def _decode(channel: Channel, raw: bytes) -> BagCloud:
         inner = _decode(channel, zstandard.ZstdDecompressor().decompressobj().decompress(raw))
         return inner._replace(encode=lambda records: zstandard.compress(inner.encode(records)))
     try:
-        return (
-            BagCloud(*decode_livox(channel, raw)) if is_livox(channel.kind) else _decode_cloud(channel, raw)
-        )
+        if is_livox(channel.kind):
+            is_cdr = channel.encoding == "cdr"
+            return BagCloud(*decode_livox(raw, channel.kind, definition=channel.definition, is_cdr=is_cdr))
+        return _decode_point_cloud2(channel, raw)
     except (SerdeError, TypesysError, struct.error, ValueError, LookupError, AssertionError) as error:
         raise InputError(f"{channel.topic} has a message that cannot be read: {error}") from error
 
 
-def _decode_cloud(channel: Channel, raw: bytes) -> BagCloud:
+def _decode_point_cloud2(channel: Channel, raw: bytes) -> BagCloud:
     is_ros1 = channel.encoding == "ros1"
     deserialize = _ros1_store().deserialize_ros1 if is_ros1 else STORE.deserialize_cdr
     message: Any = deserialize(raw, CLOUD_TYPE)
@@ -153,7 +181,8 @@ def _decode_cloud(channel: Channel, raw: bytes) -> BagCloud:
         changed = replace(message, data=data, **members)
         if is_ros1:
             return bytes(_ros1_store().serialize_ros1(changed, CLOUD_TYPE))
-        return bytes(STORE.serialize_cdr(changed, CLOUD_TYPE, little_endian=bool(raw[1] & 1)))
+        little_endian = bool(raw[1] & 1)  # as the CDR header of the old message says
+        return bytes(STORE.serialize_cdr(changed, CLOUD_TYPE, little_endian=little_endian))
 
     return BagCloud(message.header.frame_id, records_of(message), encode)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from mcap.reader import make_reader
+from mcap.records import Schema
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1
 
@@ -14,31 +15,38 @@ from lidar_sim_ros.core.errors import InputError
 
 
 class Channel(NamedTuple):
+    """A topic as one storage file describes it."""
+
     topic: str
     kind: str  # such as sensor_msgs/msg/PointCloud2, for ROS 1 too
     encoding: str  # cdr or ros1
     definition: str  # of the type, as a .msg file; empty if the bag has none
-    messages: int
+    messages: int  # how many the file has
 
 
 Change = Callable[[Channel, bytes], bytes]  # from a message to the one that the copy gets
 
 
 class Storage(Protocol):
-    channels: dict[int, Channel]
+    """One open file of messages."""
+
+    channels: dict[int, Channel]  # by the file's own ids
 
     def messages(self, topic: str) -> Iterator[tuple[Channel, bytes]]:
-        """In order of time."""
+        """The serialised messages of a topic, in order of time."""
 
-    def copy(self, target: Path, change: Change) -> None: ...
+    def copy(self, target: Path, change: Change) -> None:
+        """Write the file `target`, in which each message has passed through `change`."""
 
 
 class Sqlite:
+    """The .db3 files of rosbag2."""
+
     def __init__(self, path: Path, stack: ExitStack) -> None:
-        # Without a log of unfinished writes it need not be locked, so its folder may be read-only.
+        # With no write-ahead log the database needs no lock, so its folder may be read-only.
         mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-        self._uri = f"{path.resolve().as_uri()}?{mode}"
-        self._database = stack.enter_context(closing(sqlite3.connect(self._uri, uri=True)))
+        uri = f"{path.resolve().as_uri()}?{mode}"
+        self._database = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
         query = self._database.execute
         self._schema = query(
             "SELECT type, name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%'"
@@ -64,22 +72,30 @@ class Sqlite:
             new.execute("PRAGMA synchronous = OFF")
             for _, _, statement in self._schema:
                 new.execute(statement)
-            for name in (name for kind, name, _ in self._schema if kind == "table"):
-                table = '"{}"'.format(name.replace('"', '""'))
-                order = " ORDER BY timestamp" if name == "messages" else ""
-                rows = self._database.execute(f"SELECT * FROM {table}{order}")
-                titles = [column[0] for column in rows.description]
-                copied = self._changed(rows, titles, change) if name == "messages" else rows
-                new.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(titles))})", copied)
+            for kind, name, _ in self._schema:
+                if kind == "table":
+                    self._copy_table(name, new, change)
 
-    def _changed(self, rows: Iterator[Any], titles: list[str], change: Change) -> Iterator[list[Any]]:
-        topic, data = titles.index("topic_id"), titles.index("data")
+    def _copy_table(self, name: str, new: sqlite3.Connection, change: Change) -> None:
+        quoted = '"{}"'.format(name.replace('"', '""'))
+        order = " ORDER BY timestamp" if name == "messages" else ""
+        rows = self._database.execute(f"SELECT * FROM {quoted}{order}")
+        columns = [column[0] for column in rows.description]
+        copied = self._changed(rows, columns, change) if name == "messages" else rows
+        placeholders = ",".join("?" * len(columns))
+        new.executemany(f"INSERT INTO {quoted} VALUES ({placeholders})", copied)
+
+    def _changed(self, rows: Iterator[Any], columns: list[str], change: Change) -> Iterator[list[Any]]:
+        topic_column = columns.index("topic_id")
+        data_column = columns.index("data")
         for row in map(list, rows):
-            row[data] = change(self.channels[row[topic]], row[data])
+            row[data_column] = change(self.channels[row[topic_column]], row[data_column])
             yield row
 
 
 class Mcap:
+    """The .mcap files of rosbag2 and of other recorders."""
+
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._reader = make_reader(stack.enter_context(path.open("rb")))
         summary = self._reader.get_summary()
@@ -89,18 +105,17 @@ class Mcap:
         self.channels = {}
         for key, channel in summary.channels.items():
             schema = summary.schemas.get(channel.schema_id)
-            package, *_, name = schema.name.split("/") if schema and "/" in schema.name else ("", "")
-            is_msg = schema and schema.encoding in ("ros1msg", "ros2msg")
             self.channels[key] = Channel(
-                channel.topic,
-                f"{package}/msg/{name}",
-                channel.message_encoding,
-                schema.data.decode(errors="replace") if schema and is_msg else "",
-                summary.statistics.channel_message_counts.get(key, 0),
+                topic=channel.topic,
+                kind=_type_name(schema),
+                encoding=channel.message_encoding,
+                definition=_msg_definition(schema),
+                messages=summary.statistics.channel_message_counts.get(key, 0),
             )
 
     def messages(self, topic: str) -> Iterator[tuple[Channel, bytes]]:
-        return ((self.channels[c.id], m.data) for _, c, m in self._reader.iter_messages([topic]))
+        for _, channel, message in self._reader.iter_messages([topic]):
+            yield self.channels[channel.id], message.data
 
     def copy(self, target: Path, change: Change) -> None:
         reader = self._reader
@@ -113,13 +128,15 @@ class Mcap:
             }
             channels = {
                 key: writer.register_channel(
-                    c.topic, c.message_encoding, schemas.get(c.schema_id, 0), c.metadata
+                    old.topic, old.message_encoding, schemas.get(old.schema_id, 0), old.metadata
                 )
-                for key, c in self._summary.channels.items()
+                for key, old in self._summary.channels.items()
             }
-            for _, channel, m in reader.iter_messages():
-                data = change(self.channels[channel.id], m.data)
-                writer.add_message(channels[channel.id], m.log_time, data, m.publish_time, m.sequence)
+            for _, channel, message in reader.iter_messages():
+                data = change(self.channels[channel.id], message.data)
+                writer.add_message(
+                    channels[channel.id], message.log_time, data, message.publish_time, message.sequence
+                )
             for item in reader.iter_attachments():
                 writer.add_attachment(item.create_time, item.log_time, item.name, item.media_type, item.data)
             for entry in reader.iter_metadata():
@@ -127,21 +144,45 @@ class Mcap:
             writer.finish()
 
 
+def _type_name(schema: Schema | None) -> str:
+    """The name in ROS 2's form, package/msg/Name. Empty if the schema is not a ROS type's."""
+    if not schema or "/" not in schema.name:
+        return ""
+    package, *_, name = schema.name.split("/")
+    return f"{package}/msg/{name}"
+
+
+def _msg_definition(schema: Schema | None) -> str:
+    if schema and schema.encoding in ("ros1msg", "ros2msg"):
+        return schema.data.decode(errors="replace")
+    return ""
+
+
 class Ros1:
+    """The .bag files of ROS 1."""
+
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._reader = stack.enter_context(rosbag1.Reader(path))
         self.channels = {
-            c.id: Channel(c.topic, c.msgtype, "ros1", c.msgdef.data, c.msgcount)
-            for c in self._reader.connections
+            connection.id: Channel(
+                topic=connection.topic,
+                kind=connection.msgtype,
+                encoding="ros1",
+                definition=connection.msgdef.data,
+                messages=connection.msgcount,
+            )
+            for connection in self._reader.connections
         }
 
     def messages(self, topic: str) -> Iterator[tuple[Channel, bytes]]:
         chosen = [connection for connection in self._reader.connections if connection.topic == topic]
-        return ((self.channels[c.id], raw) for c, _, raw in self._reader.messages(chosen))
+        for connection, _, raw in self._reader.messages(chosen):
+            yield self.channels[connection.id], raw
 
     def copy(self, target: Path, change: Change) -> None:
         with rosbag1.Writer(target) as writer:
-            alike: dict[tuple, Any] = {}  # a node that restarts gets a second connection just like its first
+            # A node that restarts gets a second connection just like its first, which the writer refuses.
+            alike: dict[tuple, Any] = {}
             copies = {}
             for old in self._reader.connections:
                 key = old.topic, old.msgtype, old.digest, old.ext

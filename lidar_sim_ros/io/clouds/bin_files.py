@@ -11,15 +11,24 @@ FEWEST_COLUMNS = 3
 MOST_COLUMNS = 16
 COMMON_COLUMNS = 4, 5, 6  # KITTI; nuScenes and Lyft; Waymo
 SAMPLE = 8192  # floats that are looked at
-FEW = 400  # floats, which may be too few to show a pattern
+SMALL_FILE = 400  # floats; fewer may not show a pattern
 
 
 def is_nuscenes(path: Path) -> bool:
+    """Whether a file is named as nuScenes names its clouds."""
     return path.name.lower().endswith(".pcd.bin")
 
 
 def read_bin(path: Path, columns: int = 0) -> Array:
-    """Records of x, y, z, intensity and whatever follows. With `columns` of 0, the data tell how many."""
+    """Read a .bin file.
+
+    Args:
+        path: The file.
+        columns: The floats in each row. If 0, the values tell.
+
+    Returns:
+        n records with the float32 fields x, y, z, intensity and whatever follows.
+    """
     if path.stat().st_size % 4:
         raise InputError("its size does not fit rows of float32")
     values = np.fromfile(path, "<f4")
@@ -34,34 +43,50 @@ def read_bin(path: Path, columns: int = 0) -> Array:
 
 
 def _is_like_nuscenes(rows: Array) -> bool:
-    """A driver's intensity of 0 to 255, then a beam's number."""
-    return bool((rows[:, 3] > 1).any() and np.isin(rows[:, 4], np.arange(256)).all() and rows[:, 4].any())
+    """Whether the fourth column is an intensity from 0 to 255, and the fifth a beam's number."""
+    intensity = rows[:, 3]
+    ring = rows[:, 4]
+    return bool((intensity > 1).any() and np.isin(ring, np.arange(256)).all() and ring.any())
 
 
 def _count_columns(values: Array, usual: int) -> int:
     """A value is more like the one a whole row later than like any other, in any order of the points."""
-    real = np.flatnonzero(np.isfinite(values) & (values != 0))
-    if not len(real):
+    sample = _sample_with_returns(values)
+    if len(sample) <= FEWEST_COLUMNS:
         return usual
-    # A stretch with returns in it: an organised cloud may begin with nothing but sky.
-    start = max(0, min(real[len(real) // 2] - SAMPLE // 2, len(values) - SAMPLE))
-    sample = np.nan_to_num(values[start : start + SAMPLE], posinf=0, neginf=0)
-    size = np.abs(sample[sample != 0])
-    if np.mean((size < 1e-18) | (size > 1e19)) > 0.2 and len(size) >= FEW // 10:
-        raise InputError("it does not hold float32 values")
+    _check_float32(sample)
 
     rank = np.searchsorted(np.sort(sample), sample) / len(sample)
     lags = range(FEWEST_COLUMNS, min(MOST_COLUMNS, len(sample) - 1) + 1)
-    unlikeness = {lag: float(np.abs(rank[lag:] - rank[:-lag]).mean()) for lag in lags}
-    if not unlikeness:
-        return usual
-    best = min(unlikeness, key=unlikeness.__getitem__)
-    typical = float(np.median(list(unlikeness.values())))
-    likely = [lag for lag in lags if unlikeness[lag] <= (unlikeness[best] + typical) / 2]
-    noise = 0.25 / np.sqrt(len(sample))  # the standard error of a mean difference of ranks
-    if typical - unlikeness[best] > 4 * noise:
-        return next(lag for lag in likely if best % lag == 0)
+    difference = {lag: float(np.abs(rank[lag:] - rank[:-lag]).mean()) for lag in lags}
+    best = min(difference, key=difference.__getitem__)
+    typical = float(np.median(list(difference.values())))
+    likely = [lag for lag in lags if difference[lag] <= (difference[best] + typical) / 2]
+    standard_error = 0.25 / np.sqrt(len(sample))  # of a mean difference of ranks
+    if typical - difference[best] > 4 * standard_error:
+        return next(lag for lag in likely if best % lag == 0)  # the best lag may span several rows
+
     fitting = [count for count in COMMON_COLUMNS if len(values) % count == 0]
-    if len(values) < FEW and (fitting in ([], [usual]) or (usual in fitting and usual in likely)):
+    has_no_rival = fitting in ([], [usual])
+    is_plausible = usual in fitting and usual in likely
+    if len(values) < SMALL_FILE and (has_no_rival or is_plausible):
         return usual
     raise InputError("its values do not show how many columns it has: `augment` takes that as --columns")
+
+
+def _sample_with_returns(values: Array) -> Array:
+    """A stretch of the file, or nothing if it has no returns. An organised cloud may begin with only sky."""
+    returns = np.flatnonzero(np.isfinite(values) & (values != 0))
+    if not len(returns):
+        return values[:0]
+    middle = returns[len(returns) // 2]
+    start = max(0, min(middle - SAMPLE // 2, len(values) - SAMPLE))
+    return np.nan_to_num(values[start : start + SAMPLE], posinf=0, neginf=0)
+
+
+def _check_float32(sample: Array) -> None:
+    """Other types, read as float32, give many absurdly small or large values."""
+    magnitude = np.abs(sample[sample != 0])
+    is_absurd = (magnitude < 1e-18) | (magnitude > 1e19)
+    if len(magnitude) >= SMALL_FILE // 10 and is_absurd.mean() > 0.2:
+        raise InputError("it does not hold float32 values")

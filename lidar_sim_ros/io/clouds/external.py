@@ -1,4 +1,4 @@
-"""Somebody else's cloud as a Scan, and that Scan written back into the cloud's own layout."""
+"""An external cloud, from a real sensor or another simulator, as a Scan and back in its own layout."""
 
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -17,34 +17,50 @@ from lidar_sim_ros.io.clouds.intensity_scale import IntensityScale
 
 f32 = np.float32
 TRUTH_FIELDS = {"label", "instance", "true_range", "loss"}  # of our own labelled clouds
-DARKEST = f32(2)  # a calibrated intensity; a zero was still bright enough to be seen
-GROUND_BAND = 0.25  # metres
+DARKEST = f32(2)  # the least calibrated intensity: a point that reports zero was still bright enough to see
+GROUND_BAND = 0.25  # metres above and below the ground's height
 FAR = 500.0  # metres: most of a scan's points are nearer, unless its sensor reaches further
 SAMPLE = 1024  # points that tell how far a cloud lies
 
 
 class ExternalSettings(Settings):
+    """How clouds from a real sensor or another simulator are treated."""
+
     source: Literal["recorded", "ideal"] = setting(
         "recorded",
-        "A recorded cloud gets the weather only; an ideal simulator's gets noise and ray-drop too.",
+        "Where the clouds come from. A real sensor's recorded clouds get only the weather, "
+        "and a simulator's ideal clouds also get noise and ray-drop.",
     )
     intensity_scale: float | None = setting(
-        None, "The intensity that means 100% reflectance; unset, the data must tell it.", gt=0
+        None,
+        "The intensity value that means 100% reflectance in the clouds. "
+        "If unset, it is inferred from the first cloud.",
+        gt=0,
     )
 
 
 class ChangedCloud(NamedTuple):
-    records: Array  # height x width; an unorganised cloud has lost its lost points
-    kept: Array  # bool for each of the old points: whether `records` has a row for it
-    clutter: Array  # uint16 for each of the old points: the Label of the weather that it now shows, or 0
+    """An external cloud after the stages, with what became of each of its n old points."""
+
+    records: Array  # height x width; an unorganised cloud no longer has its lost points
+    kept: Array  # n bool: whether `records` has an entry for the point
+    clutter: Array  # n uint16: the Label of the weather that the point now shows, or 0
 
     @staticmethod
     def unchanged(records: Array) -> "ChangedCloud":
+        """The result for height x width `records` that no stage has touched."""
         return ChangedCloud(records, np.ones(records.size, bool), np.zeros(records.size, np.uint16))
 
 
 def check_sensor_frame(x: Array, y: Array, z: Array, max_range: float = 0) -> None:
-    """Refuse points that lie too far out to be a scan in metres and in its sensor's frame."""
+    """Refuse points that lie too far out to be a scan in metres and in its sensor's frame.
+
+    Args:
+        x: The n points' x.
+        y: Their y.
+        z: Their z.
+        max_range: The sensor's maximum range in metres, if it is known.
+    """
     step = len(x) // SAMPLE + 1
     with np.errstate(over="ignore"):
         metres = np.linalg.norm(np.array([x[::step], y[::step], z[::step]], f32), axis=0)
@@ -57,9 +73,19 @@ def check_sensor_frame(x: Array, y: Array, z: Array, max_range: float = 0) -> No
 
 
 class ExternalCloud:
-    """`records` is height x width, in the sensor's frame. Its points become the rays of `scan`.
+    """An external cloud, whose points become the rays of a scan with one layer of hits.
 
-    `max_range` is the sensor's, in metres.
+    Args:
+        records: Height x width, with x, y and z in metres in the sensor's frame.
+        scale: What the stream's intensities mean.
+        frame: The cloud's number in its stream, which keys its random draws.
+        max_range: The sensor's maximum range, in metres.
+        find_ground: Whether to give the points on the ground material 1 and their angle of incidence.
+        name_patches: Whether to fill `hits.patch`, which ray-drop reads.
+
+    Attributes:
+        records: The cloud as it was given.
+        scan: One ray for each point. `hits.share` holds the point's apparent reflectance.
     """
 
     def __init__(
@@ -72,73 +98,102 @@ class ExternalCloud:
         find_ground: bool = False,
         name_patches: bool = False,
     ) -> None:
+        self.records = records
         self._axes = coordinates(records)
-        self.records, count = records, records.size
         x, y, z = (np.asarray(records[axis], f32).reshape(-1) for axis in self._axes)
         check_sensor_frame(x, y, z, max_range)
-        metres, reflectance, intensity = (
-            np.empty((1, count), f32),
-            np.empty((1, count), f32),
-            scale.percent(records),
-        )
-        direction, loss = np.empty((count, 3), f32), np.empty(count, np.uint8)
-        _to_rays(x, y, z, intensity, direction, metres[0], reflectance[0], loss)
+        count = records.size
+        intensity = scale.percent(records)
+        direction = np.empty((count, 3), f32)
+        ranges = np.empty(count, f32)
+        loss = np.empty(count, np.uint8)
+        reflectance = np.empty(count, f32)
+        _to_rays(x, y, z, direction, ranges, loss)
+        _to_reflectance(intensity, reflectance)
 
-        blank = _blank(1 << count.bit_length())
-        hits = Hits._make(array[:, :count] for array in blank.hits)._replace(range=metres, share=reflectance)
+        rounded_count = 1 << count.bit_length()  # so that clouds of similar size use one cached scan
+        blank = _blank_scan(rounded_count)
+        hits = Hits._make(array[:, :count] for array in blank.hits)
+        hits = hits._replace(range=ranges[None], share=reflectance[None])
         if name_patches:
-            hits = hits._replace(patch=_patches(direction, metres[0])[None])
+            hits = hits._replace(patch=_patch_ids(direction, ranges)[None])
         if find_ground:
-            ground = _ground(z, metres[0])[None]
+            is_ground = _is_ground(z, ranges)[None]
             hits = hits._replace(
-                material=ground.astype(np.uint16),
-                cos_incidence=np.where(ground, np.abs(direction[:, 2]), f32(1)),
+                material=is_ground.astype(np.uint16),
+                cos_incidence=np.where(is_ground, np.abs(direction[:, 2]), f32(1)),
             )
         rays = Rays(
-            blank.rays.origin[:count], direction, blank.rays.time[:count], blank.rays.ring[:count], (1, count)
+            origin=blank.rays.origin[:count],
+            direction=direction,
+            time=blank.rays.time[:count],
+            ring=blank.rays.ring[:count],
+            shape=(1, count),
         )
-        echoes = Echoes(metres, intensity[None], blank.echoes.source[:, :count])
-        self.scan = Scan(rays, hits, echoes, blank.clear_probability[:count], loss, frame)
+        echoes = Echoes(hits.range, intensity[None], blank.echoes.source[:, :count])
+        self.scan = Scan(rays, hits, echoes, blank.clear_probability[:count], loss, frame=frame)
 
     def written_back(self, scan: Scan) -> ChangedCloud:
-        """The records as `scan` reports them. An organised cloud keeps its lost points, as misses."""
-        before, after = self.scan.echoes, scan.echoes
-        raw = as_bytes(self.records).copy().reshape(self.records.size, self.records.itemsize)
-        points, names = raw.view(self.records.dtype)[:, 0], self.records.dtype.names or ()
-        gain, lost, moved = np.empty(len(raw), f32), np.empty(len(raw), bool), np.empty(len(raw), bool)
-        _compare(before.range[0], before.intensity[0], after.range[0], after.intensity[0], gain, lost, moved)
+        """A copy of the records with what `scan`, the result of the stages, reports.
+
+        An unorganised cloud loses its lost points. An organised one keeps them, as misses.
+        """
+        old_range = self.scan.echoes.range[0]
+        points = _flat_copy(self.records)
+        gain, lost, moved = _compare(
+            old_range, self.scan.echoes.intensity[0], scan.echoes.range[0], scan.echoes.intensity[0]
+        )
         for name in find(points, BRIGHTNESS):
             _multiply(points[name], slice(None), gain)
+
         moved_points = np.flatnonzero(moved)
-        stretch = after.range[0, moved_points] / before.range[0, moved_points]
+        stretch = scan.echoes.range[0, moved_points] / old_range[moved_points]
         geometry = self._axes + find(points, RANGE)
         for name in geometry:
             _multiply(points[name], moved_points, stretch)
 
-        clutter = clutter_labels(after.source[0])
-        has_truth = TRUTH_FIELDS.issubset(names)
+        clutter = clutter_labels(scan.echoes.source[0])
+        has_truth = TRUTH_FIELDS.issubset(points.dtype.names or ())
         if has_truth:
-            is_clutter = clutter > 0
-            points["label"][is_clutter] = clutter[is_clutter]
-            points["instance"][is_clutter] = -1
-            points["loss"][lost | is_clutter] = scan.loss[lost | is_clutter]
-        if len(self.records) == 1 and not (has_truth and np.isinf(before.range).any()):
+            _update_truth(points, clutter, lost, scan.loss)
+
+        # Our own `truth` layout is one row, but lists its misses too.
+        keeps_misses = len(self.records) > 1 or (has_truth and np.isinf(old_range).any())
+        if not keeps_misses:
             kept = ~lost
-            return ChangedCloud(
-                points.view((np.void, points.itemsize))[kept].view(points.dtype)[None], kept, clutter
-            )
-        mark = _miss_mark(points[self._axes[0]][np.isinf(before.range[0])])
+            opaque = points.view((np.void, points.itemsize))  # indexing by fields would drop the padding
+            return ChangedCloud(opaque[kept].view(points.dtype)[None], kept, clutter)
+        mark = _miss_mark(points[self._axes[0]][np.isinf(old_range)])
         for name in geometry:
-            values = points[name]
-            if values.dtype.kind != "f":
-                values[lost] = 0
-            else:
-                values[lost] = np.copysign(mark, values[lost]) if mark == np.inf else mark
+            _mark_as_missed(points[name], lost, mark)
         return ChangedCloud(points.reshape(self.records.shape), np.ones(len(points), bool), clutter)
 
 
+def _flat_copy(records: Array) -> Array:
+    """The records in one row, with their padding."""
+    raw = as_bytes(records).copy().reshape(records.size, records.itemsize)
+    return raw.view(records.dtype)[:, 0]
+
+
+def _update_truth(points: Array, clutter: Array, lost: Array, loss: Array) -> None:
+    is_clutter = clutter > 0
+    points["label"][is_clutter] = clutter[is_clutter]
+    points["instance"][is_clutter] = -1
+    lost_surface = lost | is_clutter
+    points["loss"][lost_surface] = loss[lost_surface]
+
+
+def _mark_as_missed(field: Array, lost: Array, mark: float) -> None:
+    if field.dtype.kind != "f":
+        field[lost] = 0
+    elif mark == np.inf:
+        field[lost] = np.copysign(mark, field[lost])
+    else:
+        field[lost] = mark
+
+
 def _miss_mark(misses: Array) -> float:
-    """How a cloud writes a miss, by the x of those that it has: as zero, as infinity, or else as NaN."""
+    """How a cloud writes a miss, judged by the x of its own `misses`: as zero, infinity, or else NaN."""
     if not len(misses):
         return np.nan
     if np.isinf(misses).mean() > 0.5:
@@ -147,11 +202,12 @@ def _miss_mark(misses: Array) -> float:
 
 
 @lru_cache(maxsize=4)
-def _blank(count: int) -> Scan:
-    """What a cloud does not tell, made once: fresh memory would cost as much as the weather."""
-    nowhere = np.zeros((count, 3), f32)
-    scan = Scan.of_sky(Rays(nowhere, nowhere, np.zeros(count, f32), np.zeros(count, np.uint16), (1, count)))
-    scan.hits.cos_incidence[:] = scan.clear_probability[:] = 1
+def _blank_scan(count: int) -> Scan:
+    """Defaults for all that a cloud does not tell. Fresh arrays would cost as much as the weather stage."""
+    zeros = np.zeros((count, 3), f32)
+    scan = Scan.of_sky(Rays(zeros, zeros, np.zeros(count, f32), np.zeros(count, np.uint16), (1, count)))
+    scan.hits.cos_incidence[:] = 1
+    scan.clear_probability[:] = 1
     return scan
 
 
@@ -162,61 +218,76 @@ def _multiply(field: Array, where: Array | slice, factors: Array) -> None:
         field[where] = np.rint(field[where] * factors)
 
 
-def _ground(height: Array, metres: Array) -> Array:
-    """The points at the commonest height below the sensor."""
-    counts, edges = np.histogram(height[(metres > 2) & (metres < 30)][::4], 50, (-5.1, -0.1))
-    return (np.abs(height - edges[counts.argmax()] - 0.05) < GROUND_BAND) & counts.any()
+def _is_ground(z: Array, ranges: Array) -> Array:
+    """Whether each point lies at the commonest height below the sensor."""
+    nearby = z[(ranges > 2) & (ranges < 30)][::4]
+    counts, edges = np.histogram(nearby, bins=50, range=(-5.1, -0.1))
+    if not counts.any():
+        return np.zeros(len(z), bool)
+    half_bin = 0.05
+    return np.abs(z - edges[counts.argmax()] - half_bin) < GROUND_BAND
 
 
 @kernel
-def _to_rays(
-    x: Array,
-    y: Array,
-    z: Array,
-    intensity: Array,
-    direction: Array,
-    metres: Array,
-    reflectance: Array,
-    loss: Array,
-) -> None:
-    """A miss has no direction, so it counts as blocked: nothing can be reported along it."""
+def _to_rays(x: Array, y: Array, z: Array, direction: Array, ranges: Array, loss: Array) -> None:
+    """Fill the last three. A miss has no direction, so it counts as blocked: nothing is reported along it."""
     flat = direction.ravel()
     for i in range(len(x)):  # the fields lie apart in their records, so only the next loop vectorises
         flat[3 * i], flat[3 * i + 1], flat[3 * i + 2] = x[i], y[i], z[i]
     for i in range(len(x)):
-        a, b, c = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
-        length = np.sqrt(a * a + b * b + c * c)
-        real, k = (length > f32(1e-3)) & (length < f32(1e5)), f32(1) / length
-        a, b, c, metres[i] = a * k, b * k, c * k, length if real else f32(np.inf)
+        px, py, pz = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
+        length = np.sqrt(px * px + py * py + pz * pz)
+        is_return = (length > f32(1e-3)) & (length < f32(1e5))
+        inverse = f32(1) / length
+        ux, uy, uz = px * inverse, py * inverse, pz * inverse
+        ranges[i] = length if is_return else f32(np.inf)
         flat[3 * i], flat[3 * i + 1], flat[3 * i + 2] = (
-            a if real else f32(0),
-            b if real else f32(0),
-            c if real else f32(0),
+            ux if is_return else f32(0),
+            uy if is_return else f32(0),
+            uz if is_return else f32(0),
         )
     for i in range(len(x)):
-        loss[i] = np.uint8(Loss.NONE.value) if metres[i] < f32(np.inf) else np.uint8(Loss.TOO_CLOSE.value)
-    for i in range(len(x)):
+        loss[i] = np.uint8(Loss.NONE.value) if ranges[i] < f32(np.inf) else np.uint8(Loss.TOO_CLOSE.value)
+
+
+@kernel
+def _to_reflectance(intensity: Array, reflectance: Array) -> None:
+    """Clamp the calibrated intensities in place, and fill `reflectance` from them."""
+    for i in range(len(intensity)):
         value = intensity[i]
-        intensity[i] = reflectance[i] = min(value, f32(255)) if value > DARKEST else DARKEST
+        clamped = min(value, f32(255)) if value > DARKEST else DARKEST  # NaN too becomes the darkest
+        intensity[i] = clamped
+        reflectance[i] = clamped
     to_reflectances(reflectance)
 
 
 @kernel
-def _compare(old: Array, was: Array, new: Array, now: Array, gain: Array, lost: Array, moved: Array) -> None:
-    for i in range(len(old)):
-        real, kept = old[i] < f32(np.inf), new[i] < f32(np.inf)
-        lost[i], moved[i] = real & (not kept), real & kept & (new[i] != old[i])
-    for i in range(len(old)):
-        ratio = now[i] / was[i]
-        dimmed = (old[i] < f32(np.inf)) & (ratio < f32(0.9999))  # not by the rounding of a round trip
+def _compare(
+    old_range: Array, old_intensity: Array, new_range: Array, new_intensity: Array
+) -> tuple[Array, Array, Array]:
+    """For each point: the factor on its intensity, whether it was lost, and whether it moved."""
+    count = len(old_range)
+    gain = np.empty(count, f32)
+    lost = np.empty(count, np.bool_)
+    moved = np.empty(count, np.bool_)
+    for i in range(count):
+        was_return = old_range[i] < f32(np.inf)
+        is_return = new_range[i] < f32(np.inf)
+        lost[i] = was_return & (not is_return)
+        moved[i] = was_return & is_return & (new_range[i] != old_range[i])
+    for i in range(count):
+        ratio = new_intensity[i] / old_intensity[i]
+        dimmed = (old_range[i] < f32(np.inf)) & (ratio < f32(0.9999))  # by more than rounding
         gain[i] = ratio if dimmed else f32(1)
+    return gain, lost, moved
 
 
 @kernel
-def _patches(direction: Array, metres: Array) -> Array:
-    """With no pose to go by, surfaces are told apart by their place in the sensor's frame."""
-    names = np.empty(len(metres), np.uint32)
-    for i in range(len(metres)):
-        r = min(metres[i], f32(1e5))
-        names[i] = patch_name((direction[i, 0] * r, direction[i, 1] * r, direction[i, 2] * r), 0)
-    return names
+def _patch_ids(direction: Array, ranges: Array) -> Array:
+    """The sensor's pose is unknown, so patches of surface are fixed in the sensor's frame."""
+    ids = np.empty(len(ranges), np.uint32)
+    for i in range(len(ranges)):
+        length = min(ranges[i], f32(1e5))
+        point = direction[i, 0] * length, direction[i, 1] * length, direction[i, 2] * length
+        ids[i] = patch_name(point, 0)
+    return ids

@@ -8,21 +8,21 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 
 CALIBRATED = "reflectivity"
-# The first that a cloud has gives the reflectance.
+# The first of these that a cloud has gives its reflectance.
 BRIGHTNESS = CALIBRATED, "intensity", "intensities", "i", "reflectance", "remission", "remissions", "signal"
 RANGE = "range", "distance"
 LIVOX_LINE = "line"
 RING = "ring", "channel", "laser_id", "laser_number", LIVOX_LINE
 
 
-def plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """A field's name in lower case, without the prefix that CloudCompare adds."""
     return name.lower().removeprefix("scalar_")
 
 
 def find(records: Array, wanted: Sequence[str]) -> list[str]:
-    """The cloud's own names for those of the `wanted` fields that it has, in their order."""
-    return [name for meaning in wanted for name in records.dtype.names or () if plain(name) == meaning]
+    """The cloud's own names for those of the `wanted` plain names that it has, in the order of `wanted`."""
+    return [name for meaning in wanted for name in records.dtype.names or () if plain_name(name) == meaning]
 
 
 def coordinates(records: Array) -> list[str]:
@@ -35,5 +35,5 @@ def coordinates(records: Array) -> list[str]:
 
 
 def as_bytes(records: Array) -> Array:
-    """The records' own memory, with the bytes of each along a last axis. Padding survives a copy of this."""
+    """A uint8 view with each record's bytes along a last axis. A copy of it keeps the padding too."""
     return records.view([("bytes", np.uint8, (records.itemsize,))])["bytes"]

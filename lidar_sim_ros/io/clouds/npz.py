@@ -1,4 +1,4 @@
-"""Arrays out of numpy's files."""
+"""Reads numpy's .npz files."""
 
 import zipfile
 from pathlib import Path
@@ -11,7 +11,7 @@ from lidar_sim_ros.core.inputs import as_input
 
 
 def read_array(path: Path, name: str) -> Array:
-    """One array of a .npz file."""
+    """The array `name` of a .npz file. A missing array or a damaged file is an InputError."""
     try:
         with np.load(as_input(path)) as arrays:
             return arrays[name]

@@ -1,5 +1,6 @@
 """PCD clouds."""
 
+import codecs
 import io
 import re
 from pathlib import Path
@@ -8,19 +9,14 @@ from pydantic import ValidationError
 
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.clouds.external import ChangedCloud
-from lidar_sim_ros.io.clouds.stored_cloud import (
-    StoredCloud,
-    as_text,
-    check_count,
-    from_text,
-    recounted,
-)
+from lidar_sim_ros.io.clouds.stored_cloud import StoredCloud, as_text, check_count, from_text, with_count
 
 
 def read_pcd(path: Path) -> StoredCloud:
+    """Read a .pcd file. It keeps its header and its encoding when it is saved."""
     from pypcd4 import Encoding, MetaData, PointCloud  # slow to import
 
-    raw = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    raw = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     end = re.search(rb"^[ \t]*DATA\s.*\n?", raw, re.MULTILINE)
     header = raw[: end.end()] if end else b""
     try:
@@ -38,14 +34,18 @@ def read_pcd(path: Path) -> StoredCloud:
 
     def save(cloud: ChangedCloud, target: Path) -> None:
         records = cloud.records
-        counted = recounted(recounted(header, rb"WIDTH", records.shape[1]), rb"POINTS", records.size)
+        new_header = with_count(header, rb"WIDTH", records.shape[1])
+        new_header = with_count(new_header, rb"POINTS", records.size)
         if is_text or not records.size:
             body = as_text(records)
         else:
-            metadata.points, metadata.width = records.size, records.shape[1]
-            whole = io.BytesIO()
-            PointCloud(metadata, records.reshape(-1)).save(whole, metadata.data)
-            body = whole.getvalue()[len(metadata.compose_header(data=metadata.data).encode()) :]
-        target.write_bytes(counted + body)
+            metadata.points = records.size
+            metadata.width = records.shape[1]
+            encoded = io.BytesIO()
+            PointCloud(metadata, records.reshape(-1)).save(encoded, metadata.data)
+            library_header = metadata.compose_header(data=metadata.data).encode()
+            body = encoded.getvalue()[len(library_header) :]
+        target.write_bytes(new_header + body)
 
-    return StoredCloud(points.reshape(max(1, metadata.height), len(points) // max(1, metadata.height)), save)
+    height = max(1, metadata.height)
+    return StoredCloud(points.reshape(height, len(points) // height), save)

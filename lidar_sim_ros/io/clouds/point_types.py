@@ -26,6 +26,8 @@ TRUTH = np.dtype(
 
 
 class OutputSettings(Settings):
+    """The layout of the clouds that are published and written."""
+
     point_type: Literal[
         "xyzirt",
         "labelled",
@@ -37,71 +39,99 @@ class OutputSettings(Settings):
         "livox",
         "autoware",
         "nebula",
-    ] = setting("xyzirt", "The cloud's fields: ours, ours with each point's truth, or a driver's.")
-    organized: bool | None = setting(
-        None, "Keep the grid, with NaN for misses. Unset, only `velodyne` and `ouster` do, as their drivers."
+    ] = setting(
+        "xyzirt",
+        "The fields of each point: the plain `xyzirt`, those with the ground truth added, or a driver's.",
     )
-    os_lidar: bool = setting(True, "Give Ouster clouds in the turned frame `os_lidar`, as the driver does.")
+    organized: bool | None = setting(
+        None,
+        "Keep the cloud as a grid, with NaN for misses. "
+        "If unset, only the point types `velodyne` and `ouster` do, as their drivers do.",
+    )
+    os_lidar: bool = setting(
+        True, "Give Ouster clouds in the frame `os_lidar`, which faces backwards, as Ouster's driver does."
+    )
 
     @property
     def is_organized(self) -> bool:
-        return self.point_type in ("velodyne", "ouster") if self.organized is None else self.organized
+        """Whether clouds keep their grid."""
+        if self.organized is None:
+            return self.point_type in ("velodyne", "ouster")
+        return self.organized
 
     @property
     def is_ouster(self) -> bool:
+        """Whether points have one of Ouster's layouts."""
         return self.point_type.startswith("ouster")
 
     @property
     def is_turned(self) -> bool:
+        """Whether points are in the frame os_lidar, which is half a turn from the sensor's."""
         return self.is_ouster and self.os_lidar
 
     def pack(self, scan: Scan, head: Head | None = None, stamp_ns: int = 0) -> Array:
-        """The cloud as a record array: flat and in firing order, or rows x columns if organised."""
-        kind, (beams, columns) = self.point_type, scan.rays.shape
-        if kind in ("ouster_ring8", "livox") and beams > 256:
-            raise InputError(f"point_type {kind} numbers at most 256 beams, not {beams}")
-        if kind == "xyzirt" and not self.is_organized:
+        """A scan's cloud in this layout.
+
+        Args:
+            scan: The scan, on any device.
+            head: The sensor's head, if it has one. It aligns the rows, and gives the vendors' beam numbers.
+            stamp_ns: The start of the sweep in nanoseconds, for the layouts that hold absolute times.
+
+        Returns:
+            A record array: flat and in firing order, or rows x columns if the cloud is organised.
+        """
+        beams, columns = scan.rays.shape
+        if self.point_type in ("ouster_ring8", "livox") and beams > 256:
+            raise InputError(f"point_type {self.point_type} numbers at most 256 beams, not {beams}")
+        if self.point_type == "xyzirt" and not self.is_organized:
             return pack_points(scan)
         scan = scan.on_host()
-        if self.is_organized:
-            order: Order = "firings" if kind == "velodyne" and beams > 1 else "beams"
-            listing = list_points(scan, order, len(scan.echoes.range), head)
-            return self._laid_out(listing, scan, head, stamp_ns).reshape(
-                -1, beams if order == "firings" else columns
-            )
-        return self._laid_out(list_points(scan, misses=int(kind == "truth")), scan, head, stamp_ns)
+        if not self.is_organized:
+            listing = list_points(scan, echoes_with_misses=1 if self.point_type == "truth" else 0)
+            return self._convert(listing, scan, head, stamp_ns)
+        order: Order = "firings" if self.point_type == "velodyne" and beams > 1 else "beams"
+        listing = list_points(scan, order=order, echoes_with_misses=len(scan.echoes.range), head=head)
+        width = beams if order == "firings" else columns
+        return self._convert(listing, scan, head, stamp_ns).reshape(-1, width)
 
-    def _laid_out(self, listing: Listing, scan: Scan, head: Head | None, stamp_ns: int) -> Array:
-        kind, points = self.point_type, listing.points
-        if self.is_ouster:
-            layout = vendor.OUSTER if kind == "ouster" else vendor.OUSTER_RING8
-            return vendor.ouster_points(listing, scan, head, layout, turned=self.os_lidar)
-        if kind == "livox":
-            return vendor.livox_points(listing, stamp_ns)
-        if kind == "hesai":
-            return vendor.hesai_points(listing, scan, head, stamp_ns)
-        if kind in ("autoware", "nebula"):
-            return vendor.autoware_points(listing, scan, kind)
-        if kind == "velodyne":
-            points["intensity"] = np.where(
-                np.isnan(points["x"]), np.float32("nan"), np.rint(points["intensity"])
-            )
-        return _with_truth(listing, scan) if kind in ("labelled", "truth") else points
+    def _convert(self, listing: Listing, scan: Scan, head: Head | None, stamp_ns: int) -> Array:
+        match self.point_type:
+            case "ouster":
+                return vendor.ouster_points(listing, scan, head, vendor.OUSTER, turned=self.os_lidar)
+            case "ouster_ring8":
+                return vendor.ouster_points(listing, scan, head, vendor.OUSTER_RING8, turned=self.os_lidar)
+            case "livox":
+                return vendor.livox_points(listing, stamp_ns)
+            case "hesai":
+                return vendor.hesai_points(listing, scan, head, stamp_ns)
+            case "autoware" | "nebula":
+                return vendor.autoware_points(listing, scan, self.point_type)
+            case "velodyne":
+                return vendor.velodyne_points(listing)
+            case "labelled" | "truth":
+                return _with_truth(listing, scan)
+        return listing.points
 
 
 class ExtraSettings(Settings):
+    """The topics that are published beside the cloud."""
+
     laser_scan: bool | None = setting(
-        None, "Also publish the most level beam as a LaserScan on `scan`. Unset, only a planar scanner does."
+        None,
+        "Also publish the most level beam as a LaserScan on the topic `scan`. "
+        "If unset, only a planar scanner does.",
     )
-    images: bool = setting(False, "Also publish `range_image` and `intensity_image`.")
+    images: bool = setting(False, "Also publish each scan on the topics `range_image` and `intensity_image`.")
 
 
 def _with_truth(listing: Listing, scan: Scan) -> Array:
     records = np.empty(len(listing.points), TRUTH)
     as_bytes(records)[:, : POINT.itemsize] = as_bytes(listing.points)
-    records["true_range"], records["label"], records["instance"] = (
-        x.take(listing.echo) for x in scan.truth()
-    )
-    records["echo"], ray = np.divmod(listing.echo, len(scan.rays))
+    true_range, label, object_id = scan.truth()
+    records["true_range"] = true_range.take(listing.echo)
+    records["label"] = label.take(listing.echo)
+    records["instance"] = object_id.take(listing.echo)
+    echo_number, ray = np.divmod(listing.echo, len(scan.rays))
+    records["echo"] = echo_number
     records["loss"] = scan.loss.take(ray)
     return records

@@ -10,17 +10,23 @@ from lidar_sim_ros.io.clouds.external import ChangedCloud
 from lidar_sim_ros.io.clouds.las_files import read_las
 from lidar_sim_ros.io.clouds.pcd_files import read_pcd
 from lidar_sim_ros.io.clouds.ply_files import read_ply
-from lidar_sim_ros.io.clouds.stored_cloud import (
-    NotACloudError,
-    StoredCloud,
-)
+from lidar_sim_ros.io.clouds.stored_cloud import NotACloudError, StoredCloud
 
 _READERS = {".pcd": read_pcd, ".ply": read_ply, ".las": read_las, ".laz": read_las}
 CLOUD_SUFFIXES = (*_READERS, ".bin")
 
 
 def read_stored(path: Path, columns: int = 0) -> StoredCloud:
-    """A file with one of CLOUD_SUFFIXES. `columns` is the length of a .bin's rows; 0 to find it."""
+    """Read a cloud file.
+
+    Args:
+        path: A file with one of CLOUD_SUFFIXES.
+        columns: The floats in each row of a .bin. If 0, its values tell.
+
+    Raises:
+        NotACloudError: If the file holds something else, such as a mesh.
+        InputError: If it is damaged.
+    """
     suffix = as_input(path).suffix.lower()
     try:
         return _read_bin(path, columns) if suffix == ".bin" else _READERS[suffix](path)

@@ -13,29 +13,35 @@ from lidar_sim_ros.io.clouds.external import ChangedCloud
 
 
 class NotACloudError(InputError):
-    """A sound file that holds something else, such as a mesh."""
+    """The file is not damaged, but holds something else, such as a mesh."""
 
 
 class StoredCloud(NamedTuple):
-    records: Array  # height x width
+    """A cloud file that has been read."""
+
+    records: Array  # height x width, with the file's own fields
     save: Callable[[ChangedCloud, Path], None]  # writes a changed copy in the same format
     intensity_scale: float | None = None  # the value of 100% reflectance, if the format tells it
 
 
 def check_count(points: Any, announced: int) -> None:
+    """Refuse a file that holds another number of points than its header announces."""
     if len(points) != announced:
         raise InputError(f"it holds {len(points)} of its {announced} points")
 
 
-def recounted(header: bytes, keyword: bytes, count: int) -> bytes:
+def with_count(header: bytes, keyword: bytes, count: int) -> bytes:
+    """The header with `count` as the number that follows `keyword`, which is a regular expression."""
     return re.sub(rb"(?m)^([ \t]*%b[ \t]+)\d+" % keyword, rb"\g<1>%d" % count, header)
 
 
 def from_text(lines: list[bytes], layout: np.dtype) -> Array:
+    """Records of the type `layout`, one from each line."""
     has_rows = any(line.strip() for line in lines)
     return np.loadtxt(lines, layout, ndmin=1) if has_rows else np.zeros(0, layout)
 
 
 def as_text(records: Array) -> bytes:
+    """One line for each record, with as many digits as it takes to read the values back."""
     columns = (records[name].ravel().astype(str) for name in records.dtype.names or ())
     return "".join(" ".join(point) + "\n" for point in zip(*columns, strict=True)).encode()

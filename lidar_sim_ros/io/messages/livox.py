@@ -1,4 +1,4 @@
-"""Livox's CustomMsg as raw bytes. A typed message would make a Python object of every point."""
+"""Livox's CustomMsg, read as raw bytes: a typed message would make a Python object of every point."""
 
 import struct
 from collections.abc import Callable
@@ -11,7 +11,6 @@ from rosbags.typesys import get_types_from_msg
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.io.bags.storage import Channel
 from lidar_sim_ros.io.clouds.fields import as_bytes
 
 _CDR_HEADER = 4  # bytes; alignment counts from its end
@@ -35,45 +34,82 @@ uint8 line
 
 
 def is_livox(kind: str) -> bool:
+    """Whether a message type, such as livox_ros_driver2/msg/CustomMsg, is that of a Livox driver."""
     return kind.endswith("/msg/CustomMsg") and "livox" in kind
 
 
-def decode_livox(channel: Channel, raw: bytes) -> tuple[str, Array, Callable[[Array], bytes]]:
-    """The message's frame, its points as 1 x n records, and a function that puts others in their place."""
-    is_cdr = channel.encoding == "cdr"
-    order: Literal["<", ">"] = ">" if is_cdr and not raw[1] & 1 else "<"
-    before, point = _members(channel.kind, channel.definition)
-    layout = np.dtype([(name, np.dtype(kind).newbyteorder(order)) for name, kind in point], align=is_cdr)
-    at = _CDR_HEADER if is_cdr else 0
+class _Cursor:
+    """A position in a serialised message. CDR aligns each value to its size, and ROS 1 does not."""
 
-    def take(size: int, count: int = 1) -> int:
-        """Pass `count` values, and return where they start."""
-        nonlocal at
-        start = at + (-(at - _CDR_HEADER) % size if is_cdr else 0)
-        at = start + size * count
+    def __init__(self, raw: bytes, *, is_cdr: bool) -> None:
+        self._raw = raw
+        self._is_cdr = is_cdr
+        self.byte_order: Literal["<", ">"] = ">" if is_cdr and not raw[1] & 1 else "<"
+        self.offset = _CDR_HEADER if is_cdr else 0
+
+    def skip(self, size: int, count: int = 1) -> int:
+        """Pass `count` values of `size` bytes, and return the offset of the first."""
+        start = self.offset
+        if self._is_cdr:
+            start += -(start - _CDR_HEADER) % size
+        self.offset = start + size * count
         return start
 
+    def read_length(self) -> int:
+        """The uint32 that starts a string or a sequence."""
+        return struct.unpack_from(f"{self.byte_order}I", self._raw, self.skip(4))[0]
+
+    def read_header_frame(self) -> str:
+        """Pass a std_msgs/Header, and return its frame."""
+        self.skip(4, 2 if self._is_cdr else 3)  # ROS 1 has a sequence number before the stamp
+        start = self.skip(1, self.read_length())
+        return self._raw[start : self.offset].rstrip(b"\0").decode(errors="replace")
+
+
+def decode_livox(
+    raw: bytes, kind: str, *, definition: str, is_cdr: bool
+) -> tuple[str, Array, Callable[[Array], bytes]]:
+    """Find the points in a serialised CustomMsg.
+
+    Args:
+        raw: The message.
+        kind: Its type's name.
+        definition: Its type as a .msg file. If empty, that of Livox's drivers.
+        is_cdr: Whether it is serialised as in ROS 2, not as in ROS 1.
+
+    Returns:
+        Its frame, its points as 1 x n records, and a function that serialises it with other records.
+    """
+    members, point_fields = _members(kind, definition)
+    cursor = _Cursor(raw, is_cdr=is_cdr)
     frame = ""
-    places = {}
-    for name, (node, detail) in before:
-        if node == Nodetype.NAME:  # the header; ROS 1's has a sequence number before its stamp
-            take(4, 2 if is_cdr else 3)
-            (length,) = struct.unpack_from(f"{order}I", raw, take(4))
-            frame = raw[take(1, length) : at].rstrip(b"\0").decode(errors="replace")
+    count_offsets = []  # where the message states its number of points
+    for name, (node, detail) in members:
+        if node == Nodetype.NAME:
+            frame = cursor.read_header_frame()
         elif node == Nodetype.ARRAY:
-            take(np.dtype(detail[0][1][0]).itemsize, detail[1])
+            (_, (item_type, _)), length = detail
+            cursor.skip(np.dtype(item_type).itemsize, length)
         else:
-            places[name] = take(np.dtype(detail[0]).itemsize)
-    places["points"] = take(4)
-    (count,) = struct.unpack_from(f"{order}I", raw, places["points"])
-    unpadded = sum(layout[name].itemsize for name, _ in point)
-    padding = layout.itemsize - unpadded  # the last point goes without
-    records = np.frombuffer(raw[at:] + bytes(padding), layout, count)
+            offset = cursor.skip(np.dtype(detail[0]).itemsize)
+            if name == "point_num":
+                count_offsets.append(offset)
+    count = cursor.read_length()
+    points_offset = cursor.offset
+    count_offsets.append(points_offset - 4)
+
+    order = cursor.byte_order
+    layout = np.dtype(
+        [(name, np.dtype(code).newbyteorder(order)) for name, code in point_fields], align=is_cdr
+    )
+    # Each point is padded to align the next, so the last one is not.
+    padding = layout.itemsize - sum(layout[name].itemsize for name, _ in point_fields)
+    records = np.frombuffer(raw[points_offset:] + bytes(padding), layout, count)
 
     def encode(changed: Array) -> bytes:
-        head = bytearray(raw[:at])
-        for name in places.keys() & {"points", "point_num"}:
-            struct.pack_into(f"{order}I", head, places[name], changed.size)
+        head = bytearray(raw[:points_offset])
+        for offset in count_offsets:
+            struct.pack_into(f"{order}I", head, offset, changed.size)
         body = as_bytes(changed).tobytes()
         return bytes(head) + body[: len(body) - padding]
 
@@ -82,11 +118,13 @@ def decode_livox(channel: Channel, raw: bytes) -> tuple[str, Array, Callable[[Ar
 
 @lru_cache(maxsize=8)
 def _members(kind: str, definition: str) -> tuple[list[Any], list[tuple[str, str]]]:
-    """The message's members before its points, and a point's names and types."""
-    types: dict[str, Any] = get_types_from_msg(
-        definition or _DEFINITION.format(package=kind.split("/")[0]), kind
-    )
-    *before, (name, (node, detail)) = types[kind][1]
-    if (name, node) != ("points", Nodetype.SEQUENCE):
+    """The message's members before its points, as rosbags describes them, and a point's names and types."""
+    definition = definition or _DEFINITION.format(package=kind.split("/")[0])
+    types: dict[str, Any] = get_types_from_msg(definition, kind)
+    _, members = types[kind]
+    last_name, (last_node, last_detail) = members[-1]
+    if last_name != "points" or last_node != Nodetype.SEQUENCE:
         raise InputError(f"{kind} does not end in its points, as Livox's CustomMsg does")
-    return before, [(field, base[0]) for field, (_, base) in types[detail[0][1]][1]]
+    (_, point_type), _ = last_detail
+    _, point_members = types[point_type]
+    return members[:-1], [(name, detail[0]) for name, (_, detail) in point_members]

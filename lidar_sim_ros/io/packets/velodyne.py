@@ -12,21 +12,27 @@ from lidar_sim_ros.io.packets.velodyne_calibration import hdl64e_status
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.sensor.sensor import Sensor
 
-BLOCKS, SLOTS = 12, 32
+BLOCKS = 12  # in a packet
+SLOTS = 32  # returns in a block
 _RETURN = np.dtype([("distance", "<u2"), ("intensity", "u1")])
 _BLOCK = np.dtype([("flag", "<u2"), ("azimuth", "<u2"), ("returns", _RETURN, SLOTS)])
 PACKET = np.dtype([("blocks", _BLOCK, BLOCKS), ("microseconds", "<u4"), ("factory", "u1", 2)])
 _BANK_FLAGS = np.array([0xEEFF, 0xDDFF, 0xCCFF, 0xBBFF])
-_MODE_BYTES = {"last": 0x38, "dual": 0x39}  # else 0x37, the strongest
+_MODE_BYTES = {"strongest": 0x37, "first": 0x37, "last": 0x38, "dual": 0x39}  # a Velodyne has no "first"
 _HOUR_US = 3600 * 10**6
-_FAR, _NEAR_X, _NEAR_Y = 25.04, 2.4, 1.93  # metres: where an HDL-64E's two-point calibration was measured
+# The distances in metres at which an HDL-64E's two-point calibration is measured.
+_FAR = 25.04
+_NEAR_X = 2.4
+_NEAR_Y = 1.93
 
 
 class Model(NamedTuple):
+    """What a Velodyne model's packets depend on."""
+
     lasers: int
-    unit: float  # metres
-    product: int  # 0 for the HDL-64E, which sends status bytes instead
-    stamp_delay_ns: int = 0  # of the packet's stamp after its first firing
+    range_step: float  # metres for each count of a distance
+    product_id: int  # 0 for the HDL-64E, which sends status bytes instead
+    stamp_delay_ns: int = 0  # from a packet's first firing to its stamp
 
 
 MODELS = {
@@ -39,18 +45,34 @@ MODELS = {
 
 
 class Packets(NamedTuple):
-    stamp_ns: Array
-    payload: Array  # of PACKET
+    """A batch of n packets."""
+
+    stamp_ns: Array  # n int64
+    payload: Array  # n of PACKET
 
 
 class _Firings(NamedTuple):
-    stamp_ns: Array
-    azimuth: Array  # hundredths of a degree, clockwise
-    returns: Array  # firings x echoes x lasers, of _RETURN; of two echoes the last comes first
+    """n firings of all lasers."""
+
+    stamp_ns: Array  # n int64
+    azimuth: Array  # n float64, in hundredths of a degree, clockwise
+    returns: Array  # n x echoes x lasers, of _RETURN; of two echoes, the farther comes first
+
+    @property
+    def per_packet(self) -> int:
+        return BLOCKS * SLOTS // self.returns[0].size
+
+    def part(self, which: slice) -> "_Firings":
+        return _Firings._make(array[which] for array in self)
+
+    def followed_by(self, later: "_Firings") -> "_Firings":
+        return _Firings._make(map(np.concatenate, zip(self, later, strict=True)))
 
 
 def velodyne_head(sensor: Sensor) -> tuple[Head, Model]:
-    head, model = sensor.head, MODELS.get(sensor.datasheet.velodyne_model)
+    """A sensor's head and its Velodyne model, or an InputError if it is no Velodyne."""
+    head = sensor.head
+    model = MODELS.get(sensor.datasheet.velodyne_model)
     if not (head and model):
         raise InputError(
             f"only a Velodyne has these: choose a sensor from {', '.join(MODELS)}, or its calibration"
@@ -61,91 +83,117 @@ def velodyne_head(sensor: Sensor) -> tuple[Head, Model]:
 
 
 class PacketEncoder:
-    """A turn is no whole number of packets, so a sweep's last firings wait for the next sweep."""
+    """Turns one sensor's scans into packets.
+
+    A turn does not fill a whole number of packets, so a sweep's last firings wait for the next sweep.
+
+    Args:
+        sensor: A Velodyne.
+    """
 
     def __init__(self, sensor: Sensor) -> None:
         self._head, self._model = velodyne_head(sensor)
-        self._by_id, self._mode, self._sent = np.argsort(self._head.laser), "", 0
+        self._beam_of_laser = np.argsort(self._head.laser)
+        self._return_mode = "strongest"
+        self._packets_made = 0
         self._waiting: _Firings | None = None
 
     def encode(self, scan: Scan, stamp_ns: int) -> Iterator[Packets]:
+        """Yield the packets that a scan completes.
+
+        Args:
+            scan: The next scan, on the CPU.
+            stamp_ns: The start of its sweep, in nanoseconds.
+        """
         head = self._head
         if scan.rays.shape != (self._model.lasers, head.columns):
             raise InputError("the scan is another sensor's: give every stage the same `sensor`")
         column = np.arange(head.columns)
-        stamps = stamp_ns + np.rint(column * head.interval * 1e9).astype(np.int64)
-        firings = _Firings(stamps, np.degrees(-head.bearing(column)) * 100, self._returns(scan))
-        if (
-            self._waiting
-            and scan.return_mode == self._mode
-            and 0 < stamp_ns - self._waiting.stamp_ns[-1] < 2e9 * head.interval
-        ):
-            firings = _Firings._make(map(np.concatenate, zip(self._waiting, firings, strict=True)))
+        firings = _Firings(
+            stamp_ns=stamp_ns + np.rint(column * head.interval * 1e9).astype(np.int64),
+            azimuth=np.degrees(-head.bearing(column)) * 100,
+            returns=self._returns(scan),
+        )
+        if self._waiting and self._continues(self._waiting, scan, stamp_ns):
+            firings = self._waiting.followed_by(firings)
         else:
             yield from self.finish()
-        self._mode, whole = (
-            scan.return_mode,
-            len(firings.azimuth) - len(firings.azimuth) % _per_packet(firings),
-        )
-        self._waiting = _Firings._make(x[whole:] for x in firings) if whole < len(firings.azimuth) else None
+        self._return_mode = scan.return_mode
+
+        count = len(firings.azimuth)
+        whole = count - count % firings.per_packet
+        self._waiting = firings.part(slice(whole, None)) if whole < count else None
         if whole:
-            yield self._packed(_Firings._make(x[:whole] for x in firings))
+            yield self._pack(firings.part(slice(whole)))
 
     def finish(self) -> Iterator[Packets]:
-        """The waiting firings, filled up with empty ones."""
-        if waiting := self._waiting:
-            self._waiting, more = None, np.arange(1, 1 + _per_packet(waiting) - len(waiting.azimuth))
-            empty = _Firings(
-                waiting.stamp_ns[-1] + more * round(self._head.interval * 1e9),
-                waiting.azimuth[-1] - more * np.degrees(self._head.step) * 100,
-                np.zeros((len(more), *waiting.returns.shape[1:]), _RETURN),
-            )
-            yield self._packed(_Firings._make(map(np.concatenate, zip(waiting, empty, strict=True))))
+        """Yield a last packet of the waiting firings, if there are any, filled up with empty ones."""
+        waiting = self._waiting
+        if not waiting:
+            return
+        self._waiting = None
+        steps = np.arange(1, 1 + waiting.per_packet - len(waiting.azimuth))
+        empty = _Firings(
+            stamp_ns=waiting.stamp_ns[-1] + steps * round(self._head.interval * 1e9),
+            azimuth=waiting.azimuth[-1] - steps * np.degrees(self._head.step) * 100,
+            returns=np.zeros((len(steps), *waiting.returns.shape[1:]), _RETURN),
+        )
+        yield self._pack(waiting.followed_by(empty))
+
+    def _continues(self, waiting: _Firings, scan: Scan, stamp_ns: int) -> bool:
+        """Whether a scan's first firings can share a packet with the waiting ones."""
+        gap_ns = stamp_ns - waiting.stamp_ns[-1]
+        return scan.return_mode == self._return_mode and 0 < gap_ns < 2e9 * self._head.interval
 
     def _returns(self, scan: Scan) -> Array:
-        head, shape = self._head, (-1, *scan.rays.shape)
-        metres, intensity = scan.echoes.range.reshape(shape), scan.echoes.intensity.reshape(shape)
-        found = np.isfinite(metres)
-        metres = np.where(found, metres, np.float32(0))
-        raw = metres + head.range_offset.astype(np.float32)[:, None]
+        """Columns x echoes x lasers, of _RETURN."""
+        head = self._head
+        ranges = scan.echoes.range.reshape(-1, *scan.rays.shape)
+        intensity = scan.echoes.intensity.reshape(ranges.shape)
+        found = np.isfinite(ranges)
+        ranges = np.where(found, ranges, np.float32(0))
+        reading = ranges + head.range_offset.astype(np.float32)[:, None]
         if head.near_correction.any():
-            raw -= _near_correction(metres, scan.directions, head.near_correction) * (raw < _FAR)
-        raw = np.rint(raw * np.float32(1 / self._model.unit))
-        found &= (raw > 0) & (raw <= 0xFFFF)
-        raw, intensity = raw * found, np.rint(intensity) * found
-        if len(raw) == 2:  # the last echo, then the other; a lone echo fills both
-            last = (raw[1] > raw[0])[None].astype(np.intp)
-            chosen = np.concatenate([last, np.where(found.all(axis=0), 1 - last, last)])
-            raw, intensity = (np.take_along_axis(x, chosen, 0) for x in (raw, intensity))
-        returns = np.empty((head.columns, *raw.shape[:2]), _RETURN)
-        for name, values in (("distance", raw), ("intensity", intensity)):
-            returns[name] = values[:, self._by_id].transpose(2, 0, 1)
+            reading -= _near_correction(ranges, scan.directions, head.near_correction) * (reading < _FAR)
+        counts = np.rint(reading * np.float32(1 / self._model.range_step))
+        found &= (counts > 0) & (counts <= 0xFFFF)
+        counts = counts * found
+        intensity = np.rint(intensity) * found
+        if len(counts) == 2:  # the farther echo, then the other; a lone echo fills both
+            farther = (counts[1] > counts[0])[None].astype(np.intp)
+            other = np.where(found.all(axis=0), 1 - farther, farther)
+            order = np.concatenate([farther, other])
+            counts = np.take_along_axis(counts, order, 0)
+            intensity = np.take_along_axis(intensity, order, 0)
+        returns = np.empty((head.columns, *counts.shape[:2]), _RETURN)
+        returns["distance"] = counts[:, self._beam_of_laser].transpose(2, 0, 1)
+        returns["intensity"] = intensity[:, self._beam_of_laser].transpose(2, 0, 1)
         return returns
 
-    def _packed(self, firings: _Firings) -> Packets:
-        model, per_packet = self._model, _per_packet(firings)
-        slots = _slots(per_packet, *firings.returns.shape[1:])
-        first_firing, first_laser = slots[:, 0] // firings.returns[0].size, slots[:, 0] % model.lasers
-        stamps = firings.stamp_ns[::per_packet] + model.stamp_delay_ns
-        packets = np.zeros(len(stamps), PACKET)
-        blocks, azimuth = packets["blocks"][:, : len(slots)], np.rint(firings.azimuth) % 36000
-        blocks["flag"], blocks["azimuth"] = (
-            _BANK_FLAGS[first_laser // SLOTS],
-            azimuth.reshape(len(stamps), -1)[:, first_firing],
-        )
-        blocks["returns"] = firings.returns.reshape(len(stamps), -1).take(slots, axis=1)
+    def _pack(self, firings: _Firings) -> Packets:
+        """The firings must fill a whole number of packets."""
+        model = self._model
+        _, echoes, lasers = firings.returns.shape
+        slots = _slots(firings.per_packet, echoes, lasers)
+        block_firing = slots[:, 0] // (echoes * lasers)
+        block_bank = slots[:, 0] % lasers // SLOTS
+        stamps = firings.stamp_ns[:: firings.per_packet] + model.stamp_delay_ns
+        count = len(stamps)
+        azimuth = np.rint(firings.azimuth) % 36000
+
+        packets = np.zeros(count, PACKET)
+        blocks = packets["blocks"][:, : len(slots)]
+        blocks["flag"] = _BANK_FLAGS[block_bank]
+        blocks["azimuth"] = azimuth.reshape(count, -1)[:, block_firing]
+        blocks["returns"] = firings.returns.reshape(count, -1).take(slots, axis=1)
         packets["microseconds"] = (stamps + 500) // 1000 % _HOUR_US
-        if model.product:
-            packets["factory"] = _MODE_BYTES.get(self._mode, 0x37), model.product
+        if model.product_id:
+            packets["factory"] = _MODE_BYTES[self._return_mode], model.product_id
         else:
-            status = hdl64e_status(self._head, self._mode, int(stamps[0]) // 10**9)
-            packets["factory"] = status[(self._sent + np.arange(len(stamps))) % len(status)]
-        self._sent += len(stamps)
+            status = hdl64e_status(self._head, self._return_mode, int(stamps[0]) // 10**9)
+            packets["factory"] = status[(self._packets_made + np.arange(count)) % len(status)]
+        self._packets_made += count
         return Packets(stamps, packets)
-
-
-def _per_packet(firings: _Firings) -> int:
-    return BLOCKS * SLOTS // firings.returns[0].size
 
 
 def _slots(firings: int, echoes: int, lasers: int) -> Array:
@@ -160,11 +208,9 @@ def _slots(firings: int, echoes: int, lasers: int) -> Array:
     return index.reshape(-1, SLOTS)
 
 
-def _near_correction(metres: Array, direction: Array, corrections: Array) -> Array:
-    """What a decoder's two-point calibration will add along the ray. It calls our y its x."""
+def _near_correction(ranges: Array, direction: Array, corrections: Array) -> Array:
+    """The metres that a decoder's two-point calibration will add along each ray. Its x is our y."""
     ahead, left, up = np.moveaxis(direction, 2, 0)
-    across, along = (
-        size[:, None] * (_FAR - np.abs(metres * part)) / (_FAR - near)
-        for size, part, near in zip(corrections.T, (left, ahead), (_NEAR_X, _NEAR_Y), strict=True)
-    )
-    return across * left**2 + along * ahead**2 + (across + along) / 2 * up**2
+    in_x = corrections[:, :1] * (_FAR - np.abs(ranges * left)) / (_FAR - _NEAR_X)
+    in_y = corrections[:, 1:] * (_FAR - np.abs(ranges * ahead)) / (_FAR - _NEAR_Y)
+    return in_x * left**2 + in_y * ahead**2 + (in_x + in_y) / 2 * up**2

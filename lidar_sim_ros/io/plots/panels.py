@@ -11,16 +11,20 @@ from matplotlib.figure import Figure
 
 from lidar_sim_ros.compute.arrays import Array
 
-BACKGROUND, TEXT = "#0d1117", "#c9d1d9"
+BACKGROUND = "#0d1117"
+TEXT = "#c9d1d9"
 
 
 class Panel(NamedTuple):
+    """One titled image."""
+
     title: str
-    image: Array  # metres, with holes where it is 0 or not finite; or probabilities
+    image: Array  # rows x columns: metres, where 0, inf and NaN mean no return; or else probabilities
     is_range: bool = True
 
 
 def draw_panel(axes: Axes, panel: Panel) -> None:
+    """Draw ranges on a logarithmic scale from 1 to 100 m, or probabilities from 0 to 1."""
     if panel.is_range:
         image = np.ma.masked_less_equal(np.ma.masked_invalid(panel.image), 0)
         axes.imshow(image, "turbo", LogNorm(1, 100), aspect="auto", interpolation="nearest")
@@ -31,6 +35,7 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
 
 
 def save_panels(panels: Sequence[Panel], target: Path | BinaryIO) -> None:
+    """Write the panels as one PNG, to a path or an open file."""
     figure = Figure((11, 1.5 * len(panels)), facecolor=BACKGROUND, layout="constrained")
     for axes, panel in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
         draw_panel(axes, panel)

@@ -1,5 +1,6 @@
-"""A recording's scans as bare points, for those who learn from them."""
+"""A recording's scans as bare points, for the commands that learn from them."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.io.bags.scan_topics import choose_topics, other_file
+from lidar_sim_ros.io.bags.scan_topics import choose_topics, non_scan_file_kind
 from lidar_sim_ros.io.clouds import fields
 from lidar_sim_ros.io.clouds.external import check_sensor_frame
 from lidar_sim_ros.io.clouds.reading import read_stored
@@ -16,32 +17,44 @@ from lidar_sim_ros.io.clouds.stored_cloud import NotACloudError
 
 
 class Cloud(NamedTuple):
-    xyz: Array  # n x 3, the returns in the file's order
-    ring: Array | None  # any numbers that tell the beams apart
+    """The returns of one scan, in the file's order."""
+
+    xyz: Array  # n x 3 float32, metres in the sensor's frame
+    ring: Array | None  # n int: any numbers that tell the beams apart; None if the file does not tell
 
 
 def read_cloud(path: Path) -> Cloud:
+    """The returns in a cloud file."""
     return _from_records(read_stored(path).records, path)
 
 
 def read_scan_in(folder: Path, path: Path) -> Cloud | None:
-    """A cloud file that was found in a folder; None if it is a mesh, a map or a radar's."""
+    """The returns in the file `path`, found in `folder`; None if it is a mesh, a map or a radar's."""
     try:
         records = read_stored(path).records
     except NotACloudError:
         return None
-    return None if other_file(path.relative_to(folder), records) else _from_records(records, path)
+    if non_scan_file_kind(path.relative_to(folder), records):
+        return None
+    return _from_records(records, path)
 
 
 def read_bag(path: Path, topic: str, most: int) -> Iterator[Cloud]:
-    """The clouds of a topic, evenly thinned to `most`. `topic` may be empty if the bag has one LiDAR."""
+    """The returns in a bag's clouds.
+
+    Args:
+        path: A rosbag2 folder or a bag file.
+        topic: The cloud topic. It may be empty if the bag has one LiDAR.
+        most: A topic with more clouds than this is thinned evenly.
+    """
     from lidar_sim_ros.io.bags.reading import open_bag  # slow to import
 
     with open_bag(path) as bag:
-        name, *more = choose_topics(bag, [topic] if topic else [])
-        if more:
-            raise InputError(f"{path} has several clouds: pass --topic with {', '.join([name, *more])}")
-        for cloud in bag.clouds(name, step=-(-bag.count(name) // most)):
+        topics = choose_topics(bag, [topic] if topic else [])
+        if len(topics) > 1:
+            raise InputError(f"{path} has several clouds: pass --topic with {', '.join(topics)}")
+        step = math.ceil(bag.count(topics[0]) / most)
+        for cloud in bag.clouds(topics[0], step=step):
             yield _from_records(cloud.records, path)
 
 
@@ -51,10 +64,16 @@ def _from_records(records: Array, path: Path) -> Cloud:
         check_sensor_frame(*xyz.T)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    ring = next((records[name] for name in fields.find(records, fields.RING)), None)
-    if ring is None and len(records) > 1:  # organised: the shorter side counts the beams
-        ring = np.indices(records.shape)[int(np.argmin(records.shape))]
     returned = np.isfinite(xyz).all(axis=1) & xyz.any(axis=1)
-    return Cloud(
-        xyz[returned].astype(np.float32), None if ring is None else ring.ravel()[returned].astype(int)
-    )
+    ring = _beam_numbers(records)
+    if ring is not None:
+        ring = ring.ravel()[returned].astype(int)
+    return Cloud(xyz[returned].astype(np.float32), ring)
+
+
+def _beam_numbers(records: Array) -> Array | None:
+    if names := fields.find(records, fields.RING):
+        return records[names[0]]
+    if len(records) > 1:  # an organised cloud, whose shorter side counts the beams
+        return np.indices(records.shape)[int(np.argmin(records.shape))]
+    return None
