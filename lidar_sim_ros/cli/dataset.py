@@ -13,15 +13,20 @@ from lidar_sim_ros.dataset.recipe import RANDOM_STREET, VARIABLE, DatasetSetting
     DatasetSettings, *VARIABLE, defaults={"scene": RANDOM_STREET, "street_seed": "drawn for each sequence"}
 )
 def dataset(
-    output: Annotated[Path, typer.Option("--output", "-o", help="A folder. The same command resumes it.")],
-    frames: Annotated[int, typer.Option(help="Scans in all.", show_default=False)],
+    *,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The data set's folder. The same command resumes it.")
+    ],
+    frames: Annotated[int, typer.Option(help="The number of scans in the data set.", show_default=False)],
     config: Annotated[
-        str, typer.Option(help="A YAML file of settings and of ranges for them.", show_default=False)
+        str, typer.Option(help="A YAML file of settings, any of which may be a range.", show_default=False)
     ] = "",
     workers: Annotated[
-        int, typer.Option(help="Ray workers; 0 for this process, or for all of a cluster's cores.")
+        int, typer.Option(help="The number of Ray workers. 0 uses this process, or all cores of a cluster.")
     ] = 0,
-    address: Annotated[str, typer.Option(help="A Ray cluster's HOST:PORT.", show_default=False)] = "",
+    address: Annotated[
+        str, typer.Option(help="The HOST:PORT of a Ray cluster to run on.", show_default=False)
+    ] = "",
     overwrite: Overwrite = False,
     **values: Any,
 ) -> None:
@@ -40,4 +45,4 @@ def dataset(
             overwrite=overwrite,
             progress=lambda done: progress.update(task, completed=done),
         )
-    typer.echo(f"{output}: {held:,} frame{'s' * (held != 1)}")
+    typer.echo(f"{output}: {held:,} {'frame' if held == 1 else 'frames'}")

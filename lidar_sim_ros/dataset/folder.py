@@ -1,4 +1,4 @@
-"""A data set's folder. A sequence appears in it whole or not at all, and so does a replacing data set."""
+"""A data set's folder. Each sequence, and each replacement of the set, appears whole or not at all."""
 
 import json
 import shutil
@@ -10,54 +10,68 @@ from typing import Any
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.text_files import read_text
 from lidar_sim_ros.dataset import contents
-from lidar_sim_ros.dataset.contents import MANIFEST, SHEET, TIMES
-from lidar_sim_ros.dataset.manifest import FORMAT, differences
+from lidar_sim_ros.dataset.contents import CONTACT_SHEET, MANIFEST, POSES, TIMES, FrameFile
+from lidar_sim_ros.dataset.manifest import FORMAT, Manifest, differences
 from lidar_sim_ros.dataset.pictures import write_contact_sheet
 from lidar_sim_ros.io.staging import lock_folder, move_into
 
 SCRATCH = ".partial"
-# A replacing data set grows inside the old one. Its folder's name tells the next run how far the swap got.
-GROWING = ".replacement"
+# With `overwrite`, the new data set grows in a hidden folder inside the old one. That folder is renamed at
+# each step of the swap, so that the next run can finish a swap that was killed.
+GROWING = ".replacement"  # the new data set is being written
 WHOLE = ".replacement-whole"  # the old files are being removed
 MOVING = ".replacement-moving"  # the new files are moving in
-Manifest = dict[str, Any]
 
 
 class Folder:
+    """A folder that finished sequences move into. `open_folder` gives one.
+
+    Args:
+        path: The folder.
+        scratch: Where unfinished files are written, on the same disk.
+        manifest: What the data set is made with.
+    """
+
     def __init__(self, path: Path, scratch: Path, manifest: Manifest) -> None:
         self.path = path
         self.scratch = scratch
         self._manifest = manifest
 
     def frames_in(self, number: int) -> int:
+        """How many frames the sequence `number` has here; 0 unless it is whole."""
         return contents.frames_in(self.path, number)
 
     def publish(self, number: int, written: Path) -> None:
-        """Move a sequence in. It may extend a shorter one, whose frames it repeats."""
-        poses = (written / "poses.txt").read_text()
+        """Move a sequence in from the folder `written`. It may extend a shorter one of that `number`."""
+        poses = (written / POSES).read_text()
         move_into(written, contents.sequence_folder(self.path, number), last=[TIMES])
         self._replace(contents.poses_file(self.path, number), poses)
         shutil.rmtree(written.parent)
 
     def finish(self) -> int:
-        """Returns how many frames the folder holds."""
+        """Write the contact sheet and mark the data set as complete. Returns how many frames it holds."""
         numbers = contents.sequence_numbers(self.path)
-        folders = [contents.sequence_folder(self.path, number) for number in numbers]
-        for number, folder in zip(numbers, folders, strict=True):
-            poses = (folder / "poses.txt").read_text()
-            copy = contents.poses_file(self.path, number)
-            if not copy.exists() or copy.stat().st_size < len(poses):  # a run was killed between the two
-                self._replace(copy, poses)
-        previews = [path for folder in folders for path in sorted(folder.glob(f"previews/{'[0-9]' * 6}.png"))]
+        previews = []
+        for number in numbers:
+            self._restore_poses_copy(number)
+            previews += FrameFile.PREVIEW.existing(contents.sequence_folder(self.path, number))
         if previews:
-            write_contact_sheet(self.scratch / SHEET, previews)
-            (self.scratch / SHEET).replace(self.path / SHEET)
+            write_contact_sheet(self.scratch / CONTACT_SHEET, previews)
+            (self.scratch / CONTACT_SHEET).replace(self.path / CONTACT_SHEET)
         frames = sum(map(self.frames_in, numbers))
-        self.record(frames=frames, complete=True)
+        self.write_manifest(frames=frames, complete=True)
         return frames
 
-    def record(self, **state: Any) -> None:
+    def write_manifest(self, **state: Any) -> None:
+        """Write the manifest, with `state` as further keys."""
         self._replace(self.path / MANIFEST, json.dumps(self._manifest | state, indent=2) + "\n")
+
+    def _restore_poses_copy(self, number: int) -> None:
+        """A run may have been killed after it moved a sequence in and before it copied the poses."""
+        poses = (contents.sequence_folder(self.path, number) / POSES).read_text()
+        copy = contents.poses_file(self.path, number)
+        if not copy.exists() or copy.stat().st_size < len(poses):
+            self._replace(copy, poses)
 
     def _replace(self, target: Path, text: str) -> None:
         target.parent.mkdir(exist_ok=True)
@@ -66,12 +80,19 @@ class Folder:
 
 
 @contextmanager
-def opened(path: Path, manifest: Manifest, wanted: Mapping[int, int], *, overwrite: bool) -> Iterator[Folder]:
-    """The folder to write into, for one run at a time. `wanted` gives each sequence's number of frames.
+def open_folder(
+    path: Path, manifest: Manifest, wanted: Mapping[int, int], *, overwrite: bool
+) -> Iterator[Folder]:
+    """Yield the folder to write into, and keep other runs out of it.
 
-    With `overwrite`, the old data set stays as it is until the block has finished the new one.
+    Args:
+        path: The data set's folder, which may be new or empty.
+        manifest: What this run makes the data set with.
+        wanted: The number of frames that each sequence should have, by the sequence's number.
+        overwrite: Whether to replace an old data set, which stays as it is until the block has succeeded.
+            Otherwise the old one is resumed, and must have the same settings.
     """
-    _stored_manifest(path)  # a folder that is refused gets no lock file
+    _stored_manifest(path)  # refuses somebody else's folder before it gets a lock file
     with lock_folder(path):
         root = path.resolve()
         scratch = root / SCRATCH
@@ -91,7 +112,7 @@ def opened(path: Path, manifest: Manifest, wanted: Mapping[int, int], *, overwri
             if not (replaces and _can_resume(root / GROWING, manifest, wanted)):
                 shutil.rmtree(root / GROWING, ignore_errors=True)
             folder = Folder(root / GROWING if replaces else root, scratch, manifest)
-            folder.record(complete=False)
+            folder.write_manifest(complete=False)
             yield folder
             if replaces:
                 folder.path.rename(root / WHOLE)
@@ -101,7 +122,7 @@ def opened(path: Path, manifest: Manifest, wanted: Mapping[int, int], *, overwri
 
 
 def _stored_manifest(path: Path) -> Manifest | None:
-    """None for a new or an empty folder."""
+    """The manifest in a folder; None for a new or an empty folder."""
     file = path / MANIFEST
     if not file.exists():
         if {entry.name for entry in path.glob("[!.]*")} - {"lost+found"}:
@@ -111,7 +132,8 @@ def _stored_manifest(path: Path) -> Manifest | None:
         manifest = json.loads(read_text(file))
         if manifest["format"] != FORMAT:
             raise ValueError(f"its format is {manifest['format']!r}, and this release reads {FORMAT!r}")
-        differences(manifest, manifest)  # reads every key
+        # These two read every key that is needed later.
+        differences(manifest, manifest)
         _outputs(manifest)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{file} is not a data set's manifest: {error}") from None
@@ -119,7 +141,8 @@ def _stored_manifest(path: Path) -> Manifest | None:
 
 
 def _differences(stored: Manifest, manifest: Manifest) -> list[str]:
-    return differences(stored, json.loads(json.dumps(manifest)))
+    as_stored = json.loads(json.dumps(manifest))  # JSON turns tuples into lists
+    return differences(stored, as_stored)
 
 
 def _outputs(manifest: Manifest) -> list[str]:
@@ -127,6 +150,7 @@ def _outputs(manifest: Manifest) -> list[str]:
 
 
 def _can_resume(growing: Path, manifest: Manifest, wanted: Mapping[int, int]) -> bool:
+    """Whether an unfinished replacement has these settings, and no frame beyond those wanted."""
     stored = _stored_manifest(growing)
     if not stored or _differences(stored, manifest):
         return False
@@ -136,12 +160,17 @@ def _can_resume(growing: Path, manifest: Manifest, wanted: Mapping[int, int]) ->
 
 def _refuse_users_files(root: Path, old: Manifest, new: Manifest, wanted: Mapping[int, int]) -> None:
     """Refuse if the run would write where a file lies that the old data set did not write."""
-    ours = set(contents.sequence_numbers(root))
+    old_numbers = set(contents.sequence_numbers(root))
+    has_new_outputs = not set(_outputs(new)) <= set(_outputs(old))
     for number, frames in wanted.items():
-        is_alike = number in ours and set(_outputs(new)) <= set(_outputs(old))
-        if is_alike or not contents.sequence_folder(root, number).exists():
+        if number in old_numbers:
+            if not has_new_outputs:
+                continue
+            own = set(contents.sequence_files(root, number, frames, _outputs(old)))
+        elif contents.sequence_folder(root, number).exists():
+            own = set()
+        else:
             continue
-        own = set(contents.sequence_files(root, number, frames, _outputs(old))) if number in ours else set()
         for file in contents.sequence_files(root, number, frames, _outputs(new)):
             if file not in own and file.exists():
                 raise InputError(
@@ -153,7 +182,7 @@ def _finish_swap(root: Path, scratch: Path) -> None:
     """Put a whole replacement in the old data set's place. Each step may be done again after a kill."""
     if (root / WHOLE).exists():
         if old := _stored_manifest(root):
-            Folder(root, scratch, old).record(complete=False)
+            Folder(root, scratch, old).write_manifest(complete=False)
             _remove_data_set(root, _outputs(old))
         (root / WHOLE).rename(root / MOVING)
     if (root / MOVING).exists():
@@ -169,4 +198,4 @@ def _remove_data_set(root: Path, outputs: list[str]) -> None:
         for folder in sorted({file.parent for file in files}, reverse=True):
             with suppress(OSError):  # it holds files of the user's
                 folder.rmdir()
-    (root / SHEET).unlink(missing_ok=True)
+    (root / CONTACT_SHEET).unlink(missing_ok=True)

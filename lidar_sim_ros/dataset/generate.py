@@ -7,14 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.dataset.folder import opened
+from lidar_sim_ros.dataset.folder import open_folder
 from lidar_sim_ros.dataset.manifest import describe
 from lidar_sim_ros.dataset.recipe import Recipe
 from lidar_sim_ros.dataset.sequence import Sequence
 from lidar_sim_ros.dataset.workers import Runner, in_process, on_ray
 from lidar_sim_ros.dataset.writing import write_sequence
 
-MAX_FRAMES, MAX_SEQUENCES, MAX_WORKERS = 10_000_000, 100_000, 10_000
+MAX_FRAMES = 10_000_000
+MAX_SEQUENCES = 100_000
+MAX_WORKERS = 10_000
 
 
 def generate(
@@ -27,30 +29,50 @@ def generate(
     overwrite: bool = False,
     progress: Callable[[int], object] = lambda _: None,
 ) -> int:
-    """Returns how many frames the folder then holds. `progress` gets the number that are done."""
+    """Write a data set, or resume or extend one.
+
+    Args:
+        recipe: The data set's settings.
+        frames: How many frames it should have in all.
+        path: Its folder.
+        workers: How many Ray workers to use. 0 means this process, or all of a cluster's cores.
+        address: A Ray cluster's HOST:PORT. If empty, workers run on this machine.
+        overwrite: Whether to replace a data set that the folder already holds.
+        progress: Gets the number of frames that are done, after each sequence.
+
+    Returns:
+        How many frames the folder then holds, which may be more than were asked for.
+    """
     length = recipe.layout.sequence_length
-    most = min(MAX_FRAMES, MAX_SEQUENCES * length)
-    if not 1 <= frames <= most:
-        raise InputError(f"frames must be from 1 to {most:,}, not {frames}")
+    most_frames = min(MAX_FRAMES, MAX_SEQUENCES * length)
+    if not 1 <= frames <= most_frames:
+        raise InputError(f"frames must be from 1 to {most_frames:,}, not {frames}")
     if not 0 <= workers <= MAX_WORKERS:
         raise InputError(f"workers must be from 0 to {MAX_WORKERS:,}, not {workers}")
+    wanted = {number: min(length, frames - first) for number, first in enumerate(range(0, frames, length))}
+
     with ExitStack() as stack:
         run: Runner = in_process
-        # Most mistakes show in one frame, before anything is written or replaced.
         if workers or address:
             recipe = replace(recipe, threads=recipe.threads or 1)
-            trial = stack.enter_context(ThreadPoolExecutor(1)).submit(lambda: Sequence(recipe, 0).frame(0))
-            run = stack.enter_context(on_ray(workers, address))
+            trial = stack.enter_context(ThreadPoolExecutor(1)).submit(_try_one_frame, recipe)
+            run = stack.enter_context(on_ray(workers, address))  # Ray starts up during the trial
             trial.result()
         else:
-            Sequence(recipe, 0).frame(0)
-        wanted = {n: min(length, frames - first) for n, first in enumerate(range(0, frames, length))}
-        folder = stack.enter_context(opened(path, describe(recipe), wanted, overwrite=overwrite))
-        jobs = [
-            (recipe, n, count, folder.scratch) for n, count in wanted.items() if folder.frames_in(n) < count
-        ]
-        progress(done := frames - sum(job[2] for job in jobs))
+            _try_one_frame(recipe)
+
+        folder = stack.enter_context(open_folder(path, describe(recipe), wanted, overwrite=overwrite))
+        missing = {number: count for number, count in wanted.items() if folder.frames_in(number) < count}
+        done = frames - sum(missing.values())
+        progress(done)
+        jobs = [(recipe, number, count, folder.scratch) for number, count in missing.items()]
         for (_, number, count, _), written in run(write_sequence, jobs):
             folder.publish(number, written)
-            progress(done := done + count)
+            done += count
+            progress(done)
         return folder.finish()
+
+
+def _try_one_frame(recipe: Recipe) -> None:
+    """Most mistakes in the settings show in one frame, before anything is written or replaced."""
+    Sequence(recipe, 0).frame(0)

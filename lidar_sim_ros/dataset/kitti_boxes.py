@@ -1,6 +1,7 @@
-"""Boxes as KITTI's object benchmark has them: upright, in the camera's frame, a line an object."""
+"""Boxes as KITTI's object benchmark has them: upright, in the camera's frame, one line for each object."""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,96 +10,137 @@ from lidar_sim_ros.compute.kernels import kernel
 from lidar_sim_ros.core.labels import Label
 from lidar_sim_ros.core.poses import TO_CAMERA, poses_from_rows, transform
 from lidar_sim_ros.core.scan import Scan
-from lidar_sim_ros.dataset.camera import HEIGHT, PROJECTION, WIDTH, matrix_text
+from lidar_sim_ros.dataset.camera import FOCAL_LENGTH, HEIGHT, WIDTH, calibration_text
 from lidar_sim_ros.io.messages.boxes import boxes_in
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.head import wrapped
 
-_TYPES = {
+BOX_CALIBRATION = calibration_text(
+    {"R0_rect": np.eye(3), "Tr_velo_to_cam": TO_CAMERA, "Tr_imu_to_velo": np.eye(4)}
+)
+OCCLUSION_LEVELS = 0.15, 0.5  # the hidden fractions at which KITTI's levels 1 and 2 start
+OCCLUSION_RAYS = 12_000  # about this many rays measure the hidden fractions
+OCCLUDER_MARGIN = 0.3  # metres before a box, so that the ground at its foot does not count as hiding it
+_TYPES: dict[int | None, str] = {
     Label.CAR: "Car",
     Label.BUS: "Truck",
     Label.TRUCK: "Truck",
     Label.PERSON: "Pedestrian",
     Label.BICYCLIST: "Cyclist",
 }
-_ENTRIES = {f"P{k}": PROJECTION for k in range(4)}
-_ENTRIES |= {"R0_rect": np.eye(3), "Tr_velo_to_cam": TO_CAMERA, "Tr_imu_to_velo": np.eye(4)}
-CALIBRATION = "".join(f"{name}: {matrix_text(matrix)}\n" for name, matrix in _ENTRIES.items())
-_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
-PARTLY, LARGELY = 0.15, 0.5  # hidden shares at which the occlusion levels 1 and 2 start
-PROBES = 12_000  # about this many rays measure them
+_UNIT_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+
+
+class _UprightBoxes(NamedTuple):
+    """n boxes in the sensor's frame that are turned about z alone."""
+
+    centre: Array  # n x 3, metres
+    yaw: Array  # n, radians
+    size: Array  # n x 3: length, width and height in metres
+    corners: Array  # n x 8 x 3, metres
 
 
 def box_lines(scan: Scan, scene: Scene) -> str:
-    """For the objects that have at least one point."""
-    _, label, item = scan.truth()
-    boxes = boxes_in(scan, scene, item[np.isfinite(scan.echoes.range) & (label != Label.GHOST)])
+    """The content of a label_2 file, for the objects of `scene` that have at least one point in `scan`."""
+    _, label, object_id = scan.truth()
+    seen = np.isfinite(scan.echoes.range) & (label != Label.GHOST)
+    boxes = boxes_in(scan, scene, object_id[seen])
     if not boxes:
         return ""
-    poses, size = (
+    upright = _upright(
         poses_from_rows(np.array([box.pose for box in boxes])),
         np.array([box.size for box in boxes]),
+        is_vehicle=np.array([box.item.label in (Label.CAR, Label.BUS, Label.TRUCK) for box in boxes]),
     )
-    centre, yaw = poses[:, :3, 3], np.arctan2(poses[:, 1, 0], poses[:, 0, 0])
-    is_vehicle = np.array([box.item.label in (Label.CAR, Label.BUS, Label.TRUCK) for box in boxes])
-    yaw += np.pi / 2 * (is_vehicle & (size[:, 1] > size[:, 0]))  # some are modelled along y
-    upright = poses_from_rows(np.c_[centre, 0 * centre[:, :2], np.sin(yaw / 2), np.cos(yaw / 2)])[:, :3, :3]
-    size = np.einsum(
-        "nij,nj->ni", np.abs(upright.swapaxes(1, 2) @ poses[:, :3, :3]), size
-    )  # holds a tilted one
-    picture, truncation = _in_picture(centre[:, None] + (_CORNERS * size[:, None]) @ upright.swapaxes(1, 2))
-    hidden = _hidden(scan, centre, yaw, size, np.array([box.item.id for box in boxes]))
-    foot, turn = transform(TO_CAMERA, centre - size * (0, 0, 0.5)), wrapped(-yaw - np.pi / 2)
-    rows = np.c_[wrapped(turn - np.arctan2(foot[:, 0], foot[:, 2])), picture, size[:, ::-1], foot, turn]
-    return "".join(
-        f"{_TYPES.get(box.item.label, 'Misc')} {cut:.2f} {level} {' '.join(f'{x:.4f}' for x in row)}\n"  # type: ignore[arg-type]
-        for box, cut, level, row in zip(
-            boxes, truncation, np.digitize(hidden, (PARTLY, LARGELY)), rows.tolist(), strict=True
-        )
-    )
+    rectangle, truncation = _project(upright.corners)
+    hidden = _hidden_fractions(scan, upright, np.array([box.item.id for box in boxes]))
+    occlusion = np.digitize(hidden, OCCLUSION_LEVELS)
+
+    # These are the names in KITTI's development kit. Its location is the centre of the box's base.
+    location = transform(TO_CAMERA, upright.centre - upright.size * (0, 0, 0.5))
+    rotation_y = wrapped(-upright.yaw - np.pi / 2)
+    alpha = wrapped(rotation_y - np.arctan2(location[:, 0], location[:, 2]))
+    dimensions = upright.size[:, ::-1]
+    rows = np.c_[alpha, rectangle, dimensions, location, rotation_y].tolist()
+
+    lines = []
+    for k, box in enumerate(boxes):
+        kind = _TYPES.get(box.item.label, "Misc")
+        numbers = " ".join(f"{value:.4f}" for value in rows[k])
+        lines.append(f"{kind} {truncation[k]:.2f} {occlusion[k]} {numbers}\n")
+    return "".join(lines)
 
 
-def _in_picture(corners: Array) -> tuple[Array, Array]:
-    """Left, top, right and bottom in pixels, all 0 out of view; and the share that the picture cuts off."""
-    x, y, ahead = transform(TO_CAMERA, corners).transpose(2, 0, 1)
-    pixels = np.stack([x, y], 2) / np.maximum(ahead, 0.01)[..., None] * PROJECTION[0, 0] + PROJECTION[:2, 2]
+def _upright(poses: Array, size: Array, *, is_vehicle: Array) -> _UprightBoxes:
+    """The upright boxes that hold n boxes with any 4x4 `poses`."""
+    centre = poses[:, :3, 3]
+    yaw = np.arctan2(poses[:, 1, 0], poses[:, 0, 0])
+    yaw[is_vehicle & (size[:, 1] > size[:, 0])] += np.pi / 2  # some vehicles are modelled along y
+    quaternion = np.c_[np.zeros((len(yaw), 2)), np.sin(yaw / 2), np.cos(yaw / 2)]
+    to_box_axes = poses_from_rows(np.c_[centre, quaternion])[:, :3, :3].swapaxes(1, 2)
+    tilt = to_box_axes @ poses[:, :3, :3]
+    size = np.einsum("nij,nj->ni", np.abs(tilt), size)
+    corners = centre[:, None] + (_UNIT_CORNERS * size[:, None]) @ to_box_axes
+    return _UprightBoxes(centre, yaw, size, corners)
+
+
+def _project(corners: Array) -> tuple[Array, Array]:
+    """Project n x 8 x 3 corners into the camera's image.
+
+    Returns:
+        n x 4: left, top, right and bottom in pixels, all 0 for a box that is out of view.
+        n: the fraction of each rectangle that the image cuts off.
+    """
+    right, down, ahead = transform(TO_CAMERA, corners).transpose(2, 0, 1)
+    normalised = np.stack([right, down], 2) / np.maximum(ahead, 0.01)[..., None]
+    pixels = normalised * FOCAL_LENGTH + (WIDTH / 2, HEIGHT / 2)
     whole = np.stack([pixels.min(axis=1), pixels.max(axis=1)], 1)
-    seen = whole.clip(0, (WIDTH - 1, HEIGHT - 1))
-    area, all_of_it = (np.diff(box, axis=1).prod(axis=(1, 2)) for box in (seen, whole))
-    area *= ahead.max(axis=1) > 0
-    return seen.reshape(-1, 4) * (area > 0)[:, None], 1 - area / all_of_it
+    visible = whole.clip(0, (WIDTH - 1, HEIGHT - 1))
+    whole_area = np.diff(whole, axis=1).prod(axis=(1, 2))
+    visible_area = np.diff(visible, axis=1).prod(axis=(1, 2))
+    visible_area[ahead.max(axis=1) <= 0] = 0
+    visible[visible_area == 0] = 0
+    return visible.reshape(-1, 4), 1 - visible_area / whole_area
 
 
-def _hidden(scan: Scan, centre: Array, yaw: Array, size: Array, ids: Array) -> Array:
-    """Of the rays that reach each object or are stopped on the way to its box, the share that are stopped."""
-    some = slice(None, None, len(scan.rays) // PROBES | 1)
-    rays = (
-        np.ascontiguousarray(x[some]) for x in (scan.rays.direction, scan.hits.range[0], scan.hits.object[0])
+def _hidden_fractions(scan: Scan, boxes: _UprightBoxes, object_ids: Array) -> Array:
+    """Of the rays that hit each object or are stopped on the way to its box, the fraction stopped."""
+    step = len(scan.rays) // OCCLUSION_RAYS | 1  # odd, so that neighbouring beams give different columns
+    return _count_hidden(
+        np.ascontiguousarray(scan.rays.direction[::step]),
+        np.ascontiguousarray(scan.hits.range[0, ::step]),
+        np.ascontiguousarray(scan.hits.object[0, ::step]),
+        np.c_[boxes.centre, np.cos(boxes.yaw), np.sin(boxes.yaw), boxes.size / 2],
+        object_ids,
     )
-    return _hidden_shares(*rays, np.c_[centre, np.cos(yaw), np.sin(yaw), size / 2], ids)
 
 
 @kernel
-def _hidden_shares(direction: Array, metres: Array, item: Array, boxes: Array, ids: Array) -> Array:
-    shares = np.zeros(len(ids))
-    for k in range(len(ids)):
-        x, y, z, cos, sin, a, b, c = boxes[k]
-        past = x * x + y * y + z * z - a * a - b * b - c * c
-        reach, stopped, reached = np.sqrt(past) if past > 0 else -np.inf, 0, 0  # where rays graze its ball
-        for ray in range(len(metres)):
+def _count_hidden(
+    direction: Array, hit_range: Array, hit_object: Array, boxes: Array, object_ids: Array
+) -> Array:
+    fractions = np.zeros(len(object_ids))
+    for k in range(len(object_ids)):
+        x, y, z, cos, sin, half_x, half_y, half_z = boxes[k]
+        # A ray hits the box's bounding sphere only if the centre lies beyond a tangent's length along it.
+        tangent_squared = x * x + y * y + z * z - half_x * half_x - half_y * half_y - half_z * half_z
+        tangent = np.sqrt(tangent_squared) if tangent_squared > 0 else -np.inf
+        stopped = 0
+        reached = 0
+        for ray in range(len(hit_range)):
             u, v, w = direction[ray, 0], direction[ray, 1], direction[ray, 2]
-            if u * x + v * y + w * z > reach:
-                enter, leave = -np.inf, np.inf
-                for middle, along, half in (
-                    (cos * x + sin * y, cos * u + sin * v, a),
-                    (cos * y - sin * x, cos * v - sin * u, b),
-                    (z, np.float64(w), c),
+            if u * x + v * y + w * z > tangent:
+                # The slab test, in the box's axes.
+                enter = -np.inf
+                leave = np.inf
+                for centre, along, half in (
+                    (cos * x + sin * y, cos * u + sin * v, half_x),
+                    (cos * y - sin * x, cos * v - sin * u, half_y),
+                    (z, np.float64(w), half_z),
                 ):
-                    enter, leave = (
-                        max(enter, middle / along - abs(half / along)),
-                        min(leave, middle / along + abs(half / along)),
-                    )
-                stopped += (enter < leave) & (metres[ray] < enter - 0.3)  # not by the ground at its foot
-                reached += item[ray] == ids[k]
-        shares[k] = stopped / max(stopped + reached, 1)
-    return shares
+                    enter = max(enter, centre / along - abs(half / along))
+                    leave = min(leave, centre / along + abs(half / along))
+                stopped += (enter < leave) & (hit_range[ray] < enter - OCCLUDER_MARGIN)
+                reached += hit_object[ray] == object_ids[k]
+        fractions[k] = stopped / max(stopped + reached, 1)
+    return fractions

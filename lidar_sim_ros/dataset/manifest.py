@@ -1,4 +1,4 @@
-"""What a data set was made with."""
+"""The record of what a data set was made with, which decides whether a run may resume it."""
 
 import hashlib
 from functools import partial
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lidar_sim_ros.dataset.ranges import each_text
+from lidar_sim_ros.dataset.ranges import map_strings
 from lidar_sim_ros.dataset.recipe import VARIABLE, Recipe
 from lidar_sim_ros.dataset.sequence import shared_scene
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
@@ -16,45 +16,31 @@ from lidar_sim_ros.raydrop.options import MODEL
 from lidar_sim_ros.simulation.config import FILES
 
 FORMAT = "lidar_sim_ros.dataset/1"
+Manifest = dict[str, Any]  # the content of manifest.json
 
 
-def describe(recipe: Recipe) -> dict[str, Any]:
-    """Files count by their content, so that a moved one is the same and an edited one is not."""
+def describe(recipe: Recipe) -> Manifest:
+    """A recipe's manifest. Files count by their content: a moved one is the same and an edited one is not."""
     settings = {"seed": recipe.seed} | recipe.layout.model_dump(exclude={"format"})
     for name, value in recipe.values.items():
-        fingerprint = partial(_with_geometry, recipe) if name == "scene" else _fingerprint
-        settings[name] = each_text(value, fingerprint) if name in FILES else _checked(name, value)
-    models = [
-        Path(name or SHIPPED) for name in recipe.ends("model") if set(recipe.ends("ray_drop")) != {"none"}
-    ]
+        if name == "scene":
+            settings[name] = map_strings(value, partial(_scene_fingerprint, recipe))
+        elif name in FILES:
+            settings[name] = map_strings(value, _fingerprint)
+        else:
+            settings[name] = _normalised(name, value)
     return {
         "format": FORMAT,
         "versions": {name: version(name) for name in ("lidar_sim_ros", "numpy", "scipy", "numba")},
         "settings": settings,
-        "ray_drop_models": [
-            {
-                "file": _fingerprint(str(path)),
-                "licence": Model.load(path).notes.get("licence") or "not stated",
-            }
-            for path in models
-        ],
+        "ray_drop_models": _ray_drop_models(recipe),
     }
 
 
-def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """What would make new frames unlike the old."""
-    defaults = {
-        name: _checked(name, field.default) for kind in VARIABLE for name, field in kind.model_fields.items()
-    }
-    before, now = (
-        defaults
-        | manifest["settings"]
-        | {
-            "release": manifest["versions"]["lidar_sim_ros"],
-            "ray-drop model": [m["file"] for m in manifest["ray_drop_models"]],
-        }
-        for manifest in (old, new)
-    )
+def differences(old: Manifest, new: Manifest) -> list[str]:
+    """One phrase for each thing that would make new frames unlike the old."""
+    before = _decisive_values(old)
+    now = _decisive_values(new)
     return [
         f"{name} was {before.get(name)}, not {now.get(name)}"
         for name in before | now
@@ -62,38 +48,66 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     ]
 
 
-def _checked(name: str, value: Any) -> Any:
-    """A fixed value as its setting reads it, so that "200" and 200.0 are the same. JSON has no infinity."""
+def _decisive_values(manifest: Manifest) -> dict[str, Any]:
+    """All that decides the frames, with the defaults of the settings that the manifest leaves out."""
+    values = {
+        name: _normalised(name, field.default)
+        for kind in VARIABLE
+        for name, field in kind.model_fields.items()
+    }
+    values = values | manifest["settings"]
+    values["release"] = manifest["versions"]["lidar_sim_ros"]
+    values["ray-drop model"] = [model["file"] for model in manifest["ray_drop_models"]]
+    return values
+
+
+def _ray_drop_models(recipe: Recipe) -> list[dict[str, str]]:
+    if set(recipe.extremes_of("ray_drop")) == {"none"}:
+        return []
+    models = []
+    for name in recipe.extremes_of("model"):
+        path = Path(name or SHIPPED)
+        fingerprint = _fingerprint(str(path))
+        licence = Model.load(path).notes.get("licence") or "not stated"
+        models.append({"file": fingerprint, "licence": licence})
+    return models
+
+
+def _normalised(name: str, value: Any) -> Any:
+    """A fixed value as its setting reads it, so that "200" and 200.0 are the same. A range stays as it is."""
     (kind,) = (kind for kind in VARIABLE if name in kind.model_fields)
     try:
         value = getattr(kind(**{name: value}), name)
-    except ValueError:  # a range
+    except ValueError:
         return value
-    return list(value) if isinstance(value, tuple) else "inf" if value == float("inf") else value
+    if isinstance(value, tuple):
+        return list(value)
+    return "inf" if value == float("inf") else value  # JSON has no infinity
 
 
-def _with_geometry(recipe: Recipe, text: str) -> str:
-    """A scene file stays the same when a mesh that it names is edited."""
+def _scene_fingerprint(recipe: Recipe, text: str) -> str:
+    """This covers the geometry too, since a scene file stays the same when a mesh that it names is edited."""
     if not Path(text).is_absolute():
         return text
-    members = shared_scene({"scene": text, "materials": recipe.ends("materials")[0]}).members
+    scene = shared_scene({"scene": text, "materials": recipe.extremes_of("materials")[0]})
     digest = hashlib.sha256()
-    for mesh in dict.fromkeys(item.mesh for item in members):
-        digest.update(np.rint(mesh.triangles * 1000).astype(np.int64).data)  # machines round differently
+    for mesh in dict.fromkeys(item.mesh for item in scene.members):
+        millimetres = np.rint(mesh.triangles * 1000).astype(np.int64)  # machines differ in the last bits
+        digest.update(millimetres.data)
         digest.update(mesh.materials.data)
     return f"{_fingerprint(text)} with meshes {digest.hexdigest()[:16]}"
 
 
 def _fingerprint(text: str) -> str:
+    """A file's name and digest. A recipe holds files as absolute paths, so any other text is a mere name."""
     path = Path(text)
     if not path.is_absolute():
         return text
-    files = (
-        [path / MODEL]
-        if (path / MODEL).is_file()
-        else sorted(path.glob("*.sdf"))
-        if path.is_dir()
-        else [path]
-    )
+    if (path / MODEL).is_file():  # the folder of a training run
+        files = [path / MODEL]
+    elif path.is_dir():  # the folder of a Gazebo model
+        files = sorted(path.glob("*.sdf"))
+    else:
+        files = [path]
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
     return f"{path.name} (sha256 {digest[:16]})"

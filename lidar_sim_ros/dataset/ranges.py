@@ -15,6 +15,8 @@ _KEYS = "from", "to", "log", "one_of"
 
 
 class Span(Settings):
+    """A range of numbers, spaced evenly or, with `log`, evenly in the logarithm."""
+
     low: float
     high: float
     log: bool = False
@@ -25,15 +27,19 @@ class Span(Settings):
             raise ValueError("a range must not fall, and with `log` it must start above 0")
         return self
 
-    def at(self, share: float, whole: bool) -> float:
-        high = self.high + whole
-        value = self.low * (high / self.low) ** share if self.log else self.low + (high - self.low) * share
-        return min(math.floor(value), int(self.high)) if whole else min(value, self.high)
+    def at(self, fraction: float, *, integer: bool) -> float:
+        """The value at a `fraction` from 0 to 1 of the way up. With `integer`, a whole number."""
+        high = self.high + 1 if integer else self.high  # so that rounding down gives the top its turn too
+        if self.log:
+            value = self.low * (high / self.low) ** fraction
+        else:
+            value = self.low + (high - self.low) * fraction
+        return min(math.floor(value), int(self.high)) if integer else min(value, self.high)
 
 
 def _parsed(value: Any) -> Span | tuple | Any:
-    """A Span, a tuple of choices, or the value itself."""
-    if isinstance(value, list) and value and all(isinstance(x, str) and not _is_number(x) for x in value):
+    """A Span, a tuple of choices, a list of parts such as a pose's numbers, or else the value itself."""
+    if isinstance(value, list) and value and all(map(_is_name, value)):
         return tuple(value)
     if not isinstance(value, dict):
         return list(value) if isinstance(value, tuple) else value
@@ -47,50 +53,64 @@ def _parsed(value: Any) -> Span | tuple | Any:
     return Span(low=value["from"], high=value["to"], log=value.get("log", False))
 
 
-def _is_number(text: str) -> bool:
-    return (
-        text.lstrip("+-.")[:1].isdigit() and text.replace("e", "").replace(".", "").replace("-", "").isdigit()
-    )
+def _is_name(value: Any) -> bool:
+    """YAML gives a number such as 1e-3 as text, so not all text is a name."""
+    if not isinstance(value, str):
+        return False
+    starts_with_digit = value.lstrip("+-.")[:1].isdigit()
+    digits = value.replace("e", "").replace(".", "").replace("-", "")
+    return not (starts_with_digit and digits.isdigit())
 
 
-def drawn(value: Any, rng: np.random.Generator, whole: bool = False) -> Any:
-    """One value. Each number of a list, such as a pose, is drawn for itself."""
+def draw(value: Any, rng: np.random.Generator, *, integer: bool = False) -> Any:
+    """Draw one value. Each number of a list, such as a pose, is drawn separately.
+
+    Args:
+        value: A setting as it was written: fixed, or a range.
+        rng: The source of the draws.
+        integer: Whether the setting is a whole number.
+    """
     match parsed := _parsed(value):
         case Span():
-            return parsed.at(rng.random(), whole)
+            return parsed.at(rng.random(), integer=integer)
         case tuple():
-            return drawn(parsed[rng.integers(len(parsed))], rng, whole)
+            return draw(parsed[rng.integers(len(parsed))], rng, integer=integer)
         case list():
-            return [drawn(part, rng, whole) for part in parsed]
+            return [draw(part, rng, integer=integer) for part in parsed]
     return parsed
 
 
-def check_extent(value: Any) -> None:
-    """YAML's aliases can make a small file a vast or an endless value."""
+def extremes(value: Any, *, integer: bool = False) -> list[Any]:
+    """Every choice and both ends of every range. The arguments are those of `draw`."""
+    match parsed := _parsed(value):
+        case Span():
+            return [parsed.at(0, integer=integer), parsed.at(1, integer=integer)]
+        case tuple():
+            return [end for choice in parsed for end in extremes(choice, integer=integer)]
+        case list():
+            # Each part's extremes appear once. All their combinations would be too many.
+            parts = [extremes(part, integer=integer) for part in parsed]
+            longest = max(map(len, parts), default=1)
+            return [[part[k % len(part)] for part in parts] for k in range(longest)]
+    return [parsed]
+
+
+def check_size(value: Any) -> None:
+    """Refuse a vast or an endless value, which YAML's aliases can make of a small file."""
     parts = [value]
-    for part in parts:
-        parts += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+    for part in parts:  # the list grows as it is read
+        if isinstance(part, dict):
+            parts.extend(part.values())
+        elif isinstance(part, list):
+            parts.extend(part)
         if len(parts) > MOST_VALUES:
             raise InputError(f"the settings hold more than {MOST_VALUES:,} values")
 
 
-def extremes(value: Any, whole: bool = False) -> list[Any]:
-    """Every choice, and both ends of every range."""
-    match parsed := _parsed(value):
-        case Span():
-            return [parsed.at(0, whole), parsed.at(1, whole)]
-        case tuple():
-            return [end for choice in parsed for end in extremes(choice, whole)]
-        case list():
-            parts = [extremes(part, whole) for part in parsed]
-            return [[part[k % len(part)] for part in parts] for k in range(max(map(len, parts), default=1))]
-    return [parsed]
-
-
-def each_text(value: Any, change: Callable[[str], Any]) -> Any:
-    """The same choices, with each text changed."""
+def map_strings(value: Any, change: Callable[[str], Any]) -> Any:
+    """The same value or range, with each string in it passed through `change`."""
     if isinstance(value, dict):
-        return {key: each_text(part, change) for key, part in value.items()}
+        return {key: map_strings(part, change) for key, part in value.items()}
     if isinstance(value, list):
-        return [each_text(part, change) for part in value]
+        return [map_strings(part, change) for part in value]
     return change(value) if isinstance(value, str) else value

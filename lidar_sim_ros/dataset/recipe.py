@@ -12,7 +12,8 @@ from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.settings import Settings, setting
-from lidar_sim_ros.dataset.ranges import check_extent, drawn, each_text, extremes
+from lidar_sim_ros.dataset.contents import OUTPUTS
+from lidar_sim_ros.dataset.ranges import check_size, draw, extremes, map_strings
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.scene.scene import STREET
@@ -20,21 +21,28 @@ from lidar_sim_ros.simulation.config import FILES, beside, over, read_config
 from lidar_sim_ros.simulation.options import MaterialSettings, SceneSettings, SensorSettings
 
 RANDOM_STREET = "random"
-OUTPUTS = "semantic_kitti", "boxes", "range_images"
+# The settings that may be given as ranges.
 VARIABLE = SceneSettings, MaterialSettings, SensorSettings, Optics, Weather, Physics, RayDropSettings
 _FIELDS = {name: field for kind in VARIABLE for name, field in kind.model_fields.items()}
-_LISTS = "pose", "mount", "field_of_view"
+_LIST_SETTINGS = "pose", "mount", "field_of_view"
 
 
 class DatasetSettings(Settings):
+    """The settings that are the same for a whole data set."""
+
     format: Literal[1] = setting(1, "The version of the settings file's format.")
-    outputs: str = setting(",".join(OUTPUTS), "Comma-separated things to write.")
-    sequence_length: int = setting(
-        100, "Frames that share a street and one draw of each range.", ge=1, le=100_000
+    outputs: str = setting(
+        ",".join(OUTPUTS), f"What to write for each frame, separated by commas: any of {', '.join(OUTPUTS)}."
     )
-    stride: int = setting(1, "Sweeps from one frame to the next.", ge=1, le=10_000)
+    sequence_length: int = setting(
+        100,
+        "The number of frames in a sequence, which has one street and one draw of each range.",
+        ge=1,
+        le=100_000,
+    )
+    stride: int = setting(1, "The number of sweeps from one saved frame to the next.", ge=1, le=10_000)
     skew: bool = setting(
-        False, "Keep the motion within a sweep, as a raw cloud does. Boxes then fit less well."
+        False, "Keep the distortion from motion during a sweep, as a raw cloud has. Boxes then fit less well."
     )
 
     @field_validator("outputs", mode="before")
@@ -49,66 +57,88 @@ class DatasetSettings(Settings):
 
 @dataclass(frozen=True)
 class Recipe:
+    """A data set's settings, of which some are ranges that each sequence draws from."""
+
     layout: DatasetSettings
     seed: int
-    threads: int
-    values: dict[str, Any]  # of VARIABLE, as they were given: fixed, or ranges
+    threads: int  # for each worker; 0 means all cores
+    values: dict[str, Any]  # the settings of VARIABLE that were given, each fixed or a range
 
     @staticmethod
     def read(config: str, given: dict[str, Any]) -> "Recipe":
-        """From a settings file or preset, under those given one by one. Ranges are checked at their ends."""
-        check_extent(stored := read_config(config))
-        for key in stored.keys() & FILES:
-            stored[key] = each_text(stored[key], lambda text: beside(config, text))
+        """Read and check a recipe. A range is checked at its ends, so a bad one fails whatever is drawn.
+
+        Args:
+            config: A settings file or the name of a preset; empty for none.
+            given: Settings by name, which override the file's.
+        """
+        stored = read_config(config)
+        check_size(stored)
+        for name in stored.keys() & FILES:
+            stored[name] = map_strings(stored[name], lambda text: beside(config, text))
         values = over(stored, given)
         for name in values:
             if name not in _FIELDS and name not in DatasetSettings.model_fields:
                 raise unknown("setting of a data set", name, [*DatasetSettings.model_fields, *_FIELDS])
-        own = SensorSettings.pick({key: values.pop(key) for key in ("seed", "threads") if key in values})
+        fixed = SensorSettings.pick(
+            {name: values.pop(name) for name in ("seed", "threads") if name in values}
+        )
         variable = {"scene": RANDOM_STREET} | {name: values[name] for name in _FIELDS if name in values}
-        for key in variable.keys() & FILES:  # workers run in other folders
-            variable[key] = each_text(variable[key], _absolute)
-        recipe = Recipe(DatasetSettings.pick(values), own.seed, own.threads, variable)
+        for name in variable.keys() & FILES:  # workers run in other folders
+            variable[name] = map_strings(variable[name], _absolute)
+        recipe = Recipe(DatasetSettings.pick(values), fixed.seed, fixed.threads, variable)
         recipe._check()
         return recipe
 
-    def ends(self, name: str) -> list[Any]:
+    def extremes_of(self, name: str) -> list[Any]:
+        """Every choice, and both ends of every range, of the setting `name`."""
         value = self.values.get(name, _FIELDS[name].default)
         try:
-            if name not in _LISTS and any(isinstance(end, list) for end in extremes(value)):
+            if name not in _LIST_SETTINGS and any(isinstance(end, list) for end in extremes(value)):
                 raise InputError(
                     f"a list of numbers is ambiguous: write {{from: A, to: B}} or {{one_of: {value}}}"
                 )
-            return extremes(value, _FIELDS[name].annotation is int)
+            return extremes(value, integer=_is_integer(name))
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
 
+    def rng(self, purpose: str, number: int) -> np.random.Generator:
+        """The random stream for one `purpose`, such as a setting's name, in one sequence or frame.
+
+        Each setting has a stream of its own, so that a new range leaves the others' draws alone.
+        """
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), number])
+
+    def draw(self, name: str, number: int) -> Any:
+        """The value of the setting `name` in the sequence or frame `number`."""
+        return draw(self.values[name], self.rng(name, number), integer=_is_integer(name))
+
+    def of_sequence(self, number: int) -> dict[str, Any]:
+        """The values that the sequence `number` draws, by name, with its own seeds."""
+        seeds = {name: int(self.rng(name, number).integers(2**31)) for name in ("seed", "street_seed")}
+        return seeds | {name: self.draw(name, number) for name in self.values}
+
     def _check(self) -> None:
-        ends = {name: self.ends(name) for name in self.values}
+        """Try each setting's extremes, with every other setting at its first."""
+        ends = {name: self.extremes_of(name) for name in self.values}
         first = {name: values[0] for name, values in ends.items()}
         for name, values in ends.items():
             for value in values:
                 for kind in VARIABLE:
                     kind.pick(first | {name: value})
-        for name in self.ends("sensor"):
+        for name in self.extremes_of("sensor"):
             SensorSettings(sensor=name).load()
-        for name in self.ends("scene"):
+        for name in self.extremes_of("scene"):
             if name not in (RANDOM_STREET, STREET) and not Path(name).exists():
                 raise InputError(f"scene: {name} is not `{RANDOM_STREET}`, `{STREET}`, a file or a folder")
 
-    def rng(self, purpose: str, number: int) -> np.random.Generator:
-        """Each setting has its own stream, so that a new range leaves the others' draws alone."""
-        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), number])
 
-    def draw(self, name: str, number: int) -> Any:
-        return drawn(self.values[name], self.rng(name, number), _FIELDS[name].annotation is int)
-
-    def of_sequence(self, number: int) -> dict[str, Any]:
-        seeds = {name: int(self.rng(name, number).integers(2**31)) for name in ("seed", "street_seed")}
-        return seeds | {name: self.draw(name, number) for name in self.values}
+def _is_integer(name: str) -> bool:
+    return _FIELDS[name].annotation is int
 
 
 def _absolute(text: str) -> str:
+    """The absolute path of an existing file or folder. A built-in name stays as it is."""
     path = Path(text).expanduser()
-    is_name = text in ("", RANDOM_STREET, STREET) or (path.is_dir() and text == "model")
-    return text if is_name or not path.exists() else str(path.resolve())
+    is_built_in = text in ("", RANDOM_STREET, STREET) or (text == "model" and path.is_dir())
+    return text if is_built_in or not path.exists() else str(path.resolve())

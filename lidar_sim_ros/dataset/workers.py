@@ -17,21 +17,33 @@ Runner = Callable[[Callable[..., Any], Iterable[tuple]], Results]
 
 
 def in_process(work: Callable[..., Any], jobs: Iterable[tuple]) -> Results:
+    """The Runner that calls `work(*job)` in this process, one job after another."""
     return ((job, work(*job)) for job in jobs)
 
 
 @contextmanager
 def on_ray(workers: int, address: str) -> Iterator[Runner]:
-    """On a cluster, no `workers` means all its cores."""
+    """Yield a Runner that spreads its jobs over Ray workers.
+
+    Args:
+        workers: How many jobs run at once. On a cluster, 0 means one for each of its cores.
+        address: The cluster's HOST:PORT. If empty, Ray starts on this machine for as long as the block lasts.
+    """
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if not address:  # or Ray would listen on the network, and run what anybody there sends it
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     import ray
 
-    own = {"num_cpus": workers, "num_gpus": 0, "include_dashboard": False, "object_store_memory": 80 * 2**20}
+    local = {
+        "num_cpus": workers,
+        "num_gpus": 0,
+        "include_dashboard": False,
+        "object_store_memory": 80 * 2**20,
+    }
+    options = {} if address else local
     try:
-        ray.init(address or "local", logging_level=logging.ERROR, **({} if address else own))
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:  # the last for want of a token
+        ray.init(address or "local", logging_level=logging.ERROR, **options)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:  # RayError: a token is missing
         cause = " ".join(str(error).split())
         raise InputError(f"cannot start or reach Ray at {address or 'this machine'}: {cause}") from error
     try:
@@ -46,26 +58,31 @@ def on_ray(workers: int, address: str) -> Iterator[Runner]:
         ray.shutdown()
 
 
-def _results(most: int, work: Callable[..., Any], jobs: Iterable[tuple]) -> Results:
+def _results(most_running: int, work: Callable[..., Any], jobs: Iterable[tuple]) -> Results:
+    """With `most_running` of 0, two jobs for each core are submitted, so that no worker waits."""
     import ray
 
-    remote = ray.remote(num_cpus=1, max_retries=RETRIES)(_checked)
-    todo, release, running = iter(jobs), version("lidar_sim_ros"), dict[Any, tuple]()
+    remote = ray.remote(num_cpus=1, max_retries=RETRIES)(_run_job)
+    release = version("lidar_sim_ros")
+    waiting = iter(jobs)
+    running: dict[Any, tuple] = {}
     try:
         while True:
-            room = most or 2 * int(ray.cluster_resources().get("CPU", 1))
-            for job in itertools.islice(todo, max(room - len(running), 0)):
+            limit = most_running or 2 * int(ray.cluster_resources().get("CPU", 1))
+            for job in itertools.islice(waiting, max(limit - len(running), 0)):
                 running[remote.remote(release, work, *job)] = job
             if not running:
                 return
             (done,), _ = ray.wait(list(running))
             yield running.pop(done), ray.get(done)
     finally:
-        for task in running if ray.is_initialized() else ():
-            ray.cancel(task, force=True)
+        if ray.is_initialized():
+            for task in running:
+                ray.cancel(task, force=True)
 
 
-def _checked(release: str, work: Callable[..., Any], *job: Any) -> Any:
+def _run_job(release: str, work: Callable[..., Any], *job: Any) -> Any:
+    """Runs on a worker. Another release than the caller's would give other frames."""
     if (own := version("lidar_sim_ros")) != release:
         raise InputError(f"a worker has lidar_sim_ros {own}, but this machine has {release}")
     return work(*job)

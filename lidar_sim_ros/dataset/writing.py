@@ -2,14 +2,15 @@
 
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import Any
 
 import numpy as np
 import yaml
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.dataset.contents import PREVIEW_EVERY, SETTINGS
-from lidar_sim_ros.dataset.kitti_boxes import CALIBRATION, box_lines
+from lidar_sim_ros.dataset.contents import RAYS, SETTINGS, FrameFile, frame_files
+from lidar_sim_ros.dataset.kitti_boxes import BOX_CALIBRATION, box_lines
 from lidar_sim_ros.dataset.pictures import write_preview
 from lidar_sim_ros.dataset.recipe import VARIABLE, Recipe
 from lidar_sim_ros.dataset.semantic_kitti import Instances, write_trajectory
@@ -18,49 +19,76 @@ from lidar_sim_ros.io.clouds.writing import kitti_points, ray_arrays
 
 
 def write_sequence(recipe: Recipe, number: int, frames: int, scratch: Path) -> Path:
-    """Returns the new folder, which lies in `scratch`."""
+    """Simulate a sequence and write its files.
+
+    Args:
+        recipe: The data set's settings.
+        number: The sequence's number.
+        frames: How many frames it gets.
+        scratch: A folder in the data set's that all workers can write to.
+
+    Returns:
+        The sequence's folder. It lies in a new folder of its own in `scratch`.
+    """
     if not scratch.is_dir():
         raise InputError(f"a worker cannot see {scratch.parent}: all machines must share it, under that path")
-    sequence, outputs, poses = Sequence(recipe, number), recipe.layout.outputs.split(","), []
-    folder, instances = Path(mkdtemp(dir=scratch), "sequence"), Instances(sequence.scene)
-
-    def place(kind: str, suffix: str) -> Path:
-        (folder / kind).mkdir(parents=True, exist_ok=True)
-        return folder / kind / f"{index:06}{suffix}"
-
+    sequence = Sequence(recipe, number)
+    instances = Instances(sequence.scene)
+    outputs = recipe.layout.outputs.split(",")
+    folder = Path(mkdtemp(dir=scratch), "sequence")
+    poses = []
     for index in range(frames):
         frame = sequence.frame(index)
         poses.append(frame.scan.pose)
-        if {"semantic_kitti", "boxes"} & set(outputs):
-            place("velodyne", ".bin").write_bytes(kitti_points(frame.scan).data)
-        if "semantic_kitti" in outputs:
-            place("labels", ".label").write_bytes(instances.labels(frame.scan, frame.moving).data)
-        if "boxes" in outputs:
-            place("label_2", ".txt").write_text(box_lines(frame.scan, sequence.scene))
-            place("calib", ".txt").write_text(CALIBRATION)
-        if "range_images" in outputs:
-            own_rays = ray_arrays(frame.scan) if sequence.sensor.pattern else {}
-            np.savez(place("range_images", ".npz"), **_images(frame, instances), **own_rays)  # type: ignore[arg-type]
-        if index % PREVIEW_EVERY == 0:
-            write_preview(place("previews", ".png"), frame.scan)
+        for file in frame_files(index, outputs):
+            _write_frame_file(file, file.path(folder, index), frame, sequence, instances)
     if "range_images" in outputs and not sequence.sensor.pattern:
-        np.savez(folder / "rays.npz", **ray_arrays(frame.scan))
+        np.savez(folder / RAYS, **ray_arrays(frame.scan))
     write_trajectory(folder, poses, sequence.interval)
-    drawn = {name: value for kind in VARIABLE for name, value in kind.pick(sequence.values) if name != "pose"}
-    (folder / SETTINGS).write_text(yaml.safe_dump(drawn | {"first_pose": poses[0].tolist()}))
+    _write_settings(folder / SETTINGS, sequence.values, poses[0])
     return folder
 
 
-def _images(frame: Frame, instances: Instances) -> dict[str, Array]:
+def _write_frame_file(
+    file: FrameFile, path: Path, frame: Frame, sequence: Sequence, instances: Instances
+) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    match file:
+        case FrameFile.POINTS:
+            path.write_bytes(kitti_points(frame.scan).data)
+        case FrameFile.LABELS:
+            path.write_bytes(instances.labels(frame.scan, frame.moving).data)
+        case FrameFile.BOXES:
+            path.write_text(box_lines(frame.scan, sequence.scene))
+        case FrameFile.BOX_CALIBRATION:
+            path.write_text(BOX_CALIBRATION)
+        case FrameFile.RANGE_IMAGES:
+            arrays = _range_images(frame, instances)
+            if sequence.sensor.pattern:  # its rays differ from frame to frame
+                arrays |= ray_arrays(frame.scan)
+            np.savez(path, **arrays)
+        case FrameFile.PREVIEW:
+            write_preview(path, frame.scan)
+
+
+def _range_images(frame: Frame, instances: Instances) -> dict[str, Any]:
+    """Beams x columns images of the main return before ray-drop, and of what ray-drop then did."""
     before = frame.before
-    metres, label, item = (x[0] for x in before.truth())
+    true_range, label, object_id = (array[0] for array in before.truth())
     images = {
         "range": before.echoes.range[0],
         "intensity": (before.echoes.intensity[0] + np.float32(0.5)).astype(np.uint8),
-        "true_range": metres,
+        "true_range": true_range,
         "label": label.astype(np.uint8),
-        "instance": instances.of_object.take(item),
+        "instance": instances.of_object.take(object_id),
         "keep_probability": frame.keep.astype(np.float16),
         "kept": frame.scan.echoes.range[0] < np.inf,
     }
     return {name: before.grid(image) for name, image in images.items()}
+
+
+def _write_settings(path: Path, drawn: dict[str, Any], first_pose: Array) -> None:
+    settings = {name: value for kind in VARIABLE for name, value in kind.pick(drawn)}
+    del settings["pose"]  # it is drawn for each frame
+    settings["first_pose"] = first_pose.tolist()
+    path.write_text(yaml.safe_dump(settings))

@@ -12,7 +12,8 @@ import pytest
 from support.trees import files_of
 from support.waiting import wait_for
 
-FRAMES, LENGTH = 160, 10
+FRAMES = 160
+LENGTH = 10
 COMMAND = [sys.executable, "-m", "lidar_sim_ros", "dataset", "--sensor", "16x256", "--visibility", "80"]
 COMMAND += ["--frames", str(FRAMES), "--sequence-length", str(LENGTH)]
 RAY = str(Path(sys.executable).with_name("ray"))
@@ -56,7 +57,7 @@ def test_two_workers_give_the_same_files_though_one_is_killed(reference, start, 
     wait_for(lambda: sequences(tmp_path))
     listening = [c for p in run.children(recursive=True) for c in p.net_connections() if c.status == "LISTEN"]
     assert {c.laddr.ip.removeprefix("::ffff:") for c in listening} == {"127.0.0.1"}
-    busy = wait_for(lambda: [p for p in run.children(recursive=True) if "_checked" in " ".join(p.cmdline())])
+    busy = wait_for(lambda: [p for p in run.children(recursive=True) if "_run_job" in " ".join(p.cmdline())])
     busy[0].kill()
     assert run.wait(300) == 0
     assert files_of(tmp_path) == reference
@@ -65,7 +66,8 @@ def test_two_workers_give_the_same_files_though_one_is_killed(reference, start, 
 
 def test_a_killed_run_shows_whole_sequences_and_resumes_on_one_worker(reference, start, tmp_path):
     for number, how in enumerate((signal.SIGKILL, signal.SIGINT)):
-        done, run = sequences(tmp_path), start(*COMMAND, "-o", tmp_path)
+        done = sequences(tmp_path)
+        run = start(*COMMAND, "-o", tmp_path)
         wait_for(
             lambda done=done: sequences(tmp_path) > done and list(tmp_path.glob(".partial/*/*/labels/*"))
         )
@@ -99,9 +101,9 @@ def test_a_cluster_of_two_nodes_gives_the_same_files(reference, start, tmp_path)
         "--node-ip-address=127.0.0.1",
         "--object-store-memory=80000000",
     ]
-    for place in (["--head", "--port=6379", "--include-dashboard=false"], ["--address=127.0.0.1:6379"]):
+    for role in (["--head", "--port=6379", "--include-dashboard=false"], ["--address=127.0.0.1:6379"]):
         with (log := tmp_path / "log").open("w") as file:
-            start(*node, *place, env=own | {"PYTHONUNBUFFERED": "1"}, stdout=file)
+            start(*node, *role, env=own | {"PYTHONUNBUFFERED": "1"}, stdout=file)
         wait_for(lambda: "Ray runtime started" in log.read_text())
     subprocess.run([*COMMAND, "--address", "127.0.0.1:6379", "-o", tmp_path / "d"], check=True, env=own)
     assert files_of(tmp_path / "d") == reference
