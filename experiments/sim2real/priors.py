@@ -25,33 +25,45 @@ PRIORS = {
 
 
 class Prior(NamedTuple):
-    range: Array
-    keep: Array  # broadcasts to `range`
-    shares: Array  # the chance that a ray reuses its neighbour's draw
+    """Scans, and how their rays are dropped."""
+
+    range: Array  # scans x beams x columns, metres
+    keep: Array  # the probability that each ray is kept; it broadcasts to `range`
+    correlation: Array  # for each ray of a scan, the probability that it reuses its neighbour's draw
 
     def draw(self, index: int, rng: np.random.Generator) -> Array:
-        """One scan with a fresh mask."""
-        draws = runs_of_uniforms(np.uint64(rng.integers(2**63)), self.shares).reshape(self.range.shape[1:])
-        return self.range[index] * (draws < np.broadcast_to(self.keep, self.range.shape)[index])
+        """The beams x columns ranges of scan `index` under a fresh mask, with 0 for a dropped ray."""
+        key = np.uint64(rng.integers(2**63))
+        draws = runs_of_uniforms(key, self.correlation).reshape(self.range.shape[1:])
+        kept = draws < np.broadcast_to(self.keep, self.range.shape)[index]
+        return self.range[index] * kept
 
 
 def make_prior(name: str, scans: Simulated, sensor: Sensor, kitti: Path) -> Prior:
-    ray_drop, apart = RayDrop.load(shadow="model"), np.zeros(len(sensor.rays), np.float32)
+    """One of the priors.
+
+    Args:
+        name: A key of PRIORS.
+        scans: The simulated scans.
+        sensor: The sensor that made them.
+        kitti: The folder of real scans, from whose train/ the frequencies come.
+    """
+    ray_drop = RayDrop.load(shadow="model")
+    independent = np.zeros(len(sensor.rays), np.float32)
     in_runs = sharing(sensor.rays.direction, ray_drop.model.run_length)
 
-    def per_scan(drop: Callable[[Array], Array]) -> Array:
-        return np.stack([(1 - drop(image)).astype(np.float16) for image in scans.clean])
+    def keep_maps(drop_probability: Callable[[Array], Array]) -> Array:
+        return np.stack([(1 - drop_probability(image)).astype(np.float16) for image in scans.clean])
 
     match name:
         case "A":
-            return Prior(scans.clean, np.ones(1), apart)
+            return Prior(scans.clean, np.ones(1), independent)
         case "B" | "C":
             returned = load_images(kitti / "train").range > 0
-            return Prior(scans.clean, returned.mean(axis=None if name == "B" else 0), apart)
+            return Prior(scans.clean, returned.mean(axis=None if name == "B" else 0), independent)
         case "CARLA":
-            return Prior(scans.clean, per_scan(lambda image: carla_rule(to_inverse(image))), apart)
+            return Prior(scans.clean, keep_maps(lambda image: carla_rule(to_inverse(image))), independent)
         case "E":
-            return Prior(
-                scans.clean, per_scan(lambda image: ray_drop.drop_probability(image, sensor)), in_runs
-            )
+            keep = keep_maps(lambda image: ray_drop.drop_probability(image, sensor))
+            return Prior(scans.clean, keep, in_runs)
     return Prior(scans.measured, scans.keep, in_runs)

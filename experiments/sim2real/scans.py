@@ -12,8 +12,13 @@ from lidar_sim_ros.dataset.generate import generate
 from lidar_sim_ros.dataset.recipe import Recipe
 
 CLASSES = "other", "car", "pedestrian", "cyclist"
-IGNORE = 255
-NEAREST, FARTHEST, UNIT = 1.45, 80.0, 0.002  # metres, of the real images
+IGNORE = 255  # the label of a point that is not scored
+BEAMS = 64
+COLUMNS = 512
+# Of the real images, in metres.
+MIN_RANGE = 1.45
+MAX_RANGE = 80.0
+RANGE_STEP = 0.002
 _CLASS_OF = np.zeros(256, np.uint8)
 _CLASS_OF[[Label.CAR, Label.PERSON, Label.BICYCLIST]] = 1, 2, 3
 _CLASS_OF[[Label.BUS, Label.TRUCK]] = IGNORE  # as in the real labels
@@ -22,54 +27,60 @@ _CLASS_OF[[Label.BUS, Label.TRUCK]] = IGNORE  # as in the real labels
 class Simulated(NamedTuple):
     """Each is scans x 64 x 512. A range of 0 is no return."""
 
-    clean: Array  # the geometry alone
-    measured: Array  # after the physical stage
-    keep: Array  # the chance that ray-drop then keeps it
-    label: Array
+    clean: Array  # float32 metres, from the geometry alone
+    measured: Array  # float32 metres, after the physical stage
+    keep: Array  # float16: the probability that ray-drop then keeps the return
+    label: Array  # uint8: an index into CLASSES, or IGNORE
 
 
 def write_sensor(kitti: Path, file: Path) -> Sensor:
-    """The HDL-64E with the beams of KITTI's own, as its training scans give them."""
+    """Write and load a sensor `file`: an HDL-64E with the beams that the scans in `kitti` show."""
     with np.load(kitti / "angles.npz") as angles:
-        heights, elevations = angles["laser_height"].tolist(), np.degrees(angles["laser_elevation"]).tolist()
+        heights = angles["laser_height"].tolist()
+        elevations = np.degrees(angles["laser_elevation"]).tolist()
     origins = [[0, 0.026 * (-1) ** k, height] for k, height in enumerate(heights)]
-    keys = {"preset": "hdl64e", "columns": 512, "elevations_deg": elevations, "origins": origins}
+    keys = {"preset": "hdl64e", "columns": COLUMNS, "elevations_deg": elevations, "origins": origins}
     file.write_text(yaml.safe_dump(keys | {"time_offsets_us": [0], "velodyne_model": ""}))
     return Sensor.load(file)
 
 
-def simulate(folder: Path, sensor_file: Path, frames: int, seed: int, workers: int) -> Path:
-    """With `lidar-sim dataset`, which skips what the folder has."""
-    given = {"sensor": str(sensor_file), "seed": seed}
-    generate(
-        Recipe.read(str(Path(__file__).with_name("streets.yaml")), given), frames, folder, workers=workers
-    )
-    return folder
+def simulate(folder: Path, sensor_file: Path, frames: int, *, seed: int, workers: int) -> None:
+    """Write a data set as `lidar-sim dataset` does, which skips the frames that `folder` already has."""
+    config = Path(__file__).with_name("streets.yaml")
+    recipe = Recipe.read(str(config), {"sensor": str(sensor_file), "seed": seed})
+    generate(recipe, frames, folder, workers=workers)
 
 
 def read_simulated(folder: Path) -> Simulated:
+    """The range images of a data set from `simulate`."""
     files = sorted(folder.glob("sequences/*/range_images/*.npz"))
-    scans = Simulated(*(np.empty((len(files), 64, 512), kind) for kind in ("f4", "f4", "f2", "u1")))
+    shape = len(files), BEAMS, COLUMNS
+    scans = Simulated(
+        clean=np.empty(shape, np.float32),
+        measured=np.empty(shape, np.float32),
+        keep=np.empty(shape, np.float16),
+        label=np.empty(shape, np.uint8),
+    )
     with np.load(folder / "sequences/00/rays.npz") as rays:
-        origins, directions = rays["origins"], rays["directions"]
-    ahead, aside = (origins * directions).sum(axis=2), (origins**2).sum(axis=2)
+        origin_along_ray = (rays["origins"] * rays["directions"]).sum(axis=2)
+        origin_squared = (rays["origins"] ** 2).sum(axis=2)
 
-    def from_origin(metres: Array) -> Array:
+    def from_origin(from_laser: Array) -> Array:
         """KITTI's ranges count from the frame's origin, and ours from the laser."""
-        metres = np.sqrt(np.minimum(metres, 1e3) * (np.minimum(metres, 1e3) + 2 * ahead) + aside)
-        return metres * ((metres >= NEAREST) & (metres <= FARTHEST))
+        finite = np.minimum(from_laser, 1e3)
+        metres = np.sqrt(finite * (finite + 2 * origin_along_ray) + origin_squared)
+        return metres * ((metres >= MIN_RANGE) & (metres <= MAX_RANGE))
 
-    for k, file in enumerate(files):
+    for index, file in enumerate(files):
         with np.load(file) as images:
-            scans.clean[k], scans.measured[k] = (
-                from_origin(images["true_range"]),
-                from_origin(images["range"]),
-            )
-            scans.keep[k], scans.label[k] = images["keep_probability"], _CLASS_OF[images["label"]]
+            scans.clean[index] = from_origin(images["true_range"])
+            scans.measured[index] = from_origin(images["range"])
+            scans.keep[index] = images["keep_probability"]
+            scans.label[index] = _CLASS_OF[images["label"]]
     return scans
 
 
 def read_real(file: Path) -> tuple[Array, Array]:
-    """Ranges and labels."""
+    """The ranges in metres and the labels of a shard of KITTI, each scans x beams x columns."""
     with np.load(file) as arrays:
-        return arrays["range"] * np.float32(UNIT), arrays["label"]
+        return arrays["range"] * np.float32(RANGE_STEP), arrays["label"]

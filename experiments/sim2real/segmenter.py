@@ -11,16 +11,28 @@ CLASS_WEIGHTS = 1.0, 1.0, 2.0, 2.0
 
 
 def features(metres: Tensor, directions: Tensor) -> Tensor:
-    """Range, height, side and mask; and the steps to the neighbours, which a short run would not find."""
+    """The network's input: range, height, distance to the side, mask, and the steps to four neighbours.
+
+    The network could learn the steps itself, but not in a short run.
+
+    Args:
+        metres: Batch x rows x columns ranges, with 0 for no return.
+        directions: Batch x rows x columns x 3, or one for the whole batch.
+
+    Returns:
+        Batch x FEATURES x rows x columns.
+    """
     known = metres > 0
     steps = []
     for shift, axis in ((1, 2), (-1, 2), (1, 1), (-1, 1)):
-        other = metres.roll(shift, axis)
-        step = (other - metres) * (known & (other > 0))
+        neighbour = metres.roll(shift, axis)
+        step = (neighbour - metres) * (known & (neighbour > 0))
         steps.append(step / (step.abs() + 0.4))
-    height, side = metres * directions[..., 2], (metres * directions[..., 1]).abs()
-    own = torch.log(metres.clamp(min=1)) - 2.5, (height + 1).clamp(-2, 2), side.clamp(max=30) / 10, 1
-    return torch.stack([*(x * known for x in own), *steps], 3).permute(0, 3, 1, 2)
+    log_range = torch.log(metres.clamp(min=1)) - 2.5
+    height = (metres * directions[..., 2] + 1).clamp(-2, 2)
+    side = (metres * directions[..., 1]).abs().clamp(max=30) / 10
+    own = [value * known for value in (log_range, height, side, 1)]
+    return torch.stack([*own, *steps], 3).permute(0, 3, 1, 2)
 
 
 def _layer(inputs: int, outputs: int, size: int, stride: int | tuple[int, int] = 1) -> nn.Module:
@@ -56,6 +68,8 @@ class ContextAggregation(nn.Module):
 
 
 class Segmenter(nn.Module):
+    """An encoder and decoder with skip connections, from `features` to a logit for each class."""
+
     def __init__(self) -> None:
         super().__init__()
         self.half_size = nn.Sequential(_layer(FEATURES, 24, 3, 2), ContextAggregation(24))
@@ -65,24 +79,23 @@ class Segmenter(nn.Module):
         )
         self.up_quarter = nn.Sequential(Fire(48, 16, 48), _layer(48, 24, 1))
         self.up_half = nn.Sequential(_layer(24, 24, 3), nn.Conv2d(24, 4 * 8, 1), nn.PixelShuffle(2))
-        self.detail, self.head = (
-            _layer(FEATURES, 8, 1),
-            nn.Sequential(_layer(16, 16, 1), nn.Conv2d(16, len(CLASSES), 1)),
-        )
+        self.detail = _layer(FEATURES, 8, 1)
+        self.head = nn.Sequential(_layer(16, 16, 1), nn.Conv2d(16, len(CLASSES), 1))
         self.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
         half = self.half_size(x)
         quarter = self.quarter(half)
-        y = self.up_quarter(quarter + F.interpolate(self.eighth(quarter), scale_factor=2))
-        return self.head(
-            torch.cat([self.up_half(half + F.interpolate(y, scale_factor=2)), self.detail(x)], 1)
-        )
+        eighth = self.eighth(quarter)
+        decoded = self.up_quarter(quarter + F.interpolate(eighth, scale_factor=2))
+        decoded = self.up_half(half + F.interpolate(decoded, scale_factor=2))
+        return self.head(torch.cat([decoded, self.detail(x)], 1))
 
 
 def focal_loss(logits: Tensor, label: Tensor) -> Tensor:
+    """The mean over the labelled pixels. `logits` is batch x classes x rows x columns."""
     known = label != IGNORE
     label = (label * known).long()
-    log_chance = logits.log_softmax(1).gather(1, label[:, None])[:, 0]
+    log_probability = logits.log_softmax(1).gather(1, label[:, None])[:, 0]
     weight = torch.tensor(CLASS_WEIGHTS, device=label.device)[label] * known
-    return -(weight * (1 - log_chance.exp()) ** 2 * log_chance).sum() / known.sum().clamp(min=1)
+    return -(weight * (1 - log_probability.exp()) ** 2 * log_probability).sum() / known.sum().clamp(min=1)
