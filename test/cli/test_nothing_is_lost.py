@@ -16,24 +16,21 @@ COMMAND = [sys.executable, "-m", "lidar_sim_ros"]
 DATASET = "dataset", "--sensor", "8x64", "--sequence-length", "2", "--workers", "1", "-o", "set", "--frames"
 
 
-def visible(folder):
-    return {name: digest for name, digest in files_of(Path(folder)).items() if not name.startswith(".")}
-
-
 def test_an_old_data_set_stays_until_the_new_one_is_whole_and_the_users_files_for_good(cli):
     cli(*DATASET, 4)
-    (mine := Path("set/sequences/01/predictions/0.label")).parent.mkdir()
+    mine = Path("set/sequences/01/predictions/0.label")
+    mine.parent.mkdir()
     mine.write_text("mine")
-    before = visible("set")
+    before = files_of(Path("set"))
     with subprocess.Popen([*COMMAND, *DATASET, "2000", "--rain", "5", "--overwrite"]) as run:
         wait_for(Path("set/.replacement/sequences/00").exists, run)
         run.kill()
-    assert visible("set") == before
+    assert files_of(Path("set")) == before
 
     cli(*DATASET, 2, "--rain", 9, "--overwrite")
     cli(*DATASET, 2, "--rain", 9, "-o", "fresh")
     assert mine.read_text() == "mine"
-    assert visible("set") == visible("fresh") | {
+    assert files_of(Path("set")) == files_of(Path("fresh")) | {
         "sequences/01/predictions/0.label": before["sequences/01/predictions/0.label"]
     }
 

@@ -25,19 +25,18 @@ def test_a_pcap_decodes_to_our_own_points(name, mode, cli):
     cli(*command, "a.pcap")
     cli("calibration", name, "-o", "unit.yaml")
     decoded = list(vd.read_pcap("a.pcap", hdl64e("unit.yaml") if name == "hdl64e" else config()))
-    points = assert_same_points(
-        decoded, read_bag("bag")["/points"], 0.004 if name in ("vlp32c", "vls128") else 0.002
-    )
+    unit = 0.004 if name in ("vlp32c", "vls128") else 0.002
+    points = assert_same_points(decoded, read_bag("bag")["/points"], unit=unit)
     kinds = set(points[:, 7].astype(int).tolist())
     assert kinds == ({1, 2, 3} if mode == "dual" else {vd.ReturnMode.STRONGEST.value})
     last, strongest = (
         points[points[:, 7] == k.value, :3] for k in (vd.ReturnMode.LAST, vd.ReturnMode.STRONGEST)
     )
-    assert mode != "dual" or (np.linalg.norm(last, axis=1) > np.linalg.norm(strongest, axis=1)).all()
-    per_packet = 1 if mode != "dual" else 3 if name == "vls128" else 2
-    assert sum(1 for _ in vd.util.iter_pcap("a.pcap")) == pytest.approx(
-        0.2 * MODELS[name] * per_packet, abs=2
-    )
+    packets = 0.2 * MODELS[name]
+    if mode == "dual":
+        assert (np.linalg.norm(last, axis=1) > np.linalg.norm(strongest, axis=1)).all()
+        packets *= 3 if name == "vls128" else 2
+    assert sum(1 for _ in vd.util.iter_pcap("a.pcap")) == pytest.approx(packets, abs=2)
 
 
 @pytest.mark.parametrize(("file", "model"), [("64e_s2.1-sztaki", "HDL64E_S2"), ("64e_s3-xiesc", "HDL64E_S3")])
@@ -47,7 +46,7 @@ def test_a_real_hdl64es_calibration_round_trips(file, model, cli, data):
     for output in ("bag", "a.pcap"):
         cli("run", "--sensor", path, "--ideal", "--frames", 1, "-o", output)
     decoded = list(vd.read_pcap("a.pcap", hdl64e(path, getattr(vd.Model, model))))
-    assert_same_points(decoded, read_bag("bag")["/points"], slack=0.045, grey=False)
+    assert_same_points(decoded, read_bag("bag")["/points"], slack=0.045, same_intensity=False)
 
 
 def test_an_hdl64e_tells_its_calibration_in_its_status_bytes(cli):
@@ -57,21 +56,9 @@ def test_an_hdl64e_tells_its_calibration_in_its_status_bytes(cli):
 
 
 def test_a_field_of_view_sends_only_its_own_firings(cli):
+    options = "--sensor vlp16 --field-of-view -60 45 --return-mode last --frames 3"
     for output in ("bag", "a.pcap"):
-        cli(
-            "run",
-            "--sensor",
-            "vlp16",
-            "--field-of-view",
-            -60,
-            45,
-            "--return-mode",
-            "last",
-            "--frames",
-            3,
-            "-o",
-            output,
-        )
+        cli("run", *options.split(), "-o", output)
     points = assert_same_points(list(vd.read_pcap("a.pcap", config())), read_bag("bag")["/points"])
     assert {*points[:, 7]} == {vd.ReturnMode.LAST.value}
 

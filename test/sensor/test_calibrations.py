@@ -32,10 +32,8 @@ def test_every_real_calibration_loads_and_scans(data):
 )
 def test_a_velodynes_file_chooses_its_model_and_gives_its_beams(file, columns, data):
     path = data / f"sensor-files/velodyne/{file}.yaml"
-    lasers, sensor = (
-        sorted(yaml.safe_load(path.read_text())["lasers"], key=lambda x: -x["vert_correction"]),
-        Sensor.load(path),
-    )
+    lasers = sorted(yaml.safe_load(path.read_text())["lasers"], key=lambda x: -x["vert_correction"])
+    sensor = Sensor.load(path)
     assert sensor.rays.shape == (len(lasers), columns)
     np.testing.assert_allclose(
         angles(sensor)[0][:, 5], [np.degrees(x["vert_correction"]) for x in lasers], atol=1e-4
@@ -47,9 +45,12 @@ def test_a_velodynes_file_chooses_its_model_and_gives_its_beams(file, columns, d
 
 @pytest.mark.parametrize("name", OUSTERS)
 def test_ouster_beams_and_clouds_agree_with_the_sdk(name, data):
-    sdk, path = pytest.importorskip("ouster.sdk.core"), data / f"sensor-files/ouster/{name}.json"
-    info, sensor = sdk.SensorInfo(path.read_text()), Sensor.load(path)
-    project, scan = sdk.XYZLut(info), Raycaster(ROOM, sensor).cast(np.eye(4))
+    sdk = pytest.importorskip("ouster.sdk.core")
+    path = data / f"sensor-files/ouster/{name}.json"
+    info = sdk.SensorInfo(path.read_text())
+    sensor = Sensor.load(path)
+    project = sdk.XYZLut(info)
+    scan = Raycaster(ROOM, sensor).cast(np.eye(4))
     near, far = (project(np.full(sensor.rays.shape, mm, np.uint32)) for mm in (1000, 101_000))
     np.testing.assert_allclose(scan.directions, (far - near) / 100, atol=1e-6)
 
@@ -87,7 +88,8 @@ def test_a_hesai_file_however_saved_points_by_hesais_formula(text, tmp_path):
     (tmp_path / "é x.CSV").write_bytes(text.encode())
     sensor = Sensor.named(str(tmp_path / "é x.CSV"))
     k, column = np.ogrid[:32, :2000]
-    e, a = np.radians(15.25 - k), np.radians(0.18 * (column + 1.512 * k / 50) + k % 2 * 1.5)
+    e = np.radians(15.25 - k)
+    a = np.radians(0.18 * (column + 1.512 * k / 50) + k % 2 * 1.5)
     expected = np.dstack(np.broadcast_arrays(np.cos(e) * np.sin(a), np.cos(e) * np.cos(a), np.sin(e)))
     np.testing.assert_allclose(sensor.rays.direction.reshape(32, 2000, 3), expected, atol=1e-6)
 
@@ -135,21 +137,20 @@ def table_sensor(folder, titles, *columns, last=""):
 
 
 @pytest.mark.parametrize(
-    ("channels", "first", "last", "azimuth", "columns", "ranges", "latest_us"),
+    ("known_by", "columns", "ranges", "latest_us"),
     [
-        (64, -52.121, 52.133, 8.736, 600, (0.1, 60), 134.14),  # PandarQT64
-        (128, -52.627, 52.627, 10.108, 900, (0.05, 50), 99.92),  # QT128
-        (32, 19.407, -20.72, 0.094, 2000, (0.5, 300), 43.32),  # XT32M
-        (16, 15, -15, 0, 2000, (0.05, 120), 45.36),  # XT16
-        (40, 14.794, -24.985, -1.042, 1800, (0.3, 200), 51.05),  # Pandar40P
-        (40, 14.985, -24.765, 0.186, 1800, (0.1, 230), 46.645),  # OT128 with 40 channels
-        (128, 15.139, -24.71, 0.157, 1800, (0.1, 230), 46.645),  # OT128
+        ((64, -52.121, 52.133, 8.736), 600, (0.1, 60), 134.14),  # PandarQT64
+        ((128, -52.627, 52.627, 10.108), 900, (0.05, 50), 99.92),  # QT128
+        ((32, 19.407, -20.72, 0.094), 2000, (0.5, 300), 43.32),  # XT32M
+        ((16, 15, -15, 0), 2000, (0.05, 120), 45.36),  # XT16
+        ((40, 14.794, -24.985, -1.042), 1800, (0.3, 200), 51.05),  # Pandar40P
+        ((40, 14.985, -24.765, 0.186), 1800, (0.1, 230), 46.645),  # OT128 with 40 channels
+        ((128, 15.139, -24.71, 0.157), 1800, (0.1, 230), 46.645),  # OT128
     ],
 )
-def test_a_hesai_gets_its_own_models_timing_and_range(
-    channels, first, last, azimuth, columns, ranges, latest_us, tmp_path, caplog
-):
+def test_a_hesai_gets_its_own_models_timing_and_range(known_by, columns, ranges, latest_us, tmp_path, caplog):
     """The ranges are those in Nebula's decoders, and the times those in Hesai's firetime files."""
+    channels, first, last, azimuth = known_by
     table = range(1, channels + 1), np.linspace(first, last, channels), [azimuth] * channels
     sensor = table_sensor(tmp_path, "Laser id,Elevation,Azimuth", *table, last="ab12" * 16 + ",,\n")
     assert sensor.rays.shape == (channels, columns)
@@ -163,7 +164,8 @@ def test_an_unknown_model_is_told_its_stand_in_unless_it_names_a_preset(tmp_path
     table_sensor(tmp_path, "Channel,Elevation,Azimuth", range(32), np.linspace(40, -40, 32), [0] * 32)
     assert "200 m of a pandar64" in caplog.text
     caplog.clear()
-    assert (Sensor.load(tmp_path / "own.yaml").datasheet.max_range, caplog.text) == (120, "")
+    assert Sensor.load(tmp_path / "own.yaml").datasheet.max_range == 120
+    assert caplog.text == ""
 
 
 @pytest.mark.parametrize(
@@ -176,13 +178,17 @@ def test_a_livox_cone_gets_its_own_rate_and_range(across, up, rays, lines, reach
     sensor = table_sensor(
         tmp_path, "Time/s,Azimuth/deg,Zenith/deg", range(500), azimuth * across % 360, 90 + height * up
     )
-    assert (len(sensor.rays), sensor.rays.ring.max() + 1, sensor.datasheet.max_range) == (rays, lines, reach)
+    assert len(sensor.rays) == rays
+    assert sensor.rays.ring.max() + 1 == lines
+    assert sensor.datasheet.max_range == reach
 
 
 def test_robosenses_angles_point_by_its_drivers_formula(tmp_path):
-    up, right = np.linspace(15, -55, 32), np.tile([4, -4], 16)
+    up = np.linspace(15, -55, 32)
+    right = np.tile([4, -4], 16)
     sensor = table_sensor(tmp_path, "", up, right)
-    e, a = np.radians(up)[:, None], np.radians(0.2 * np.arange(1800) + right[:, None])
+    e = np.radians(up)[:, None]
+    a = np.radians(0.2 * np.arange(1800) + right[:, None])
     expected = np.dstack(np.broadcast_arrays(np.cos(e) * np.cos(a), -np.cos(e) * np.sin(a), np.sin(e)))
     np.testing.assert_allclose(sensor.rays.direction.reshape(32, 1800, 3), expected, atol=1e-6)
     assert sensor.datasheet.max_range == 150
@@ -210,7 +216,8 @@ def test_a_db_xml_gives_the_beams_of_its_yaml(file, data, tmp_path):
         "<?xml version='1.0'?><!DOCTYPE boost_serialization><boost_serialization><DB><distLSB_>0.2</distLSB_>"
         f"<points_><count>64</count>{''.join(items)}</points_></DB></boost_serialization>"
     )
-    ours, theirs = Sensor.load(tmp_path / "db.xml"), Sensor.load(path)
+    ours = Sensor.load(tmp_path / "db.xml")
+    theirs = Sensor.load(path)
     assert ours.datasheet == theirs.datasheet
     np.testing.assert_allclose(ours.head.range_offset, theirs.head.range_offset)
     for mine, other in zip(ours.rays.arrays, theirs.rays.arrays, strict=True):
@@ -227,7 +234,8 @@ def test_old_ouster_firmware_gets_the_sdks_defaults_and_its_own_range(tmp_path):
         "beam_azimuth_angles": [3.1, 0.9, -1.3, -3.4] * 16,
     }
     (tmp_path / "a.json").write_text(json.dumps(content))
-    info, sensor = sdk.SensorInfo(json.dumps(content)), Sensor.load(tmp_path / "a.json")
+    info = sdk.SensorInfo(json.dumps(content))
+    sensor = Sensor.load(tmp_path / "a.json")
     ours = sensor.rays.origin + sensor.rays.direction * (5 - sensor.head.range_offset[0])
     np.testing.assert_allclose(
         ours, sdk.XYZLut(info)(np.full((64, 1024), 5000, np.uint32)).reshape(-1, 3), atol=1e-5

@@ -1,3 +1,5 @@
+"""Presets, sensor files, and sensors that are made from others."""
+
 import numpy as np
 import pytest
 import yaml
@@ -54,11 +56,13 @@ def test_presets_agree_with_velodynes_calibrations(name, file, data):
 
 
 def test_the_mid360_covers_its_view_and_never_repeats():
-    sensor, cells = Sensor.preset("Mid-360"), []
+    sensor = Sensor.preset("Mid-360")
+    cells = []
     for frame in range(10):
         rays = sensor.at(frame).rays
         up, left = (a[0] for a in angles(sensor.at(frame)))
-        assert (len(rays), rays.ring[:5].tolist()) == (20_000, [0, 1, 2, 3, 0])
+        assert len(rays) == 20_000
+        assert rays.ring[:5].tolist() == [0, 1, 2, 3, 0]
         assert (up.min(), up.max()) == pytest.approx((-7, 52), abs=0.1)
         cells.append({*zip(np.floor(up), np.floor(left), strict=True)})
     assert len(cells[0]) < 0.8 * 59 * 360 < 0.97 * 59 * 360 < len(set().union(*cells))
@@ -68,7 +72,8 @@ def test_the_mid360_covers_its_view_and_never_repeats():
 @pytest.mark.parametrize("view", [(-45, 30), (150, -120)])
 def test_a_field_of_view_keeps_the_same_rays_and_their_pace(name, view):
     whole = Sensor.preset(name)
-    part, width = whole.cropped(*view).at(3), (view[1] - view[0]) % 360
+    part = whole.cropped(*view).at(3)
+    width = (view[1] - view[0]) % 360
     inside = (angles(part)[1][0] - view[0] + 1) % 360 - 1
     assert (inside.min(), inside.max()) == pytest.approx((0, width), abs=0.5)
     assert len(part.rays) / len(whole.rays) == pytest.approx(width / 360, abs=0.01)
@@ -81,7 +86,8 @@ def test_a_file_builds_on_a_preset(tmp_path):
         "preset: VLP-16\nrate: 20\ncolumns: 904\nfield_of_view_deg: [-90, 90]"
     )
     sensor = Sensor.load(tmp_path / "fast.yaml")
-    assert (sensor.rays.shape, sensor.datasheet.max_range) == ((16, 452), 100)
+    assert sensor.rays.shape == (16, 452)
+    assert sensor.datasheet.max_range == 100
 
 
 def test_a_file_as_windows_saves_it_loads(tmp_path):
@@ -90,7 +96,9 @@ def test_a_file_as_windows_saves_it_loads(tmp_path):
         "\ufeffcolumns: 360\r\n\r\nelevations_deg: [1, -1]\r\nmax_range: 1e2\r\nrate: 20\r\n".encode()
     )
     sensor = Sensor.named(str(path))
-    assert (sensor.rays.shape, sensor.datasheet.max_range, sensor.datasheet.period) == ((2, 360), 100, 0.05)
+    assert sensor.rays.shape == (2, 360)
+    assert sensor.datasheet.max_range == 100
+    assert sensor.datasheet.period == 0.05
 
 
 @pytest.mark.parametrize(
@@ -116,7 +124,8 @@ def test_a_bad_file_is_refused_in_one_line(text, cause, tmp_path):
 
 def test_another_rate_keeps_a_velodynes_firing_pace_and_an_ousters_columns(tmp_path):
     (tmp_path / "fast.yaml").write_text("preset: vlp16\nrate: 20\ncolumns: 904")
-    fast, written = Sensor.preset("vlp16").at_rate(20), Sensor.load(tmp_path / "fast.yaml")
+    fast = Sensor.preset("vlp16").at_rate(20)
+    written = Sensor.load(tmp_path / "fast.yaml")
     for ours, theirs in zip(fast.rays.arrays, written.rays.arrays, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
     ouster = Sensor.preset("os1").at_rate(20)

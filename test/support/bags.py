@@ -20,24 +20,26 @@ def read_bag(path):
 
 
 def seconds(message):
+    """The stamp in a message's header."""
     return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
 
 
 def records(cloud):
+    """A PointCloud2's points, height x width."""
     names, formats, offsets = zip(*((f.name, CODES[f.datatype], f.offset) for f in cloud.fields), strict=True)
     layout = np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": cloud.point_step})
     return np.frombuffer(cloud.data, layout).reshape(cloud.height, cloud.width)
 
 
 def xyz(thing):
-    """Of a record array, or of a vector message."""
+    """The coordinates in a record array, or in a vector message."""
     if isinstance(thing, np.ndarray):
         return np.stack([thing[axis] for axis in "xyz"], -1).astype(float)
     return np.array([thing.x, thing.y, thing.z])
 
 
-def rotation(q):
-    return Rotation.from_quat([q.x, q.y, q.z, q.w])
+def rotation(quaternion):
+    return Rotation.from_quat([quaternion.x, quaternion.y, quaternion.z, quaternion.w])
 
 
 def tf_pose(topics, frame, times):
@@ -45,13 +47,16 @@ def tf_pose(topics, frame, times):
     edges = defaultdict(list)
     for edge in (e for message in topics["/tf"] + topics["/tf_static"] for e in message.transforms):
         edges[edge.child_frame_id].append(edge)
-    position, turn = np.zeros((len(times), 3)), Rotation.identity(len(times))
+    position = np.zeros((len(times), 3))
+    turn = Rotation.identity(len(times))
     while chain := edges[frame]:
-        stamps, moves = [seconds(e) for e in chain], np.array([xyz(e.transform.translation) for e in chain])
+        stamps = [seconds(e) for e in chain]
+        moves = np.array([xyz(e.transform.translation) for e in chain])
         turns = Rotation.concatenate([rotation(e.transform.rotation) for e in chain])
         step = Slerp(stamps, turns)(times) if len(chain) > 1 else turns[0]
         position = step.apply(position) + np.transpose([np.interp(times, stamps, axis) for axis in moves.T])
-        turn, frame = step * turn, chain[0].header.frame_id
+        turn = step * turn
+        frame = chain[0].header.frame_id
     return position, turn
 
 

@@ -11,7 +11,7 @@ RUN = f"{sys.executable} -m lidar_sim_ros"
 
 
 def with_mounts(script, folder, **environment):
-    """Runs a shell script that may mount things, and prints only for itself."""
+    """Runs a shell script in `folder` and captures its output. No other process sees what it mounts."""
     start = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
     if not shutil.which("unshare") or subprocess.run([*start, f"mount -t tmpfs none {folder}"]).returncode:
         pytest.skip("this user cannot mount a small disk")

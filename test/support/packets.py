@@ -27,11 +27,16 @@ def listen(receiver):
 
 
 def config(**members):
+    """The decoder's settings, under which it drops no point."""
     return vd.Config(max_range=300, timestamp_first_packet=True, **members)
 
 
-def assert_same_points(decoded, clouds, unit=0.004, slack=0.0, grey=True):
-    """Within half a unit of range, and the few hundredths of a degree that the azimuths are rounded by."""
+def assert_same_points(decoded, clouds, *, unit=0.004, slack=0.0, same_intensity=True):
+    """Checks decoded scans against our PointCloud2 messages, and returns the decoded points.
+
+    Each must agree within half a `unit` of range plus `slack`, both in metres, and within the few hundredths
+    of a degree that the azimuths are rounded by.
+    """
     theirs = np.concatenate([points for _, points in decoded])
     times = np.concatenate([stamp.device + points[:, 4].astype(float) for stamp, points in decoded])
     ours = np.concatenate([records(cloud)[0] for cloud in clouds])
@@ -42,11 +47,10 @@ def assert_same_points(decoded, clouds, unit=0.004, slack=0.0, grey=True):
     if theirs[:, 6].max() > 64:  # it learns a VLS-128's rate of turn only from the second packet
         theirs, times, match = (x[times > times[0] + 170e-6] for x in (theirs, times, match))
     assert len(np.unique(match)) == len(match)
-    error, metres = (
-        np.linalg.norm(theirs[:, :3] - xyz(ours)[match], axis=1),
-        np.linalg.norm(theirs[:, :3], axis=1),
-    )
+    error = np.linalg.norm(theirs[:, :3] - xyz(ours)[match], axis=1)
+    metres = np.linalg.norm(theirs[:, :3], axis=1)
     assert (error <= unit / 2 + slack + np.radians(0.022) * metres).all()
     assert np.abs(times - fired[match]).max() < 4e-6
-    assert not grey or (theirs[:, 3] == np.rint(ours["intensity"][match])).all()
+    if same_intensity:
+        assert (theirs[:, 3] == np.rint(ours["intensity"][match])).all()
     return theirs

@@ -1,3 +1,5 @@
+"""Compares folders by their files."""
+
 import hashlib
 
 

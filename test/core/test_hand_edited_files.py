@@ -140,7 +140,8 @@ def test_a_calibration_sorted_by_another_column_keeps_its_channels(result):
 
 
 def test_degenerate_broken_and_doubled_faces_in_utm_change_no_range(tmp_path):
-    far, sensor = np.array([512_345.678, 5_412_345.678, 312.5]), Sensor.grid(np.linspace(-60, 60, 9), 300)
+    far = np.array([512_345.678, 5_412_345.678, 312.5])
+    sensor = Sensor.grid(np.linspace(-60, 60, 9), 300)
     points = np.vstack([CORNERS, [np.nan, 0, 0], (CORNERS[0] + CORNERS[7]) / 2]) + far
     (tmp_path / "clean.obj").write_bytes(obj())
     (tmp_path / "dirty.obj").write_bytes(

@@ -49,26 +49,8 @@ def run(cli):
     Path("yard.yaml").write_text(YARD)
 
     def bag(*words):
-        cli(
-            "run",
-            "--scene",
-            "yard.yaml",
-            "--pose",
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-            "--frames",
-            1,
-            "--sensor",
-            "vlp16",
-            *words,
-            "-o",
-            "b",
-            "--overwrite",
-        )
+        usual = "run --scene yard.yaml --pose 0 0 0 0 0 0 --frames 1 --sensor vlp16 -o b --overwrite"
+        cli(*usual.split(), *words)
         return read_bag("b")
 
     return bag
@@ -79,13 +61,17 @@ def run(cli):
 def test_layouts_are_byte_exact_even_when_empty(kind, height, run):
     (cloud,) = run("--point-type", kind, "--no-organized", "--pose", 0, 0, height, 0, 0, 0)["/points"]
     assert ([(f.name, f.datatype, f.offset) for f in cloud.fields], cloud.point_step) == LAYOUTS[kind]
-    assert (cloud.height, cloud.is_dense, cloud.is_bigendian, cloud.width > 0) == (1, True, False, not height)
+    assert cloud.height == 1
+    assert cloud.is_dense
+    assert not cloud.is_bigendian
+    assert (cloud.width > 0) == (not height)
     assert len(cloud.data) == cloud.row_step == cloud.width * cloud.point_step
 
 
 def test_every_dense_layout_holds_the_same_points(run):
     plain = records(run()["/points"][0])[0]
-    nanoseconds, grey = np.rint(plain["time"].astype(float) * 1e9), np.rint(plain["intensity"])
+    nanoseconds = np.rint(plain["time"].astype(float) * 1e9)
+    grey = np.rint(plain["intensity"])
     livox, autoware, ouster = (
         records(run("--point-type", kind, "--no-os-lidar")["/points"][0])[0]
         for kind in ("livox", "autoware", "ouster_ring8")
@@ -103,15 +89,16 @@ def test_every_dense_layout_holds_the_same_points(run):
         d[:, None] * np.c_[np.cos(e) * np.cos(a), -np.cos(e) * np.sin(a), np.sin(e)], xyz(plain), atol=0.012
     )
     assert {*autoware["return_type"]} == {1}
-    assert {
-        *records(run("--point-type", "autoware", "--return-mode", "last")["/points"][0])["return_type"][0]
-    } == {2}
+    (last,) = run("--point-type", "autoware", "--return-mode", "last")["/points"]
+    assert {*records(last)["return_type"][0]} == {2}
 
 
 def test_an_organised_velodyne_has_a_row_for_each_firing(run):
     (cloud,) = run("--point-type", "velodyne")["/points"]
     points = records(cloud)
-    assert (cloud.height, cloud.width, cloud.is_dense) == (1808, 16, False)
+    assert cloud.height == 1808
+    assert cloud.width == 16
+    assert not cloud.is_dense
     assert (points["ring"] == np.arange(16)).all()
     np.testing.assert_allclose(points["time"][:, 0], np.arange(1808) * 55.31e-6, atol=1e-6)
     np.testing.assert_array_equal(np.isnan(points["intensity"]), np.isnan(points["z"]))
@@ -119,20 +106,14 @@ def test_an_organised_velodyne_has_a_row_for_each_firing(run):
 
 
 def test_an_ouster_is_destaggered_in_its_turned_frame_with_the_second_return_apart(run):
-    topics = run(
-        "--sensor",
-        "os1",
-        "--point-type",
-        "ouster",
-        "--return-mode",
-        "dual",
-        "--beam-rays",
-        5,
-        "--no-range-noise",
-    )
-    (cloud,), (second,) = topics["/points"], topics["/points2"]
+    options = "--sensor os1 --point-type ouster --return-mode dual --beam-rays 5 --no-range-noise"
+    topics = run(*options.split())
+    (cloud,) = topics["/points"]
+    (second,) = topics["/points2"]
     points = records(cloud)
-    assert (cloud.header.frame_id, points.shape, cloud.is_dense) == ("os_lidar", (128, 1024), False)
+    assert cloud.header.frame_id == "os_lidar"
+    assert points.shape == (128, 1024)
+    assert not cloud.is_dense
     assert (np.arange(128) == points["ring"].T).all()
     np.testing.assert_array_equal(np.isnan(points["x"]), points["range"] == 0)
     position, turn = tf_pose(topics, "os_lidar", [seconds(cloud)])
@@ -145,17 +126,13 @@ def test_an_ouster_is_destaggered_in_its_turned_frame_with_the_second_return_apa
 
 @pytest.mark.parametrize("sensor", ["scanner2d", "vlp16"])
 def test_in_a_laser_scan_open_space_is_infinite_and_a_lost_return_is_unknown(sensor, run):
-    (scan,) = run(
-        "--sensor",
-        sensor,
-        "--laser-scan",
-        "--visibility",
-        25 if sensor == "scanner2d" else 15,
-        "--no-clutter",
-    )["/scan"]
+    visibility = 25 if sensor == "scanner2d" else 15
+    (scan,) = run("--sensor", sensor, "--laser-scan", "--visibility", visibility, "--no-clutter")["/scan"]
     angle = scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges))
-    assert (scan.angle_increment > 0, angle[-1]) == (True, pytest.approx(scan.angle_max, abs=1e-4))
-    on_wall, on_pole = np.abs(angle) < np.arctan(15 / 8), np.abs(angle - np.arctan(1 / 3)) < 0.008
+    assert scan.angle_increment > 0
+    assert angle[-1] == pytest.approx(scan.angle_max, abs=1e-4)
+    on_wall = np.abs(angle) < np.arctan(15 / 8)
+    on_pole = np.abs(angle - np.arctan(1 / 3)) < 0.008
     assert (scan.ranges[~on_wall] == np.inf).all()
     assert not np.isinf(scan.ranges[on_wall]).any()
     assert 0.05 < np.isnan(scan.ranges[on_wall]).mean() < 0.9
@@ -167,12 +144,13 @@ def test_in_a_laser_scan_open_space_is_infinite_and_a_lost_return_is_unknown(sen
 
 def test_images_line_up_with_the_organised_cloud(run):
     topics = run("--sensor", "vlp32c", "--images", "--organized")
-    (ranges,), (grey,), points = (
-        topics["/range_image"],
-        topics["/intensity_image"],
-        records(topics["/points"][0]),
-    )
-    assert (ranges.encoding, grey.encoding, ranges.height, ranges.step) == ("32FC1", "mono8", 32, 4 * 1808)
+    (ranges,) = topics["/range_image"]
+    (grey,) = topics["/intensity_image"]
+    points = records(topics["/points"][0])
+    assert ranges.encoding == "32FC1"
+    assert grey.encoding == "mono8"
+    assert ranges.height == 32
+    assert ranges.step == 4 * 1808
     expected = np.nan_to_num(np.linalg.norm(xyz(points), axis=2), nan=np.inf)
     np.testing.assert_allclose(ranges.data.view("<f4").reshape(32, -1), expected, atol=0.01)
     np.testing.assert_array_equal(grey.data.reshape(32, -1), np.rint(points["intensity"]))
@@ -184,20 +162,16 @@ def test_las_and_an_organised_pcd_hold_the_cloud(cli):
     cli(*common, "--point-type", "labelled", "-o", "a.pcd")
     cli(*common, "-o", "a.LAS")
     cli(*common, "--point-type", "ouster", "-o", "grid.pcd")
-    points, las, grid = (
-        PointCloud.from_path("a.pcd").pc_data,
-        laspy.read("a.LAS"),
-        PointCloud.from_path("grid.pcd"),
-    )
+    points = PointCloud.from_path("a.pcd").pc_data
+    las = laspy.read("a.LAS")
+    grid = PointCloud.from_path("grid.pcd")
     np.testing.assert_allclose(las.xyz, xyz(points), atol=6e-5)
     np.testing.assert_allclose(las.gps_time, 1 + points["time"].astype(float))
     np.testing.assert_array_equal(np.c_[las.label, las.instance], np.c_[points["label"], points["instance"]])
     assert (np.array(las.return_number) == 2).sum() == (np.array(las.number_of_returns) == 2).sum() / 2 > 0
-    assert (grid.metadata.height, grid.metadata.width, (grid.pc_data["range"] > 0).sum()) == (
-        32,
-        1808,
-        len(points),
-    )
+    assert grid.metadata.height == 32
+    assert grid.metadata.width == 1808
+    assert (grid.pc_data["range"] > 0).sum() == len(points)
     cli("run", "--sensor", "vlp16", "--pose", 0, 0, 900, 0, 0, 0, "-o", "empty.las")
     assert len(laspy.read("empty.las")) == 0
 
@@ -218,17 +192,18 @@ def test_hesais_layout_counts_channels_from_the_top_and_has_absolute_seconds(run
 
 
 @pytest.mark.parametrize(
-    ("kind", "single", "only", "strong_first", "weak_last", "weak_first", "strong_last"),
-    [("autoware", (1, 2, 1), 7, 3, 6, 5, 4), ("nebula", (3, 1, 2), 6, 9, 5, 4, 10)],
+    ("kind", "single", "dual"),
+    [("autoware", (1, 2, 1), (7, 3, 6, 5, 4)), ("nebula", (3, 1, 2), (6, 9, 5, 4, 10))],
 )
-def test_return_types_in_snow_follow_each_enumeration(
-    kind, single, only, strong_first, weak_last, weak_first, strong_last, run
-):
+def test_return_types_in_snow_follow_each_enumeration(kind, single, dual, run):
+    only, strong_first, weak_last, weak_first, strong_last = dual
+
     def cloud(mode, point_type=kind):
         return records(run("--snow", 2, "--return-mode", mode, "--point-type", point_type)["/points"][0])[0]
 
     assert [{*cloud(mode)["return_type"]} for mode in ("strongest", "last", "first")] == [{x} for x in single]
-    points, is_second = cloud("dual"), cloud("dual", "labelled")["echo"] == 1
+    points = cloud("dual")
+    is_second = cloud("dual", "labelled")["echo"] == 1
     rays = {}
     for point, second in zip(points, is_second, strict=True):
         rays.setdefault((point["time_stamp"], point["channel"]), []).append(

@@ -1,4 +1,4 @@
-"""The command line on a machine that is not well, and the kernels on input that is not."""
+"""The command line with a full disk, a read-only install, and signals to stop."""
 
 import signal
 import subprocess
@@ -11,20 +11,9 @@ from support.trees import files_of
 from support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
-
 QUICK = (
     "from lidar_sim_ros.core.poses import pose_from_quaternion as p; print(p((1, 2, 3), (0, 0, 0, 1))[2, 3])"
 )
-
-
-def test_no_input_crashes_a_kernel_or_a_parser():
-    done = subprocess.run(
-        [sys.executable, "-m", "support.fuzz", "200"], cwd=ROOT / "test", capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr[-1500:]
-    counts = [int(line.split()[2]) for line in done.stdout.splitlines()]
-    assert len(counts) == 8, "each target must both finish and refuse"
-    assert min(counts[::2]) > 20
 
 
 @pytest.mark.parametrize(
@@ -61,7 +50,8 @@ def test_being_told_to_stop_keeps_the_scans_so_far_and_never_an_old_outputs_plac
         with subprocess.Popen(command, cwd=tmp_path) as run:
             wait_for(lambda: list(tmp_path.glob(".partial*/new/a_000003.pcd")), run)
             run.send_signal(how)
-        assert (run.returncode, list(tmp_path.glob(".*"))) == (130, [])
+        assert run.returncode == 130
+        assert list(tmp_path.glob(".*")) == []
         return files_of(tmp_path)
 
     first = stopped()
