@@ -36,7 +36,7 @@ benchmark: .venv/developer
 sim2real: .venv/developer
 	$(BIN)/python -m experiments.sim2real $(DATA)/kitti
 
-# Checks a CUDA card against the CPU, then times it.
+# Checks a CUDA GPU against the CPU, then times it.
 gpu: .venv/developer
 	$(BIN)/python -m pip install --quiet -e ".[gpu]"
 	cd test && ../$(BIN)/python -m support.gpu_checks

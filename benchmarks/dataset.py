@@ -28,10 +28,12 @@ RUNS = {  # each with its number of cores
 
 def bare_cast(frames: int, threads: int) -> float:
     """Milliseconds for the middle frame of each sequence. Building its scene is free for Mitsuba."""
-    recipe, times = Recipe.read("", {}), []
+    recipe = Recipe.read("", {})
+    times = []
     for number in range(-(-frames // recipe.layout.sequence_length)):
         sequence = Sequence(recipe, number)
-        pose, sensor = sequence.frame(recipe.layout.sequence_length // 2).scan.pose, sequence.sensor
+        pose = sequence.frame(recipe.layout.sequence_length // 2).scan.pose
+        sensor = sequence.sensor
         rays = world_rays(sensor, pose, np.zeros(3), np.zeros(3))
         times += milliseconds(
             [Mitsuba(sequence.scene.triangles(), threads).prepare(*rays, sensor.datasheet.max_range)]
@@ -53,7 +55,8 @@ def watched(frames: int, words: tuple[str, ...]) -> tuple[float, float, float]:
             folder,
             *words,
         ]
-        start, sizes = time.perf_counter(), []
+        start = time.perf_counter()
+        sizes = []
         run = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while psutil.wait_procs([run], 1)[1]:
             try:

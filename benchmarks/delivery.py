@@ -31,7 +31,9 @@ def watch(
 ) -> list[float]:
     """Prints what arrived, and returns the launch's megabytes second by second."""
     rclpy.init(args=[])
-    node, stamps, arrivals = rclpy.create_node("delivery"), [], []
+    node = rclpy.create_node("delivery")
+    stamps = []
+    arrivals = []
 
     def count(raw: bytes) -> None:
         seconds, nanoseconds = struct.unpack_from("<iI", raw, 4)
@@ -41,10 +43,8 @@ def watch(
     node.create_subscription(PointCloud2, "points", count, 50, raw=True)
     prepare(node)
     sizes: list[float] = []
-    started, command = (
-        time.time(),
-        ["ros2", "launch", "lidar_sim_ros", "sim.launch.py", *arguments],
-    )
+    started = time.time()
+    command = ["ros2", "launch", "lidar_sim_ros", "sim.launch.py", *arguments]
     launch = psutil.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
     try:
         while launch.poll() is None and time.time() < (
@@ -58,14 +58,16 @@ def watch(
         if len(stamps) < 2:
             raise SystemExit("no scans arrived")
         processes = [launch, *launch.children(recursive=True)]
-        peak, cpu = sum(map(_peak_bytes, processes)), sum(sum(p.cpu_times()[:2]) for p in processes)
+        peak = sum(map(_peak_bytes, processes))
+        cpu = sum(sum(p.cpu_times()[:2]) for p in processes)
     finally:
         if launch.poll() is None:
             os.killpg(launch.pid, signal.SIGINT)
         launch.wait()
     period = np.median(np.diff(stamps))
     lost = round((stamps[-1] - stamps[0]) / period) + 1 - len(stamps)
-    delay, cores = np.median(np.subtract(arrivals, stamps)) - period, cpu / (arrivals[-1] - started)
+    delay = np.median(np.subtract(arrivals, stamps)) - period
+    cores = cpu / (arrivals[-1] - started)
     print(
         f"{len(stamps)} scans at {1 / period:.1f} Hz, {lost} lost; "
         f"first after {arrivals[0] - started:.1f} s; "

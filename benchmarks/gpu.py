@@ -1,4 +1,4 @@
-"""Times a CUDA card on the 1M-triangle street: `python -m benchmarks.gpu DATA`."""
+"""Times a CUDA GPU on the 1M-triangle street: `python -m benchmarks.gpu DATA`."""
 
 import sys
 from functools import partial
@@ -8,25 +8,27 @@ import numpy as np
 
 from benchmarks.scenes import load_case
 from benchmarks.tables import table
-from benchmarks.timing import MOTION, SENSORS, SPIN, VELOCITY, milliseconds
+from benchmarks.timing import ANGULAR_VELOCITY, MOTION, SENSORS, VELOCITY, milliseconds
 from lidar_sim_ros import Simulator, Weather, choose_device
 
 SWEEPS = 32  # in one call
 
 
 def main() -> None:
-    card, case = choose_device("cuda"), load_case("1M", Path(sys.argv[1], "scenes"))
-    poses, rows = np.resize(case.poses, (SWEEPS, 4, 4)), []
+    gpu = choose_device("cuda")
+    case = load_case("1M", Path(sys.argv[1], "scenes"))
+    poses = np.resize(case.poses, (SWEEPS, 4, 4))
+    rows = []
     for name, make in SENSORS.items():
-        simulator = Simulator(case.scene, make(), weather=Weather(visibility=200), device=card)
+        simulator = Simulator(case.scene, make(), weather=Weather(visibility=200), device=gpu)
 
         def cast(simulator: Simulator = simulator) -> None:
             scans = [simulator.raycaster.cast(pose, **MOTION) for pose in poses]
-            card.fetch([scans[-1].loss[:1]])  # waits for the card
+            gpu.fetch([scans[-1].loss[:1]])  # waits for the GPU
 
         casting, many, single = milliseconds(
             [cast],
-            [partial(simulator.clouds, poses, velocities=VELOCITY, angular_velocities=SPIN)],
+            [partial(simulator.clouds, poses, velocities=VELOCITY, angular_velocities=ANGULAR_VELOCITY)],
             [partial(simulator.scan, pose, **MOTION) for pose in case.poses],
         )
         rays = len(simulator.raycaster.sensor.rays) * SWEEPS

@@ -25,14 +25,18 @@ FRAMES = 50
 
 
 def simulator(scene: Scene, sensor: str, visibility: float) -> Simulator:
-    weather, physics = Weather.pick(PAPER_MODEL | {"visibility": visibility}), Physics.pick(PAPER_MODEL)
+    weather = Weather.pick(PAPER_MODEL | {"visibility": visibility})
+    physics = Physics.pick(PAPER_MODEL)
     return Simulator(scene, Sensor.named(sensor), weather=weather, physics=physics, ray_drop=False, threads=1)
 
 
 def table(scene: Scene, poses: list, visibility: float) -> None:
     print("| Beams | Ideal scans/s | Noisy scans/s | Mean error, cm | Lost, % |\n" + "| --- " * 5 + "|")
     for beams, paper in PAPER_TABLE.items():
-        sim, rates, errors, lost = simulator(scene, f"{beams}x1800", visibility), [], [], []
+        sim = simulator(scene, f"{beams}x1800", visibility)
+        rates = []
+        errors = []
+        lost = []
         for step in (sim.raycaster.cast, sim.scan):
             step(poses[0])
             start = time.process_time()
@@ -40,7 +44,8 @@ def table(scene: Scene, poses: list, visibility: float) -> None:
                 step(pose)
             rates.append(len(poses) / (time.process_time() - start))
         for scan in map(sim.scan, poses):
-            hit, kept = np.isfinite(scan.hits.range[0]), np.isfinite(scan.echoes.range[0])
+            hit = np.isfinite(scan.hits.range[0])
+            kept = np.isfinite(scan.echoes.range[0])
             errors.append(100 * np.abs(scan.echoes.range[0, kept] - scan.hits.range[0, kept]).mean())
             lost.append(100 * (1 - kept[hit].mean()))
         ours = f"{rates[0]:.0f}", f"{rates[1]:.0f}", f"{np.mean(errors):.2f}", f"{np.mean(lost):.2f}"
@@ -54,7 +59,8 @@ def figure(scene: Scene, poses: list, visibility: float, path: Path) -> None:
     rays, extinction, reach = drawn.subplots(1, 3)
     rays.hist(visibility * visibility_factors(100_000, Weather().visibility_spread), 60, density=True)
     rays.set(title="Each ray's visibility", xlabel="Visibility, m", yticks=[])
-    visibilities, link = np.geomspace(20, 20_000, 60), LinkBudget.calibrate(50, 120)
+    visibilities = np.geomspace(20, 20_000, 60)
+    link = LinkBudget.calibrate(50, 120)
     laws = {
         law: [Weather(visibility=v, law=law).fog_extinction() for v in visibilities]
         for law in ("huang", "kim")
@@ -86,7 +92,8 @@ def main() -> None:
     parser.add_argument(
         "-o", "--output", type=Path, default=Path(__file__).parents[1] / "docs/images/huang.png"
     )
-    options, scene = parser.parse_args(), Scene.street()
+    options = parser.parse_args()
+    scene = Scene.street()
     poses = list(drive(scene.route, 10)(range(FRAMES)) @ pose_from_rpy(z=1.73))  # once round the block
     table(scene, poses, options.visibility)
     figure(scene, poses, options.visibility, options.output)

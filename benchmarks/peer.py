@@ -13,10 +13,10 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.sensor.sensor import Sensor
 
 
-def world_rays(sensor: Sensor, pose: Array, velocity: Array, spin: Array) -> tuple[Array, Array]:
+def world_rays(sensor: Sensor, pose: Array, velocity: Array, angular_velocity: Array) -> tuple[Array, Array]:
     """Origins and directions of one sweep in the world, each n x 3 float64."""
     time = sensor.rays.time.astype(float)[:, None]
-    turn = Rotation.from_rotvec(time * spin) * Rotation.from_matrix(pose[:3, :3])
+    turn = Rotation.from_rotvec(time * angular_velocity) * Rotation.from_matrix(pose[:3, :3])
     origins = pose[:3, 3] + time * velocity + turn.apply(sensor.rays.origin.astype(float))
     return origins, turn.apply(sensor.rays.direction.astype(float))
 
@@ -59,11 +59,9 @@ class Open3D:
     def __init__(self, triangles: Array, threads: int) -> None:
         import open3d
 
-        self.tensor, self.threads, self.scene = (
-            open3d.core.Tensor,
-            threads,
-            open3d.t.geometry.RaycastingScene(),
-        )
+        self.tensor = open3d.core.Tensor
+        self.threads = threads
+        self.scene = open3d.t.geometry.RaycastingScene()
         corners = triangles.astype(np.float32).reshape(-1, 3)
         self.scene.add_triangles(corners, np.arange(len(corners), dtype=np.uint32).reshape(-1, 3))
 

@@ -56,7 +56,8 @@ def load_case(name: str, folder: Path) -> Case:
 
 def large_street(folder: Path, plan: Plan = STREETS["1M"]) -> Array:
     """Roads lined with Gazebo's models, on gently rolling ground."""
-    rng, parts = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    parts = []
     for names, gap, offset in ROWS:
         models = [Scene.load(folder / "gazebo_models" / name).triangles() for name in names]
         for y in (

@@ -18,7 +18,10 @@ SECONDS = 5
 ROUNDS = 3
 URDF = str(Path(__file__).parents[1] / "examples/rover.urdf")
 ROBOTS = {
-    "a": {"top": {"sensor": "hdl64e"}, "rear": {"sensor": "vlp16", "rate": 20, "mount": [-1.3, 0, 1, 0, 0, 0]}},
+    "a": {
+        "top": {"sensor": "hdl64e"},
+        "rear": {"sensor": "vlp16", "rate": 20, "mount": [-1.3, 0, 1, 0, 0, 0]},
+    },
     "b": {"top": {"sensor": "os1", "rate": 15}, "front": {"sensor": "mid360", "mount": [1.3, 0, 1, 0, 0, 0]}},
 }
 
@@ -72,7 +75,11 @@ def main() -> None:
                 results[case].append(json.loads(printed))
     rows = {case: np.median(runs, axis=0) for case, runs in results.items()}
     titles = "Sensors", "CPU s in all", "CPU s for the sweeps", "MB at the peak", "MB at the end"
-    table(titles, [(case, f"{a:.2f}", f"{b:.2f}", f"{c:.0f}", f"{d:.0f}") for case, (a, b, c, d) in rows.items()])
+    table(
+        f"{SECONDS} simulated seconds in the 1M street, on one thread",
+        titles,
+        [(case, f"{a:.2f}", f"{b:.2f}", f"{c:.0f}", f"{d:.0f}") for case, (a, b, c, d) in rows.items()],
+    )
 
 
 if __name__ == "__main__":

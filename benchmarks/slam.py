@@ -53,12 +53,15 @@ def true_poses(bag: Path) -> Array:
 
 def drift(bag: Path) -> Drift:
     """With KISS-ICP's own bag reader and default settings."""
-    dataset, odometry, estimate = dataset_factory("rosbag", bag, topic=None), KissICP(load_config(None)), []
+    dataset = dataset_factory("rosbag", bag, topic=None)
+    odometry = KissICP(load_config(None))
+    estimate = []
     for index in range(len(dataset)):
         odometry.register_frame(*dataset[index])
         estimate.append(odometry.last_pose.copy())
     truth = true_poses(bag)
-    truth, ours = np.linalg.inv(truth[0]) @ truth, np.array(estimate)
+    truth = np.linalg.inv(truth[0]) @ truth
+    ours = np.array(estimate)
     metres = np.linalg.norm(np.diff(truth[:, :3, 3], axis=0), axis=1).sum()
     error = np.linalg.norm((ours - truth)[:, :3, 3], axis=1) / metres
     return Drift(metres, error[-1], error.max(), sequence_error(truth, ours)[0] / 100)
@@ -67,7 +70,8 @@ def drift(bag: Path) -> Drift:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sensor", default="hdl64e")
-    sensor, rows = parser.parse_args().sensor, []
+    sensor = parser.parse_args().sensor
+    rows = []
     print(
         "| Visibility, m | Driven, m | At the end | At worst | By KITTI's segments |\n" + "| --- " * 5 + "|"
     )
@@ -90,7 +94,8 @@ def main() -> None:
             flush=True,
         )
     figure = Figure((6.5, 3.4), layout="constrained")
-    axes, names = figure.subplots(), ["clear", *map(str, VISIBILITIES[1:])]
+    axes = figure.subplots()
+    names = ["clear", *map(str, VISIBILITIES[1:])]
     axes.plot(names, [100 * row.worst for row in rows], "o-", label="Largest error, of the distance")
     axes.plot(names, [100 * row.segments for row in rows], "s-", label="KITTI's segment error")
     axes.axhline(1, color="grey", linestyle=":")

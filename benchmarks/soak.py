@@ -17,12 +17,16 @@ STAYING = 50  # objects at a time
 
 def churn(node: Node) -> None:
     """Five new meshes a second. Half are deleted later, and the rest expire."""
-    publisher, numbers = node.create_publisher(MarkerArray, "scene", 100), itertools.count()
-    rng, ball = np.random.default_rng(0), ellipsoid((1, 1, 1), segments=24).triangles.reshape(-1, 3)
+    publisher = node.create_publisher(MarkerArray, "scene", 100)
+    numbers = itertools.count()
+    rng = np.random.default_rng(0)
+    ball = ellipsoid((1, 1, 1), segments=24).triangles.reshape(-1, 3)
 
     def change() -> None:
-        number, pose = next(numbers), (*rng.uniform((4, -9, 0), (30, 9, 2)), 0, 0, 0, 1)
-        points, lifetime = ball * rng.uniform(0.3, 2, 3), number % 2 * STAYING / 5
+        number = next(numbers)
+        pose = (*rng.uniform((4, -9, 0), (30, 9, 2)), 0, 0, 0, 1)
+        points = ball * rng.uniform(0.3, 2, 3)
+        lifetime = number % 2 * STAYING / 5
         new = Marker("base_link", "visitor", number, pose=pose, points=points, lifetime=lifetime)
         old = [Marker(ns="visitor", id=number - STAYING, action=DELETE)] * (1 - number % 2)
         publisher.publish(write_markers([new, *old]))

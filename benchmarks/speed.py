@@ -42,14 +42,14 @@ one_core = partial(milliseconds, clock=time.process_time)
 def cast_rows(data: Path, names: list[str]) -> Rows:
     for name in names:
         case = load_case(name, data / "scenes")
-        triangles, cells, agreeing = case.scene.triangles(), [], []
+        triangles = case.scene.triangles()
+        cells = []
+        agreeing = []
         peer = Mitsuba(triangles, 1)
         for sensor in (make() for make in SENSORS.values()):
             cast = Raycaster(case.scene, sensor, threads=1).cast
-            ours, theirs = (
-                [partial(cast, pose, **MOTION) for pose in case.poses],
-                peer_jobs(peer, case, sensor),
-            )
+            ours = [partial(cast, pose, **MOTION) for pose in case.poses]
+            theirs = peer_jobs(peer, case, sensor)
             mine = np.concatenate([job().hits.range[0] for job in ours])
             reference = np.concatenate([job()[0].numpy() for job in theirs])
             agreeing.append(
@@ -71,7 +71,9 @@ def preset_rows(case: Case) -> Rows:
 
 
 def stage_rows(data: Path, case: Case) -> Rows:
-    sensor, ray_drop, triangles = SENSORS["64x2048"](), RayDrop.load(), case.scene.triangles()
+    sensor = SENSORS["64x2048"]()
+    ray_drop = RayDrop.load()
+    triangles = case.scene.triangles()
     casts = [partial(Raycaster(case.scene, sensor, threads=1).cast, pose, **MOTION) for pose in case.poses]
     physics = {
         name: [
@@ -144,7 +146,8 @@ def interface_rows(data: Path, names: list[str]) -> Rows:
     """On all cores. The time a scan is the difference between a long and a short run."""
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            case, out = load_case(name, data / "scenes"), Path(folder)
+            case = load_case(name, data / "scenes")
+            out = Path(folder)
             save(case.scene.triangles(), out / "scene.ply")
             place = (
                 ()
@@ -185,7 +188,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--scenes", nargs="+", choices=SCENES, default=SCENES)
     options = parser.parse_args()
-    data, only = options.data, options.only
+    data = options.data
+    only = options.only
     if "casts" in only:
         table(
             "Casts on one core",

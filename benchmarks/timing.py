@@ -11,8 +11,9 @@ from benchmarks.scenes import Case
 from lidar_sim_ros import Sensor
 
 Jobs = Sequence[Callable[[], Any]]  # one for each pose
-VELOCITY, SPIN = np.array([30.0, 0, 0]), np.array([0.2, -0.1, 1])  # the sensor moves and turns
-MOTION = {"velocity": VELOCITY, "angular_velocity": SPIN}
+VELOCITY = np.array([30.0, 0, 0])
+ANGULAR_VELOCITY = np.array([0.2, -0.1, 1])  # the sensor moves and turns
+MOTION = {"velocity": VELOCITY, "angular_velocity": ANGULAR_VELOCITY}
 ROUNDS = 9
 SENSORS: dict[str, Callable[[], Sensor]] = {
     "16x1800": lambda: Sensor.grid(np.linspace(15, -15, 16), 1800),
@@ -39,5 +40,5 @@ def milliseconds(*contenders: Jobs, clock: Callable[[], float] = time.perf_count
 
 
 def peer_jobs(peer: Any, case: Case, sensor: Sensor) -> Jobs:
-    rays = (world_rays(sensor, pose, VELOCITY, SPIN) for pose in case.poses)
+    rays = (world_rays(sensor, pose, VELOCITY, ANGULAR_VELOCITY) for pose in case.poses)
     return [peer.prepare(*both, sensor.datasheet.max_range) for both in rays]

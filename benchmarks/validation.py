@@ -36,7 +36,8 @@ def fog_reach() -> None:
 
 def stray_ranges(xyz: Array, intensity: Array) -> Array:
     """The ranges of points that are near, faint and alone."""
-    metres, third_neighbour = np.linalg.norm(xyz, axis=1), KDTree(xyz).query(xyz, 4)[0][:, 3]
+    metres = np.linalg.norm(xyz, axis=1)
+    third_neighbour = KDTree(xyz).query(xyz, 4)[0][:, 3]
     return metres[(metres < NEAR) & (intensity <= 5) & (third_neighbour > 0.04 * metres)]
 
 
@@ -58,7 +59,8 @@ def snow_clutter(files: Path) -> None:
 
 
 def preset_shares(files: Path) -> None:
-    sensors, street = ["vlp16", "vlp32c", "hdl64e", "vls128"], Scene.street()
+    sensors = ["vlp16", "vlp32c", "hdl64e", "vls128"]
+    street = Scene.street()
     kitti = read_stored(files / "kitti/object_000008.bin").records
     print(f"\n| Preset | {' | '.join(sensors)} | Lost from a KITTI scan |\n" + "| --- " * 6 + "|")
     for weather in map(Weather.preset, PRESETS):

@@ -72,109 +72,118 @@ device:
     it is auto.
 beam_rays:
   default: 1
-  help: Rays cast for each beam. More give mixed edge points and partial hits, and cost as many casts. One of
-    1, 5, 9. Unset, it is 1.
+  help: The number of rays cast for each beam. More rays give mixed points at edges and partial hits, and each
+    costs as much as a whole cast. One of 1, 5, 9. Unset, it is 1.
 glass:
   default: false
   help: Let beams pass through glass, and be mirrored by it. Unset, it is false.
 weather:
   default: clear
-  help: A preset for `visibility`, `rain`, `snow` and `wetness`; `custom` leaves them as they are. One of clear,
-    haze, fog, dense_fog, drizzle, rain, heavy_rain, snow, heavy_snow, wet, custom. Unset, it is clear.
+  help: A weather preset, which sets `visibility`, `rain`, `snow` and `wetness`; `custom` leaves them as they
+    are. One of clear, haze, fog, dense_fog, drizzle, rain, heavy_rain, snow, heavy_snow, wet, custom. Unset,
+    it is clear.
 visibility:
   default: ''
-  help: Meteorological optical range in fog or haze, in metres; inf for none. It must be at least 1. Unset,
-    it is inf.
+  help: The meteorological optical range in fog or haze, in metres; inf for neither. It must be at least 1.
+    Unset, it is inf.
 rain:
   default: ''
-  help: Rainfall in mm/h. It must be at least 0 and at most 500. Unset, it is 0.0.
+  help: The rainfall in mm/h. It must be at least 0 and at most 500. Unset, it is 0.0.
 snow:
   default: ''
-  help: Snowfall in mm/h of water. It must be at least 0 and at most 100. Unset, it is 0.0.
+  help: The snowfall in mm/h of water. It must be at least 0 and at most 100. Unset, it is 0.0.
 wetness:
   default: ''
-  help: How full of water the ground's texture is. Rain raises it. It must be at least 0 and at most 1. Unset,
-    it is 0.0.
+  help: How wet the ground is, from 0 for dry to 1 for soaked. Rain raises it. It must be at least 0 and at
+    most 1. Unset, it is 0.0.
 visibility_spread:
   default: 0.1
-  help: Standard deviation of visibility from ray to ray, as a share of it. It must be at least 0 and under
-    0.49. Unset, it is 0.1.
+  help: The standard deviation of visibility from ray to ray, as a fraction of the visibility. It must be at
+    least 0 and under 0.49. Unset, it is 0.1.
 patchiness:
   default: 0.15
-  help: Standard deviation of the logarithm of the fog's density. It must be at least 0 and at most 1. Unset,
-    it is 0.15.
+  help: How patchy fog is, as the standard deviation of the logarithm of its density; 0 for even fog. It must
+    be at least 0 and at most 1. Unset, it is 0.15.
 wind:
   default: 1.5
-  help: The speed at which fog drifts along the world's x, in m/s. It must be at least -50 and at most 50. Unset,
-    it is 1.5.
+  help: The speed at which fog drifts along the world's x axis, in m/s. It must be at least -50 and at most
+    50. Unset, it is 1.5.
 law:
   default: kim
-  help: 'From visibility to extinction: ln 20 / V with Kim''s or Kruse''s wavelength term, or 3.316 / V. One
-    of kim, kruse, huang. Unset, it is kim.'
+  help: 'How the visibility V becomes the fog''s extinction: as ln 20 / V with Kim''s or Kruse''s wavelength
+    term, or as Huang''s 3.316 / V. One of kim, kruse, huang. Unset, it is kim.'
 rain_law:
   default: drops
-  help: 'From rainfall to extinction: by the drops'' sizes, or one of two published fits. One of drops, linnhoff,
-    goodin. Unset, it is drops.'
+  help: 'How rainfall becomes extinction: by the sizes of the drops, or by Linnhoff''s or Goodin''s fit. One
+    of drops, linnhoff, goodin. Unset, it is drops.'
 snow_law:
   default: kilic
-  help: Whose flake sizes a snowfall has. One of kilic, hahner. Unset, it is kilic.
+  help: 'Whose model gives the sizes of snowflakes: Kilic''s or Hahner''s. One of kilic, hahner. Unset, it is
+    kilic.'
 return_mode:
   default: strongest
-  help: Which echo is reported. Dual adds the last to the strongest, or else the next strongest. One of strongest,
-    first, last, dual. Unset, it is strongest.
+  help: Which echo of each beam is reported. `dual` reports the strongest and the last, or the two strongest
+    if those are the same. One of strongest, first, last, dual. Unset, it is strongest.
 clutter:
   default: true
-  help: Let fog, drops and flakes give echoes of their own. Unset, it is true.
+  help: Let fog, raindrops and snowflakes give echoes of their own. Unset, it is true.
 reflectances:
   default: realistic
-  help: The materials' own reflectances, or the much brighter table of Huang et al. One of realistic, huang.
+  help: Use the materials' own reflectances, or the much brighter table of Huang et al. One of realistic, huang.
     Unset, it is realistic.
 detection:
   default: soft
-  help: Whether returns thin out around the maximum range, or stop at it as in the paper. One of soft, threshold.
-    Unset, it is soft.
+  help: With `soft`, returns thin out around the maximum range; with `threshold`, they stop at it, as in Huang
+    et al. One of soft, threshold. Unset, it is soft.
 range_noise:
   default: true
-  help: Add the sensor's noise to ranges and round them to its step. Unset, it is true.
+  help: Add the sensor's noise to ranges, and round them to its range step. Unset, it is true.
 ray_drop:
   default: live
-  help: 'How the GAN is inverted: in one pass, by pivotal tuning (offline: 1,000 steps a scan), or not. One
-    of live, tuned, none. Unset, it is live.'
+  help: 'How the learned ray-drop finds its map: `live` in one pass of the network, or `tuned` by pivotal tuning,
+    which takes 1,000 steps a scan and is for offline use. `none` switches ray-drop off. One of live, tuned,
+    none. Unset, it is live.'
 model:
   default: ''
-  help: A ray-drop model file or a training run's folder; empty for the shipped one.
+  help: The ray-drop model, as a file or a training run's folder. If empty, the shipped model is used.
 shadow:
   default: ''
-  help: 'Rays that the vehicle blanks: `model` for the training vehicle''s, a .png or .npz mask, or empty.'
+  help: 'The ego mask, which blanks the rays that hit the sensor''s own vehicle: a .png or .npz file, or `model`
+    for the training vehicle''s. If empty, no ray is blanked.'
 point_type:
   default: xyzirt
-  help: 'The cloud''s fields: ours, ours with each point''s truth, or a driver''s. One of xyzirt, labelled,
-    truth, velodyne, ouster, ouster_ring8, hesai, livox, autoware, nebula. Unset, it is xyzirt.'
+  help: 'The fields of each point: the plain `xyzirt`, those with the ground truth added, or a driver''s. One
+    of xyzirt, labelled, truth, velodyne, ouster, ouster_ring8, hesai, livox, autoware, nebula. Unset, it is
+    xyzirt.'
 organized:
   default: ''
-  help: Keep the grid, with NaN for misses. Unset, only `velodyne` and `ouster` do, as their drivers.
+  help: Keep the cloud as a grid, with NaN for misses. If unset, only the point types `velodyne` and `ouster`
+    do, as their drivers do.
 os_lidar:
   default: true
-  help: Give Ouster clouds in the turned frame `os_lidar`, as the driver does. Unset, it is true.
+  help: Give Ouster clouds in the frame `os_lidar`, which faces backwards, as Ouster's driver does. Unset, it
+    is true.
 laser_scan:
   default: ''
-  help: Also publish the most level beam as a LaserScan on `scan`. Unset, only a planar scanner does.
+  help: Also publish the most level beam as a LaserScan on the topic `scan`. If unset, only a planar scanner
+    does.
 images:
   default: false
-  help: Also publish `range_image` and `intensity_image`. Unset, it is false.
+  help: Also publish each scan on the topics `range_image` and `intensity_image`. Unset, it is false.
 packets:
   default: false
-  help: Also send a Velodyne's UDP packets. Unset, it is false.
+  help: Also send each scan as a Velodyne's UDP packets. Unset, it is false.
 udp_address:
   default: 127.0.0.1:2368
-  help: Where they go. Unset, it is 127.0.0.1:2368.
+  help: The HOST:PORT that the UDP packets are sent to. Unset, it is 127.0.0.1:2368.
 source:
   default: recorded
-  help: A recorded cloud gets the weather only; an ideal simulator's gets noise and ray-drop too. One of recorded,
-    ideal. Unset, it is recorded.
+  help: Where the clouds come from. A real sensor's recorded clouds get only the weather, and a simulator's
+    ideal clouds also get noise and ray-drop. One of recorded, ideal. Unset, it is recorded.
 intensity_scale:
   default: ''
-  help: The intensity that means 100% reflectance; unset, the data must tell it. It must be over 0.
+  help: The intensity value that means 100% reflectance in the clouds. If unset, it is inferred from the first
+    cloud. It must be over 0.
 world_frame:
   default: map
   help: The TF frame that the scene is fixed in. Unset, it is map.

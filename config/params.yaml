@@ -102,85 +102,91 @@
     robot_description: ''
 
     # ---- Optics: raycaster, changeable live
-    # Rays cast for each beam. More give mixed edge points and partial hits, and cost as many casts. One of 1,
-    # 5, 9.
+    # The number of rays cast for each beam. More rays give mixed points at edges and partial hits, and each
+    # costs as much as a whole cast. One of 1, 5, 9.
     beam_rays: 1
     # Let beams pass through glass, and be mirrored by it.
     glass: false
 
     # ---- Weather and physics: attenuation_noise, changeable live
-    # A preset for `visibility`, `rain`, `snow` and `wetness`; `custom` leaves them as they are. One of clear,
-    # haze, fog, dense_fog, drizzle, rain, heavy_rain, snow, heavy_snow, wet, custom.
+    # A weather preset, which sets `visibility`, `rain`, `snow` and `wetness`; `custom` leaves them as they
+    # are. One of clear, haze, fog, dense_fog, drizzle, rain, heavy_rain, snow, heavy_snow, wet, custom.
     weather: clear
-    # Meteorological optical range in fog or haze, in metres; inf for none. It must be at least 1. Unset,
-    # `weather` gives it.
+    # The meteorological optical range in fog or haze, in metres; inf for neither. It must be at least 1.
+    # Unset, `weather` gives it.
     visibility: ''
-    # Rainfall in mm/h. It must be at least 0 and at most 500. Unset, `weather` gives it.
+    # The rainfall in mm/h. It must be at least 0 and at most 500. Unset, `weather` gives it.
     rain: ''
-    # Snowfall in mm/h of water. It must be at least 0 and at most 100. Unset, `weather` gives it.
+    # The snowfall in mm/h of water. It must be at least 0 and at most 100. Unset, `weather` gives it.
     snow: ''
-    # How full of water the ground's texture is. Rain raises it. It must be at least 0 and at most 1. Unset,
-    # `weather` gives it.
+    # How wet the ground is, from 0 for dry to 1 for soaked. Rain raises it. It must be at least 0 and at most
+    # 1. Unset, `weather` gives it.
     wetness: ''
-    # Standard deviation of visibility from ray to ray, as a share of it. It must be at least 0 and under
-    # 0.49.
+    # The standard deviation of visibility from ray to ray, as a fraction of the visibility. It must be at
+    # least 0 and under 0.49.
     visibility_spread: 0.1
-    # Standard deviation of the logarithm of the fog's density. It must be at least 0 and at most 1.
+    # How patchy fog is, as the standard deviation of the logarithm of its density; 0 for even fog. It must be
+    # at least 0 and at most 1.
     patchiness: 0.15
-    # The speed at which fog drifts along the world's x, in m/s. It must be at least -50 and at most 50.
+    # The speed at which fog drifts along the world's x axis, in m/s. It must be at least -50 and at most 50.
     wind: 1.5
-    # From visibility to extinction: ln 20 / V with Kim's or Kruse's wavelength term, or 3.316 / V. One of
-    # kim, kruse, huang.
+    # How the visibility V becomes the fog's extinction: as ln 20 / V with Kim's or Kruse's wavelength term,
+    # or as Huang's 3.316 / V. One of kim, kruse, huang.
     law: kim
-    # From rainfall to extinction: by the drops' sizes, or one of two published fits. One of drops, linnhoff,
-    # goodin.
+    # How rainfall becomes extinction: by the sizes of the drops, or by Linnhoff's or Goodin's fit. One of
+    # drops, linnhoff, goodin.
     rain_law: drops
-    # Whose flake sizes a snowfall has. One of kilic, hahner.
+    # Whose model gives the sizes of snowflakes: Kilic's or Hahner's. One of kilic, hahner.
     snow_law: kilic
-    # Which echo is reported. Dual adds the last to the strongest, or else the next strongest. One of
-    # strongest, first, last, dual.
+    # Which echo of each beam is reported. `dual` reports the strongest and the last, or the two strongest if
+    # those are the same. One of strongest, first, last, dual.
     return_mode: strongest
-    # Let fog, drops and flakes give echoes of their own.
+    # Let fog, raindrops and snowflakes give echoes of their own.
     clutter: true
-    # The materials' own reflectances, or the much brighter table of Huang et al. One of realistic, huang.
+    # Use the materials' own reflectances, or the much brighter table of Huang et al. One of realistic, huang.
     reflectances: realistic
-    # Whether returns thin out around the maximum range, or stop at it as in the paper. One of soft,
-    # threshold.
+    # With `soft`, returns thin out around the maximum range; with `threshold`, they stop at it, as in Huang
+    # et al. One of soft, threshold.
     detection: soft
-    # Add the sensor's noise to ranges and round them to its step.
+    # Add the sensor's noise to ranges, and round them to its range step.
     range_noise: true
 
     # ---- Ray-drop: ray_drop
-    # How the GAN is inverted: in one pass, by pivotal tuning (offline: 1,000 steps a scan), or not. One of
-    # live, tuned, none.
+    # How the learned ray-drop finds its map: `live` in one pass of the network, or `tuned` by pivotal tuning,
+    # which takes 1,000 steps a scan and is for offline use. `none` switches ray-drop off. One of live, tuned,
+    # none.
     ray_drop: live
-    # A ray-drop model file or a training run's folder; empty for the shipped one.
+    # The ray-drop model, as a file or a training run's folder. If empty, the shipped model is used.
     model: ''
-    # Rays that the vehicle blanks: `model` for the training vehicle's, a .png or .npz mask, or empty.
+    # The ego mask, which blanks the rays that hit the sensor's own vehicle: a .png or .npz file, or `model`
+    # for the training vehicle's. If empty, no ray is blanked.
     shadow: ''
 
     # ---- Layout: ray_drop, changeable live
-    # The cloud's fields: ours, ours with each point's truth, or a driver's. One of xyzirt, labelled, truth,
-    # velodyne, ouster, ouster_ring8, hesai, livox, autoware, nebula.
+    # The fields of each point: the plain `xyzirt`, those with the ground truth added, or a driver's. One of
+    # xyzirt, labelled, truth, velodyne, ouster, ouster_ring8, hesai, livox, autoware, nebula.
     point_type: xyzirt
-    # Keep the grid, with NaN for misses. Unset, only `velodyne` and `ouster` do, as their drivers.
+    # Keep the cloud as a grid, with NaN for misses. If unset, only the point types `velodyne` and `ouster`
+    # do, as their drivers do.
     organized: ''
-    # Give Ouster clouds in the turned frame `os_lidar`, as the driver does.
+    # Give Ouster clouds in the frame `os_lidar`, which faces backwards, as Ouster's driver does.
     os_lidar: true
 
     # ---- Further outputs: ray_drop
-    # Also publish the most level beam as a LaserScan on `scan`. Unset, only a planar scanner does.
+    # Also publish the most level beam as a LaserScan on the topic `scan`. If unset, only a planar scanner
+    # does.
     laser_scan: ''
-    # Also publish `range_image` and `intensity_image`.
+    # Also publish each scan on the topics `range_image` and `intensity_image`.
     images: false
-    # Also send a Velodyne's UDP packets.
+    # Also send each scan as a Velodyne's UDP packets.
     packets: false
-    # Where they go.
+    # The HOST:PORT that the UDP packets are sent to.
     udp_address: 127.0.0.1:2368
 
     # ---- Other people's clouds
-    # A recorded cloud gets the weather only; an ideal simulator's gets noise and ray-drop too. One of
-    # recorded, ideal.
+    # Where the clouds come from. A real sensor's recorded clouds get only the weather, and a simulator's
+    # ideal clouds also get noise and ray-drop. One of recorded, ideal.
     source: recorded
-    # The intensity that means 100% reflectance; unset, the data must tell it. It must be over 0.
+    # The intensity value that means 100% reflectance in the clouds. If unset, it is inferred from the first
+    # cloud. It must be over 0.
     intensity_scale: ''

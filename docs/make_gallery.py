@@ -15,10 +15,12 @@ CASES = {
     "Wet ground": {"weather": Weather.preset("wet")},
     "Glass, dual return": {"optics": Optics(glass=True), "physics": Physics(return_mode="dual")},
 }
-figure, scene = Figure((14, 11), facecolor=BACKGROUND, layout="constrained"), Scene.street()
+figure = Figure((14, 11), facecolor=BACKGROUND, layout="constrained")
+scene = Scene.street()
 for axes, (title, options) in zip(figure.subplots(3, 2).flat, CASES.items(), strict=True):
     scan = Simulator(scene, Sensor.preset("hdl64e"), **options).scan(pose_from_rpy(z=1.73))
-    (x, y, z), source = scan.points().T, scan.echoes.source[scan.echoes.range < float("inf")]
+    x, y, z = scan.points().T
+    source = scan.echoes.source[scan.echoes.range < float("inf")]
     axes.scatter(
         x[source == 0],
         y[source == 0],

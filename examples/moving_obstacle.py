@@ -14,9 +14,11 @@ publisher = node.create_publisher(MarkerArray, "scene", 10)
 
 def swing() -> None:
     crate = Marker(ns="wood", id=5000, type=Marker.CUBE)
-    crate.header.frame_id, crate.lifetime.sec = "base_link", 1
+    crate.header.frame_id = "base_link"
+    crate.lifetime.sec = 1
     crate.scale.x = crate.scale.y = crate.scale.z = 1.0
-    crate.pose.position.x, crate.pose.position.z = 6.0, 0.5
+    crate.pose.position.x = 6.0
+    crate.pose.position.z = 0.5
     crate.pose.position.y = math.sin(node.get_clock().now().nanoseconds / 1e9)
     publisher.publish(MarkerArray(markers=[crate]))
 

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-sequence, rng = Path(sys.argv[1], "sequences/00"), np.random.default_rng(0)
-rays, image = np.load(sequence / "rays.npz"), np.load(sequence / "range_images/000000.npz")
+sequence = Path(sys.argv[1], "sequences/00")
+rng = np.random.default_rng(0)
+rays = np.load(sequence / "rays.npz")
+image = np.load(sequence / "range_images/000000.npz")
 for epoch in range(3):
     kept = rng.random(image["range"].shape) < image["keep_probability"]
     points = rays["origins"][kept] + rays["directions"][kept] * image["range"][kept, None]

@@ -9,7 +9,7 @@ import numpy as np
 from experiments.sim2real.scans import Simulated
 from lidar_sim_ros import RayDrop, Sensor
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.raydrop.draws import runs_of_uniforms, sharing
+from lidar_sim_ros.raydrop.draws import neighbour_correlation, runs_of_uniforms
 from lidar_sim_ros.raydrop.holes import to_inverse
 from lidar_sim_ros.raydrop.learning.evaluation import carla_rule
 from lidar_sim_ros.raydrop.learning.sources import load_images
@@ -50,7 +50,7 @@ def make_prior(name: str, scans: Simulated, sensor: Sensor, kitti: Path) -> Prio
     """
     ray_drop = RayDrop.load(shadow="model")
     independent = np.zeros(len(sensor.rays), np.float32)
-    in_runs = sharing(sensor.rays.direction, ray_drop.model.run_length)
+    in_runs = neighbour_correlation(sensor.rays.direction, ray_drop.model.run_length)
 
     def keep_maps(drop_probability: Callable[[Array], Array]) -> Array:
         return np.stack([(1 - drop_probability(image)).astype(np.float16) for image in scans.clean])

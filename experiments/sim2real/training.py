@@ -12,8 +12,8 @@ from experiments.sim2real.scans import CLASSES, COLUMNS, IGNORE
 from experiments.sim2real.segmenter import Segmenter, features, focal_loss
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.io.staging import staged
-from lidar_sim_ros.raydrop.learning.team import pick_device
 from lidar_sim_ros.raydrop.learning.training import save_state
+from lidar_sim_ros.raydrop.network.torch_ops import pick_device
 
 # The size of a crop. The real labels lie in the upper rows of the 90 degrees ahead.
 ROWS = 48

@@ -6,11 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from lidar_sim_ros.cli.shared import Overwrite, given, progress_bar, with_settings
-from lidar_sim_ros.dataset.recipe import RANDOM_STREET, VARIABLE, DatasetSettings, Recipe
+from lidar_sim_ros.dataset.recipe import RANDOM_STREET, RANGED_SETTINGS, DatasetSettings, Recipe
 
 
 @with_settings(
-    DatasetSettings, *VARIABLE, defaults={"scene": RANDOM_STREET, "street_seed": "drawn for each sequence"}
+    DatasetSettings,
+    *RANGED_SETTINGS,
+    defaults={"scene": RANDOM_STREET, "street_seed": "drawn for each sequence"},
 )
 def dataset(
     *,

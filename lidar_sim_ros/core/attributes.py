@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from lidar_sim_ros.core.errors import InputError
 
 T = TypeVar("T")
-_COUNTING = threading.Lock()  # held for two statements; one of its own would keep an owner from pickling
+_COUNTING = threading.Lock()  # held for two statements; a lock in each owner would stop pickling
 
 
 class Checked(Generic[T]):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lidar_sim_ros.dataset.ranges import map_strings
-from lidar_sim_ros.dataset.recipe import VARIABLE, Recipe
+from lidar_sim_ros.dataset.recipe import RANGED_SETTINGS, Recipe
 from lidar_sim_ros.dataset.sequence import shared_scene
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.raydrop.options import MODEL
@@ -52,7 +52,7 @@ def _decisive_values(manifest: Manifest) -> dict[str, Any]:
     """All that decides the frames, with the defaults of the settings that the manifest leaves out."""
     values = {
         name: _normalised(name, field.default)
-        for kind in VARIABLE
+        for kind in RANGED_SETTINGS
         for name, field in kind.model_fields.items()
     }
     values = values | manifest["settings"]
@@ -75,7 +75,7 @@ def _ray_drop_models(recipe: Recipe) -> list[dict[str, str]]:
 
 def _normalised(name: str, value: Any) -> Any:
     """A fixed value as its setting reads it, so that "200" and 200.0 are the same. A range stays as it is."""
-    (kind,) = (kind for kind in VARIABLE if name in kind.model_fields)
+    (kind,) = (kind for kind in RANGED_SETTINGS if name in kind.model_fields)
     try:
         value = getattr(kind(**{name: value}), name)
     except ValueError:

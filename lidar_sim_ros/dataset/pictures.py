@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from lidar_sim_ros.core.labels import Label
 from lidar_sim_ros.core.scan import Scan
-from lidar_sim_ros.raydrop.canvas import COLUMNS, column_position, elevation_of
+from lidar_sim_ros.raydrop.range_image import COLUMNS, column_position, elevation_of
 
 PREVIEW_ROWS = 64  # pixels
 HALF_BRIGHT_RANGE = 90  # metres

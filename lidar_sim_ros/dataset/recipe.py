@@ -22,8 +22,8 @@ from lidar_sim_ros.simulation.options import MaterialSettings, SceneSettings, Se
 
 RANDOM_STREET = "random"
 # The settings that may be given as ranges.
-VARIABLE = SceneSettings, MaterialSettings, SensorSettings, Optics, Weather, Physics, RayDropSettings
-_FIELDS = {name: field for kind in VARIABLE for name, field in kind.model_fields.items()}
+RANGED_SETTINGS = SceneSettings, MaterialSettings, SensorSettings, Optics, Weather, Physics, RayDropSettings
+_FIELDS = {name: field for kind in RANGED_SETTINGS for name, field in kind.model_fields.items()}
 _LIST_SETTINGS = "pose", "mount", "field_of_view"
 
 
@@ -62,7 +62,7 @@ class Recipe:
     layout: DatasetSettings
     seed: int
     threads: int  # for each worker; 0 means all cores
-    values: dict[str, Any]  # the settings of VARIABLE that were given, each fixed or a range
+    values: dict[str, Any]  # the settings of RANGED_SETTINGS that were given, each fixed or a range
 
     @staticmethod
     def read(config: str, given: dict[str, Any]) -> "Recipe":
@@ -124,7 +124,7 @@ class Recipe:
         first = {name: values[0] for name, values in ends.items()}
         for name, values in ends.items():
             for value in values:
-                for kind in VARIABLE:
+                for kind in RANGED_SETTINGS:
                     kind.pick(first | {name: value})
         for name in self.extremes_of("sensor"):
             SensorSettings(sensor=name).load()

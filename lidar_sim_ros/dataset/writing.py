@@ -12,7 +12,7 @@ from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.dataset.contents import RAYS, SETTINGS, FrameFile, frame_files
 from lidar_sim_ros.dataset.kitti_boxes import BOX_CALIBRATION, box_lines
 from lidar_sim_ros.dataset.pictures import write_preview
-from lidar_sim_ros.dataset.recipe import VARIABLE, Recipe
+from lidar_sim_ros.dataset.recipe import RANGED_SETTINGS, Recipe
 from lidar_sim_ros.dataset.semantic_kitti import Instances, write_trajectory
 from lidar_sim_ros.dataset.sequence import Frame, Sequence
 from lidar_sim_ros.io.clouds.writing import kitti_points, ray_arrays
@@ -88,7 +88,7 @@ def _range_images(frame: Frame, instances: Instances) -> dict[str, Any]:
 
 
 def _write_settings(path: Path, drawn: dict[str, Any], first_pose: Array) -> None:
-    settings = {name: value for kind in VARIABLE for name, value in kind.pick(drawn)}
+    settings = {name: value for kind in RANGED_SETTINGS for name, value in kind.pick(drawn)}
     del settings["pose"]  # it is drawn for each frame
     settings["first_pose"] = first_pose.tolist()
     path.write_text(yaml.safe_dump(settings))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.bags.folder import check_bag_target, staged_bag
 from lidar_sim_ros.io.clouds.bin_files import is_nuscenes
-from lidar_sim_ros.io.clouds.sweep import Run, Sweep
+from lidar_sim_ros.io.clouds.sweep import SensorOutput, Sweep
 from lidar_sim_ros.io.clouds.writing import WRITERS, write_npz
 from lidar_sim_ros.io.packets.udp import PacedSender, write_pcap
 from lidar_sim_ros.io.packets.velodyne import PacketEncoder, Packets
@@ -60,24 +60,26 @@ class Output:
         first, *rest = self.paths[:frames] or self.paths[:1]
         return f"{first} to {rest[-1].name}" if rest else str(first)
 
-    def write(self, sweeps: Iterable[Sweep], run: Run) -> None:
+    def write(self, sweeps: Iterable[Sweep], output: SensorOutput) -> None:
         """Write one sensor's sweeps to files."""
         if self.suffix in WRITERS:
             with staged_in(self.paths[0].parent, overwrite=self.overwrite) as folder:
                 for path, sweep in zip(self.paths, sweeps, strict=False):
-                    WRITERS[self.suffix](folder / path.name, sweep, run)
+                    WRITERS[self.suffix](folder / path.name, sweep, output)
             return
         with staged(self.paths[0], overwrite=self.overwrite) as temporary:
             if self.suffix == ".npz":
-                write_npz(temporary, sweeps, run)
+                write_npz(temporary, sweeps, output)
             elif self.suffix == ".pcap":
-                write_pcap(temporary, _packets(sweeps, run))
+                write_pcap(temporary, _packets(sweeps, output))
             else:
                 from lidar_sim_ros.io.plots.picture import write_picture  # matplotlib is slow to import
 
                 write_picture(temporary, sweeps)
 
-    def write_bag(self, sweeps: Iterable[Sweep], outputs: Sequence[Run], truth: "GroundTruth") -> None:
+    def write_bag(
+        self, sweeps: Iterable[Sweep], outputs: Sequence[SensorOutput], truth: "GroundTruth"
+    ) -> None:
         """Write all sensors' sweeps, with the ground truth, to a bag."""
         from lidar_sim_ros.io.bags.writing import write_bag  # rosbags is slow to import
 
@@ -97,14 +99,14 @@ class UdpOutput:
     def describe(self, frames: int) -> str:
         return "udp://{}:{}".format(*self._sender.address)
 
-    def write(self, sweeps: Iterable[Sweep], run: Run) -> None:
-        for packets in _packets(sweeps, run):
+    def write(self, sweeps: Iterable[Sweep], output: SensorOutput) -> None:
+        for packets in _packets(sweeps, output):
             self._sender.send(packets)
         self._sender.close()
 
 
-def _packets(sweeps: Iterable[Sweep], run: Run) -> Iterator[Packets]:
-    encoder = PacketEncoder(run.sensor)
+def _packets(sweeps: Iterable[Sweep], output: SensorOutput) -> Iterator[Packets]:
+    encoder = PacketEncoder(output.sensor)
     for sweep in sweeps:
         yield from encoder.encode(sweep.scan, sweep.start_ns)
     yield from encoder.finish()

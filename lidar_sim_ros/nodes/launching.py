@@ -138,15 +138,23 @@ def describe(
 ) -> LaunchDescription:
     """A launch file with its `own` arguments, and one for each of the `settings`."""
     arguments = [*own, *_COMMON]
-    of_settings = [Argument(name, "", SETTINGS[name]["help"]) for name in settings]
     declared = [
-        DeclareLaunchArgument(name, default_value=default, description=text, choices=list(choices) or None)
-        for name, default, text, choices in (*arguments, *of_settings)
+        DeclareLaunchArgument(name, default_value=default, description=_with_choices(text, choices))
+        for name, default, text, choices in arguments
+    ]
+    declared += [
+        DeclareLaunchArgument(name, default_value="", description=SETTINGS[name]["help"]) for name in settings
     ]
     # In a scope of their own, our defaults cannot become those of a file that includes this one.
-    documented = GroupAction(declared, scoped=True, forwarding=False)
+    documented = GroupAction(declared, scoped=True)
     start = OpaqueFunction(function=lambda context: processes(Launch(context, arguments, settings)))
     return LaunchDescription([documented, start])
+
+
+def _with_choices(text: str, choices: Sequence[str]) -> str:
+    """Launch's own check of choices would also refuse a parent's argument of the same name."""
+    shown = dict.fromkeys(choice.lower() for choice in choices)
+    return f"{text} One of {', '.join(shown)}." if choices else text
 
 
 def _passed(context: LaunchContext) -> dict[str, str]:

@@ -8,7 +8,7 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
 from lidar_sim_ros.compute.simd.pointers import read3
 from lidar_sim_ros.compute.simd.vectors import Vec3, add, apply, cross, f32, scale
-from lidar_sim_ros.core.patch_names import patch_name
+from lidar_sim_ros.core.patch_ids import patch_id
 from lidar_sim_ros.core.scan import Echoes, Hits, Loss
 from lidar_sim_ros.raycast.query import Motion
 from lidar_sim_ros.raycast.world import point_to_instance
@@ -51,7 +51,7 @@ def _point_to_world(motion: Motion, point: Vec3, seconds: float) -> Vec3:
 
 
 @inline
-def _name_patches(context: HitContext, hits: Hits, first: int, last: int) -> None:
+def _patch_ids(context: HitContext, hits: Hits, first: int, last: int) -> None:
     """Give each group of neighbouring rays the patch of the first of them that hits something."""
     ranges = hits.range[0, first:last]
     tags = hits.object[0, first:last]
@@ -72,7 +72,7 @@ def _name_patches(context: HitContext, hits: Hits, first: int, last: int) -> Non
             in_sensor = add(read3(origins, 3 * ray, 1), scale(read3(directions, 3 * ray, 1), ranges[i]))
             in_world = _point_to_world(context.motion, in_sensor, seconds)
             in_instance = point_to_instance(transforms, instance, in_world, seconds)
-            name = patch_name(in_instance, context.object_ids[instance])
+            name = patch_id(in_instance, context.object_ids[instance])
         for k in range(start, end):
             names[np.uint32(k)] = name
 
@@ -128,7 +128,7 @@ def _report(hits: Hits, min_range: f32, out: IdealReturns, first: int, last: int
 @inline
 def resolve_chunk(context: HitContext, first: int, last: int, hits: Hits, out: IdealReturns) -> None:
     """Resolve some rays. `hits.object` comes in with the tags. `first` is a multiple of `rays_per_patch`."""
-    _name_patches(context, hits, first, last)
+    _patch_ids(context, hits, first, last)
     for k in range(len(hits.range)):
         tags = hits.object[k, first:last]
         _resolve_tags(context, tags, hits.material[k, first:last], hits.label[k, first:last])

@@ -31,9 +31,6 @@ def neighbour_correlation(direction: Array, run_length: float) -> Array:
     return np.concatenate([[0], np.exp(-gap / max(run_length, 1e-9))]).astype(f32)
 
 
-sharing = neighbour_correlation  # the old name; delete it once experiments/sim2real/priors.py has the new one
-
-
 @inline
 def _continues_run(bits: np.uint64, correlation: f32) -> np.bool_:
     return uniform(bits << np.uint64(40)) < correlation

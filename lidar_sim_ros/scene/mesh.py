@@ -109,7 +109,7 @@ class Mesh:
         """
         return Mesh(transform_triangles(self.triangles, matrix), self.materials, self.labels)
 
-    def dressed(self, material: int, label: int = 0, *, forced: bool = False) -> Mesh:
+    def with_material(self, material: int, label: int = 0, *, forced: bool = False) -> Mesh:
         """A copy in which the triangles that have the default material get another.
 
         Args:

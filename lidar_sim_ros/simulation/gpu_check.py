@@ -1,4 +1,4 @@
-"""Finds a CUDA card, and trusts it only if it gives the CPU's results."""
+"""Finds a CUDA GPU, and trusts it only if it gives the CPU's results."""
 
 import logging
 import warnings
@@ -24,13 +24,18 @@ AGREEING = 0.98  # of the rays: rounding moves a few across a threshold
 
 @cache
 def choose_device(name: str = "auto") -> Device:
-    """`cpu`; `cuda`, which is an error unless a card works; or `auto`, which takes one that does."""
-    if DeviceSettings.pick({"device": name}).device == "cpu" or (name == "auto" and not find_spec("cupy")):
+    """The device to give a `Simulation`, a `Simulator` or a `Raycaster`.
+
+    Args:
+        name: `cpu`; `cuda`, which is an error unless a GPU works; or `auto`, which takes one that does.
+    """
+    DeviceSettings.pick({"device": name})  # checks it
+    if name == "cpu" or (name == "auto" and not find_spec("cupy")):
         return HOST
     try:
-        card = open_gpu()
-        if (share := agreement(card)) < AGREEING:
-            raise InputError(f"only {share:.0%} of the rays of a test scan agree with the CPU's")
+        gpu = open_gpu()
+        if (fraction := agreement(gpu)) < AGREEING:
+            raise InputError(f"only {fraction:.0%} of the rays of a test scan agree with the CPU's")
     except Exception as error:  # drivers, CuPy, Numba and torch each have their own
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         if name == "cuda":
@@ -38,7 +43,7 @@ def choose_device(name: str = "auto") -> Device:
         _log.warning("running on the CPU, as no GPU can be used: %s", cause)
         return HOST
     _log.info("running on the GPU")
-    return card
+    return gpu
 
 
 def open_gpu() -> Gpu:
@@ -48,31 +53,37 @@ def open_gpu() -> Gpu:
     from numba import cuda
 
     if not cuda.is_available():
-        raise InputError("CUDA finds no card")
+        raise InputError("CUDA finds no GPU")
     warnings.filterwarnings("ignore", "Grid size .* under-utilization")  # a small sensor is no fault
     return Gpu(cupy, partial(cuda.as_cuda_array, sync=False))
 
 
-def agreement(card: Gpu) -> float:
-    """The share of a small scan's rays that every stage treats alike on the card and on the CPU."""
+def agreement(gpu: Gpu) -> float:
+    """The fraction of a small scan's rays that every stage treats alike on the GPU and on the CPU."""
+    pose = pose_from_rpy(z=1.7)
+    velocity = 9, 0, 0
+    turning = 0, 0, 1
+    on_cpu = _test_simulator(HOST).scan(pose, velocity=velocity, angular_velocity=turning)
+    simulator = _test_simulator(gpu)
+    on_gpu = simulator.scan(pose, velocity=velocity, angular_velocity=turning)
+    simulator.next_frame = 0
+    (cloud,) = simulator.clouds([pose], velocities=velocity, angular_velocities=turning)
+
+    alike = np.isclose(on_cpu.range, on_gpu.range, rtol=0, atol=0.01).ravel()
+    alike &= np.isclose(on_cpu.intensity, on_gpu.intensity, atol=0.1).ravel()
+    alike &= on_cpu.loss == on_gpu.loss
+    alike &= on_cpu.hits.label[0] == on_gpu.hits.label[0]
+    heights = np.sort(on_gpu.points()[:, 2])
+    is_packed = len(cloud) == len(heights) and np.allclose(np.sort(cloud["z"]), heights, atol=1e-4)
+    return float(alike.mean()) if is_packed else 0.0
+
+
+def _test_simulator(device: Device) -> Simulator:
+    road = SceneObject("road", 0, plane((200, 200), "asphalt"))
     ball = SceneObject(
         "car", 1, ellipsoid((4, 3, 3), segments=12), pose_from_rpy(5, 1, 1), np.array([0, 5.0, 0])
     )
     wall = SceneObject("wall", 2, box((1, 60, 9), "concrete"), pose_from_rpy(-20, yaw=0.3))
-    scene = Scene([SceneObject("road", 0, plane((200, 200), "asphalt")), ball, wall])
-    sensor, weather = Sensor.grid(np.linspace(4, -14, 6), 64), Weather(visibility=40, snow=5, wetness=1)
-    pose, results = pose_from_rpy(z=1.7), []
-    for device in (HOST, card):
-        simulator = Simulator(scene, sensor, weather=weather, device=device)
-        results.append(simulator.scan(pose, velocity=(9, 0, 0), angular_velocity=(0, 0, 1)))
-        simulator.next_frame = 0
-        (cloud,) = simulator.clouds([pose], velocities=(9, 0, 0), angular_velocities=(0, 0, 1))
-    ours, theirs = results
-    alike = np.isclose(ours.range, theirs.range, rtol=0, atol=0.01).ravel() & (ours.loss == theirs.loss)
-    alike &= np.isclose(ours.intensity, theirs.intensity, atol=0.1).ravel() & (
-        ours.hits.label[0] == theirs.hits.label[0]
-    )
-    packed = len(cloud) == len(theirs.points()) and np.allclose(
-        np.sort(cloud["z"]), np.sort(theirs.points()[:, 2]), atol=1e-4
-    )
-    return float(alike.mean() * packed)
+    sensor = Sensor.grid(np.linspace(4, -14, 6), 64)
+    weather = Weather(visibility=40, snow=5, wetness=1)
+    return Simulator(Scene([road, ball, wall]), sensor, weather=weather, device=device)

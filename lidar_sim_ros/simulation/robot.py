@@ -13,7 +13,7 @@ from lidar_sim_ros.core.frames import EdgeSettings, FrameSettings
 from lidar_sim_ros.core.poses import checked_pose
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
-from lidar_sim_ros.io.clouds.sweep import Run
+from lidar_sim_ros.io.clouds.sweep import SensorOutput
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.scene.body import Body
@@ -55,7 +55,7 @@ class MountedSensor(Simulator):
 
     robot: "Robot"
     mount: Array
-    output: Run
+    output: SensorOutput
     housing_of: Body | None = None  # the body whose parts `ignore` names
 
     @property
@@ -148,7 +148,7 @@ class Robot:
         mounted.robot = self
         mounted.name = f"{self.name}/{name}" if self.name else name
         mounted.mount = mount
-        mounted.output = Run(mounted.name, mounted.sensor, OutputSettings(), ExtraSettings(), frames)
+        mounted.output = SensorOutput(mounted.name, mounted.sensor, OutputSettings(), ExtraSettings(), frames)
         mounted.skip_to(shared.time_ns)
         self.sensors[name] = mounted
         return mounted

@@ -13,7 +13,7 @@ from lidar_sim_ros.core.poses import check_radians
 from lidar_sim_ros.core.settings import Settings, setting
 from lidar_sim_ros.core.text_files import read_yaml
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
-from lidar_sim_ros.io.clouds.sweep import Run
+from lidar_sim_ros.io.clouds.sweep import SensorOutput
 from lidar_sim_ros.io.messages.timetable import Timetable
 from lidar_sim_ros.io.packets.udp import PacketSettings
 from lidar_sim_ros.raycast.optics import Optics
@@ -177,9 +177,11 @@ class Scenario:
             self._ray_drops[settings] = RayDrop.from_settings(settings)
         return self._ray_drops[settings] or False
 
-    def output(self, plan: SensorPlan) -> Run:
+    def output(self, plan: SensorPlan) -> SensorOutput:
         layout = self.settings(plan, OutputSettings)
-        return Run(plan.name, self.sensor(plan), layout, self.settings(plan, ExtraSettings), plan.frames)
+        return SensorOutput(
+            plan.name, self.sensor(plan), layout, self.settings(plan, ExtraSettings), plan.frames
+        )
 
     def timetable(self) -> Timetable:
         return Timetable([self.sensor(plan).datasheet.period_ns for plan in self.sensors])

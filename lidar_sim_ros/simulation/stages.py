@@ -104,7 +104,7 @@ class StageChain(CountsFrames):
             frame,
             max_range=self.sensor.datasheet.max_range,
             find_ground=self.weather.ground_water > 0,
-            name_patches=for_ray_drop,
+            patch_ids=for_ray_drop,
         )
 
     def _noise_seed(self) -> int:

@@ -7,8 +7,8 @@ import yaml
 from lidar_sim_ros import Label, Raycaster, Sensor, pose_from_rpy
 from lidar_sim_ros.dataset.recipe import Recipe
 from lidar_sim_ros.dataset.sequence import Sequence
+from lidar_sim_ros.procedural.models.kit import KINDS
 from lidar_sim_ros.procedural.random_street.build import random_street
-from lidar_sim_ros.procedural.random_street.stock import KINDS
 
 
 def test_a_frame_depends_on_its_number_alone():

@@ -12,10 +12,10 @@ from support.ros_harness import PATIENCE, launched, read_points, running, second
 from geometry_msgs.msg import PoseStamped, Twist
 from nav_msgs.msg import Odometry
 from rclpy.action import ActionClient
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from simulation_interfaces import srv
 from simulation_interfaces.action import SimulateSteps
 from simulation_interfaces.msg import EntityFilters, EntityState, Result, SimulationState, SimulatorFeatures
-from support.ros_messages import LATCHED
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -147,7 +147,10 @@ def test_every_edit_shows_in_the_very_next_cloud(observer, composed, hall, tmp_p
         state = ok(observer, srv.GetEntityState, "get_entity_state", entity="cube").state
         assert (state.pose.position.x, state.twist.linear.x) == pytest.approx((10.4, 2))
 
-        late = observer.collect("scene", MarkerArray, LATCHED)
+        late = observer.collect(
+            "scene", MarkerArray, QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        )
+        observer.until(lambda: late, 10)
         ok(observer, srv.ResetSimulation, "reset_simulation")
         cloud = step()
         assert (seconds(cloud), ahead(cloud)) == (1, 15)

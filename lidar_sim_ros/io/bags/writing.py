@@ -7,7 +7,7 @@ from typing import Any, Final
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import Writer
 
-from lidar_sim_ros.io.clouds.sweep import Run, Sweep
+from lidar_sim_ros.io.clouds.sweep import SensorOutput, Sweep
 from lidar_sim_ros.io.messages.boxes import box_messages
 from lidar_sim_ros.io.messages.ground_truth import GroundTruth
 from lidar_sim_ros.io.messages.marker_scene import scene_markers
@@ -20,7 +20,9 @@ LINGER_NS = 3 * 10**8  # the player quits at its last message, so that must not 
 SCENE = Topic("scene", MARKERS_TYPE, latched=True)
 
 
-def write_bag(path: Path, sweeps: Iterable[Sweep], outputs: Sequence[Run], truth: GroundTruth) -> None:
+def write_bag(
+    path: Path, sweeps: Iterable[Sweep], outputs: Sequence[SensorOutput], truth: GroundTruth
+) -> None:
     """`sweeps` are those of all the sensors in `outputs`, in the order in which they end."""
     connections: dict[Topic, Any] = {}
     with Writer(path, version=VERSION) as bag:
@@ -35,7 +37,9 @@ def write_bag(path: Path, sweeps: Iterable[Sweep], outputs: Sequence[Run], truth
             bag.write(connections[topic], stamp_ns, raw)
 
 
-def _messages(sweeps: Iterable[Sweep], outputs: Sequence[Run], truth: GroundTruth) -> Iterator[Message]:
+def _messages(
+    sweeps: Iterable[Sweep], outputs: Sequence[SensorOutput], truth: GroundTruth
+) -> Iterator[Message]:
     sensors = {output.name: (output, ScanMessages(output)) for output in outputs}
     for output, messages in sensors.values():
         messages.check(output.layout)

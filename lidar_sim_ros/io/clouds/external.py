@@ -9,7 +9,7 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import kernel
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.intensity import to_reflectances
-from lidar_sim_ros.core.patch_names import patch_name
+from lidar_sim_ros.core.patch_ids import patch_id
 from lidar_sim_ros.core.scan import Echoes, Hits, Loss, Rays, Scan, clutter_labels
 from lidar_sim_ros.core.settings import Settings, setting
 from lidar_sim_ros.io.clouds.fields import BRIGHTNESS, RANGE, as_bytes, coordinates, find
@@ -81,7 +81,7 @@ class ExternalCloud:
         frame: The cloud's number in its stream, which keys its random draws.
         max_range: The sensor's maximum range, in metres.
         find_ground: Whether to give the points on the ground material 1 and their angle of incidence.
-        name_patches: Whether to fill `hits.patch`, which ray-drop reads.
+        patch_ids: Whether to fill `hits.patch`, which ray-drop reads.
 
     Attributes:
         records: The cloud as it was given.
@@ -96,7 +96,7 @@ class ExternalCloud:
         *,
         max_range: float,
         find_ground: bool = False,
-        name_patches: bool = False,
+        patch_ids: bool = False,
     ) -> None:
         self.records = records
         self._axes = coordinates(records)
@@ -115,7 +115,7 @@ class ExternalCloud:
         blank = _blank_scan(rounded_count)
         hits = Hits._make(array[:, :count] for array in blank.hits)
         hits = hits._replace(range=ranges[None], share=reflectance[None])
-        if name_patches:
+        if patch_ids:
             hits = hits._replace(patch=_patch_ids(direction, ranges)[None])
         if find_ground:
             is_ground = _is_ground(z, ranges)[None]
@@ -289,5 +289,5 @@ def _patch_ids(direction: Array, ranges: Array) -> Array:
     for i in range(len(ranges)):
         length = min(ranges[i], f32(1e5))
         point = direction[i, 0] * length, direction[i, 1] * length, direction[i, 2] * length
-        ids[i] = patch_name(point, 0)
+        ids[i] = patch_id(point, 0)
     return ids

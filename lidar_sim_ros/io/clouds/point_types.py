@@ -65,7 +65,7 @@ class OutputSettings(Settings):
         return self.point_type.startswith("ouster")
 
     @property
-    def is_turned(self) -> bool:
+    def is_in_os_lidar(self) -> bool:
         """Whether points are in the frame os_lidar, which is half a turn from the sensor's."""
         return self.is_ouster and self.os_lidar
 

@@ -21,7 +21,7 @@ class Sweep(NamedTuple):
     own_id: int  # the object id of the robot that carries the sensor
 
 
-class Run(NamedTuple):
+class SensorOutput(NamedTuple):
     """How one sensor's scans are published or written."""
 
     name: str  # such as rover/top, its topics' namespace; empty if there is no scenario

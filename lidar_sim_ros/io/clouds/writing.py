@@ -14,17 +14,17 @@ from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.bin_files import is_nuscenes
 from lidar_sim_ros.io.clouds.las_files import LAS_INTENSITY_STEP
 from lidar_sim_ros.io.clouds.points import list_points
-from lidar_sim_ros.io.clouds.sweep import Run, Sweep
+from lidar_sim_ros.io.clouds.sweep import SensorOutput, Sweep
 
 _PLY_TYPES = {"f4": "float", "f8": "double", "u1": "uchar", "u2": "ushort", "i4": "int", "u4": "uint"}
 LAS_STEP = 1e-4  # metres
 
 
-def write_pcd(path: Path, sweep: Sweep, run: Run) -> None:
+def write_pcd(path: Path, sweep: Sweep, output: SensorOutput) -> None:
     """Write a binary PCD in the run's layout."""
     from pypcd4 import Encoding, MetaData, PointCloud  # slow to import
 
-    points = np.atleast_2d(repack_fields(run.records(sweep)))
+    points = np.atleast_2d(repack_fields(output.records(sweep)))
     names, codes = zip(*points.dtype.descr, strict=True)  # a code is like "<f4"
     metadata = MetaData(
         fields=names,
@@ -38,15 +38,15 @@ def write_pcd(path: Path, sweep: Sweep, run: Run) -> None:
     PointCloud(metadata, points.ravel()).save(path, Encoding.BINARY)
 
 
-def write_ply(path: Path, sweep: Sweep, run: Run) -> None:
+def write_ply(path: Path, sweep: Sweep, output: SensorOutput) -> None:
     """Write a binary PLY in the run's layout."""
-    points = repack_fields(run.records(sweep))
+    points = repack_fields(output.records(sweep))
     properties = [f"property {_PLY_TYPES[code[1:]]} {name}" for name, code, *_ in points.dtype.descr]
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {points.size}", *properties]
     path.write_bytes("\n".join([*header, "end_header\n"]).encode() + points.tobytes())
 
 
-def write_las(path: Path, sweep: Sweep, run: Run) -> None:
+def write_las(path: Path, sweep: Sweep, output: SensorOutput) -> None:
     """Write LAS 1.4 in the sensor's frame. Our classes differ from LAS's, so they are an extra dimension."""
     import laspy  # slow to import
 
@@ -77,7 +77,7 @@ def write_las(path: Path, sweep: Sweep, run: Run) -> None:
     cloud.write(path)
 
 
-def write_kitti(path: Path, sweep: Sweep, run: Run) -> None:
+def write_kitti(path: Path, sweep: Sweep, output: SensorOutput) -> None:
     """Write a .bin as KITTI has it, or a .pcd.bin as nuScenes has it."""
     path.write_bytes(kitti_points(sweep.scan, nuscenes=is_nuscenes(path)).data)
 
@@ -102,13 +102,13 @@ def kitti_points(scan: Scan, *, nuscenes: bool = False) -> Array:
     return np.stack(columns, axis=1).astype("<f4", copy=False)
 
 
-def write_npz(path: Path, sweeps: Iterable[Sweep], run: Run) -> None:
+def write_npz(path: Path, sweeps: Iterable[Sweep], output: SensorOutput) -> None:
     """Write range images with their truth as scans x beams x columns. Rays that repeat are written once."""
     stacks: dict[str, list] = defaultdict(list)
     for sweep in sweeps:
         scan = sweep.scan
         arrays = _main_images(scan)
-        if run.sensor.pattern:
+        if output.sensor.pattern:
             if stacks and scan.range.shape != stacks["range"][0].shape:
                 raise InputError("the sweeps of a cropped pattern differ in size: write a bag or cloud files")
             arrays |= ray_arrays(scan)

@@ -23,7 +23,8 @@ def point_fields(layout: np.dtype) -> list[dict]:
 
 def cloud_arguments(records: Array, *, dense: bool) -> dict:
     """A PointCloud2's plain members for a record array, which is one row or rows x columns."""
-    (height, width), step = np.atleast_2d(records).shape, records.itemsize
+    height, width = np.atleast_2d(records).shape
+    step = records.itemsize
     sizes = {"height": height, "width": width, "point_step": step, "row_step": step * width}
     return sizes | {"is_bigendian": False, "is_dense": dense}
 
@@ -52,7 +53,8 @@ def rewritten(message: Any, records: Array) -> tuple[Array, dict]:
     """The data and the members that change when a message's points become `records`."""
     if records.shape != (message.height, message.width):
         return as_bytes(records).ravel(), {"width": records.size, "row_step": records.nbytes}
-    data, old = np.frombuffer(message.data, np.uint8).copy(), records_of(message)
+    data = np.frombuffer(message.data, np.uint8).copy()
+    old = records_of(message)
     as_bytes(np.ndarray(old.shape, old.dtype, data, strides=old.strides))[:] = as_bytes(records)
     is_finite = np.isfinite(records[coordinates(records)[0]]).all() if records.size else True
     return data, {"is_dense": bool(message.is_dense and is_finite)}

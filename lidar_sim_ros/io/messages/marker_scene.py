@@ -223,10 +223,10 @@ def _name(key: Key) -> str:
 def _build(marker: Marker, table: MaterialTable, surface: Surface, *, forced: bool) -> Mesh:
     """Poses are rigid, so the scale is baked into the mesh."""
     if marker.type in _SHAPES:
-        mesh = _SHAPES[marker.type]((1, 1, 1)).dressed(*surface)
+        mesh = _SHAPES[marker.type]((1, 1, 1)).with_material(*surface)
     elif marker.type == MESH_RESOURCE:
         scene = Scene.load(resolve(marker.mesh_resource, ()), materials=table)
-        mesh = scene.as_mesh().dressed(*surface, forced=forced)
+        mesh = scene.as_mesh().with_material(*surface, forced=forced)
     elif len(marker.points) % 3:
         raise InputError(f"a triangle list needs a multiple of 3 points, not {len(marker.points)}")
     else:

@@ -16,8 +16,16 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 
 MARKERS_TYPE = "visualization_msgs/msg/MarkerArray"
-CUBE, SPHERE, CYLINDER, MESH_RESOURCE, TRIANGLE_LIST = 1, 2, 3, 10, 11
-ADD, DELETE, DELETE_ALL = 0, 2, 3
+# A marker's types
+CUBE = 1
+SPHERE = 2
+CYLINDER = 3
+MESH_RESOURCE = 10
+TRIANGLE_LIST = 11
+# Its actions
+ADD = 0
+DELETE = 2
+DELETE_ALL = 3
 _HEADER = b"\0\1\0\0"  # plain CDR, little-endian; alignment counts from its end
 
 
@@ -41,7 +49,9 @@ class Marker:
 
 class _Reader:
     def __init__(self, raw: bytes) -> None:
-        self.body, self.at, self.order = memoryview(raw)[len(_HEADER) :], 0, "<" if raw[1] & 1 else ">"
+        self.body = memoryview(raw)[len(_HEADER) :]
+        self.at = 0
+        self.order = "<" if raw[1] & 1 else ">"
 
     def numbers(self, code: str, count: int = 1) -> Any:
         size = struct.calcsize(code)
@@ -64,27 +74,43 @@ class _Reader:
         return self.string()
 
     def marker(self) -> Marker:
-        frame, ns, (number, kind, action) = self.header(), self.string(), self.numbers("i", 3)
-        pose, scale, colour = self.numbers("d", 7), self.numbers("d", 3), self.numbers("f", 4)
-        (seconds, nanoseconds), _, points = self.numbers("i", 2), self.numbers("B"), self.sequence("f8", 3)
-        self.sequence("f4", 4), self.string()  # colours, texture resource
-        self.header(), self.string(), self.sequence("u1"), self.sequence("f4", 2)  # texture
-        text, resource = self.string(), self.string()
-        self.string(), self.sequence("u1"), self.numbers("B")  # embedded mesh
+        frame = self.header()
+        namespace = self.string()
+        number, kind, action = self.numbers("i", 3)
+        pose = self.numbers("d", 7)
+        scale = self.numbers("d", 3)
+        colour = self.numbers("f", 4)
+        seconds, nanoseconds = self.numbers("i", 2)
+        self.numbers("B")  # frame_locked
+        points = self.sequence("f8", 3)
+        self.sequence("f4", 4)  # colors
+        self.skip_texture()
+        text = self.string()
+        resource = self.string()
+        self.string()  # mesh_file's name
+        self.sequence("u1")  # and its data
+        self.numbers("B")  # mesh_use_embedded_materials
         return Marker(
-            frame,
-            ns,
-            number,
-            kind,
-            action,
-            pose,
-            scale,
-            colour,
-            seconds + 1e-9 * nanoseconds,
-            points,
-            text,
-            resource,
+            frame=frame,
+            ns=namespace,
+            id=number,
+            type=kind,
+            action=action,
+            pose=pose,
+            scale=scale,
+            colour=colour,
+            lifetime=seconds + 1e-9 * nanoseconds,
+            points=points,
+            text=text,
+            mesh_resource=resource,
         )
+
+    def skip_texture(self) -> None:
+        self.string()  # its resource
+        self.header()
+        self.string()  # its format
+        self.sequence("u1")  # its data
+        self.sequence("f4", 2)  # uv_coordinates
 
 
 def read_markers(raw: bytes) -> list[Marker]:
@@ -97,13 +123,15 @@ def read_markers(raw: bytes) -> list[Marker]:
 
 
 # A marker before and after its points, one letter a value; "s" is a string. It has no colours or texture.
-_BEFORE, _AFTER = "iis" + "siii" + 10 * "d" + "ffffiiBI", "Is" + "iissII" + "sss" + "IB"
+_BEFORE = "iis" + "siii" + 10 * "d" + "ffffiiBI"
+_AFTER = "Is" + "iissII" + "sss" + "IB"
 
 
 @lru_cache(maxsize=4096)
 def _layout(codes: str, at: int, lengths: tuple[int, ...]) -> struct.Struct:
     """With CDR's padding, for values that start `at` bytes past a multiple of eight."""
-    result, strings = "<", iter(lengths)
+    result = "<"
+    strings = iter(lengths)
     for code in codes:
         size = struct.calcsize(code.replace("s", "I"))
         padding = -(at + struct.calcsize(result)) % size
@@ -113,7 +141,8 @@ def _layout(codes: str, at: int, lengths: tuple[int, ...]) -> struct.Struct:
 
 def write_markers(markers: Sequence[Marker]) -> bytes:
     parts: list[Any] = [_HEADER, struct.pack("<I", len(markers))]
-    at, empty = 4, (1, b"")
+    at = 4
+    empty = 1, b""
 
     def append(data: Any) -> None:
         nonlocal at
@@ -124,7 +153,8 @@ def write_markers(markers: Sequence[Marker]) -> bytes:
         frame, ns, text, resource = (
             (len(b := s.encode()) + 1, b) for s in (m.frame, m.ns, m.text, m.mesh_resource)
         )
-        stamp, lifetime = divmod(m.stamp_ns, 10**9), divmod(round(m.lifetime * 1e9), 10**9)
+        stamp = divmod(m.stamp_ns, 10**9)
+        lifetime = divmod(round(m.lifetime * 1e9), 10**9)
         looks = *m.pose, *m.scale, *m.colour, *lifetime, m.frame_locked, len(m.points)
         append(
             _layout(_BEFORE, at % 8, (frame[0], ns[0])).pack(

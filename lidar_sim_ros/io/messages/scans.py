@@ -10,7 +10,7 @@ from lidar_sim_ros.core.scan import Loss, Scan
 from lidar_sim_ros.io.clouds.fields import as_bytes
 from lidar_sim_ros.io.clouds.point_types import OutputSettings
 from lidar_sim_ros.io.clouds.points import destaggered
-from lidar_sim_ros.io.clouds.sweep import Run
+from lidar_sim_ros.io.clouds.sweep import SensorOutput
 from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE, cloud_arguments, point_fields
 from lidar_sim_ros.io.messages.serialization import TF_STATIC, Message, Topic, edge, header, make
 from lidar_sim_ros.sensor.head import Head, wrapped
@@ -26,7 +26,7 @@ OS_LIDAR = "os_lidar"
 class ScanMessages:
     """One sensor's messages. The layout comes with each scan, since it can change while a node runs."""
 
-    def __init__(self, output: Run) -> None:
+    def __init__(self, output: SensorOutput) -> None:
         self._name = output.name
         self._sensor = output.sensor
         self._frames = output.frames
@@ -49,7 +49,7 @@ class ScanMessages:
 
     def check(self, layout: OutputSettings) -> None:
         """Refuse a layout that does not go with this sensor."""
-        if layout.is_turned and self._frames.sensor_frame == self._turned_frame:
+        if layout.is_in_os_lidar and self._frames.sensor_frame == self._turned_frame:
             raise InputError(
                 f"sensor_frame must be the sensor's own, such as os_sensor: {OS_LIDAR} hangs from it"
             )
@@ -59,7 +59,7 @@ class ScanMessages:
         sent_ns = stamp_ns + self._sensor.datasheet.period_ns + 1
         is_own_grid = scan.rays.shape == self._sensor.rays.shape  # the raycaster may have another sensor
         head = self._sensor.head if is_own_grid else None
-        if layout.is_turned and not self._has_sent_turn:
+        if layout.is_in_os_lidar and not self._has_sent_turn:
             self._has_sent_turn = True
             half_turn = 0, 0, head.height if head else 0, 0, 0, 1, 0
             turned = edge(header(stamp_ns, frame), self._turned_frame, half_turn)
@@ -67,7 +67,7 @@ class ScanMessages:
 
         if self._with_laser_scan or self._with_images:
             scan = scan.on_host()
-        cloud_header = header(stamp_ns, self._turned_frame if layout.is_turned else frame)
+        cloud_header = header(stamp_ns, self._turned_frame if layout.is_in_os_lidar else frame)
         for topic, fields in _clouds(scan, layout, head, stamp_ns):
             yield topic.under(self._name).message(sent_ns, header=cloud_header, **fields)
         if head and self._with_laser_scan:

@@ -231,7 +231,9 @@ class _Builder:
         key = entry.mesh_key, surface
         if key not in self._meshes:
             mesh = (
-                world_mesh(source.objects).dressed(*surface, forced=bool(entry.material)).scaled(entry.scale)
+                world_mesh(source.objects)
+                .with_material(*surface, forced=bool(entry.material))
+                .scaled(entry.scale)
             )
             self._meshes[key] = mesh.transformed(pose_from_rpy(*entry.pose)) if entry.path else mesh
         return self._meshes[key]
@@ -254,7 +256,7 @@ class _Builder:
 
     def _with_material(self, mesh: Mesh, material: str) -> Mesh:
         if (mesh, material) not in self._meshes:
-            self._meshes[mesh, material] = mesh.dressed(self._table.id(material), forced=True)
+            self._meshes[mesh, material] = mesh.with_material(self._table.id(material), forced=True)
         return self._meshes[mesh, material]
 
     def _unique(self, name: str) -> str:

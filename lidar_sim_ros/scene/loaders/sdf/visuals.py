@@ -125,7 +125,7 @@ class Visuals:
             raise InputError(f"a <{shape.tag}> has the negative size {min(sizes):g}")
         key = (shape.tag, *sizes, surface)
         if key not in self._meshes:
-            self._meshes[key] = build(*sizes).dressed(*surface)
+            self._meshes[key] = build(*sizes).with_material(*surface)
         return Piece(self._meshes[key], _z_onto(child_numbers(shape, "normal", (0, 0, 1))))
 
     def _heightmap(self, shape: Element, path: Path, surface: Surface) -> Piece:

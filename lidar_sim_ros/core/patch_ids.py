@@ -18,7 +18,7 @@ def _cell(metres: float, per_metre: float) -> np.int64:
 
 
 @inline
-def patch_name(point: tuple, object_id: int) -> np.uint32:
+def patch_id(point: tuple, object_id: int) -> np.uint32:
     """A hash of `object_id` and of the cell around `point`, which is in metres in the object's frame."""
     x = _cell(point[0], HORIZONTAL_CELLS)
     y = _cell(point[1], HORIZONTAL_CELLS)
