@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 
 _log = logging.getLogger(__name__)
 _ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^from (lidar_sim_ros[\w.]*) import", re.MULTILINE)
+_IMPORT = re.compile(r"^from (lidar_sim_ros[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 # Decorates a helper that is compiled into each kernel that calls it, and stays callable from Python.
 inline = register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True)
@@ -83,8 +83,19 @@ def source_digest(module: str, root: Path = _ROOT) -> str:
         name = pending.pop()
         if name not in sources:
             sources[name] = root.joinpath(*name.split(".")).with_suffix(".py").read_text("utf-8")
-            pending += _IMPORT.findall(sources[name])
+            pending += _imported_modules(sources[name], root)
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
+
+
+def _imported_modules(source: str, root: Path) -> Iterator[str]:
+    for parent, names in _IMPORT.findall(source):
+        folder = root.joinpath(*parent.split("."))
+        if folder.is_dir():
+            yield from (
+                f"{parent}.{name}" for name in re.findall(r"\w+", names) if (folder / f"{name}.py").is_file()
+            )
+        else:
+            yield parent
 
 
 class _CompileNotice(event.Listener):

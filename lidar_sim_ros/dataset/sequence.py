@@ -115,7 +115,9 @@ class Sequence:
         moving = np.linalg.norm(self.scene.transforms.velocity, axis=1) > MOVING
         if (pose := self._drawn_pose(self._first_frame + index)) is not None:
             self._robot.set_path(still(pose))
-        sweep = self._simulation.cast(self._mounted, index * layout.stride, seconds, frozen=not layout.skew)
+        sweep = self._simulation.loop.cast(
+            self._mounted, index * layout.stride, seconds, frozen=not layout.skew
+        )
         before = self._mounted.attenuate(sweep.scan)
         scan, keep = self._mounted.drop_with_map(before)
         return Frame(scan, before, keep, moving)

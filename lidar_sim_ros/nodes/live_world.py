@@ -32,7 +32,7 @@ class LiveWorld:
         self.feed.tracked = listed_names(node.settings(PublisherSettings).tracked)
         self.simulation.scene.check_names(self.feed.tracked)
         self.simulation.scene.follow(dict.fromkeys(self.feed.tracked))
-        self.times = self.simulation.timetable
+        self.times = self.simulation.loop.timetable
         self.feed.show(self.simulation.scene)
         node.advertise(TF)
         for name in self.simulation.robots.keys() - self.external:
@@ -49,8 +49,8 @@ class LiveWorld:
 
     def begin(self, earliest_stamp_ns: int = FIRST_STAMP_NS) -> None:
         """Have time zero at that stamp, or just after it."""
-        self.simulation.earliest_stamp_ns = earliest_stamp_ns
-        self.times = self.simulation.timetable
+        self.simulation.loop.earliest_stamp_ns = earliest_stamp_ns
+        self.times = self.simulation.loop.timetable
         self._truth = ground_truth(self.simulation, self._node.scenario.frames, self.external)
         self._published_ns = -1
         self._node.send(self._truth.static())

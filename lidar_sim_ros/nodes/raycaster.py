@@ -15,7 +15,7 @@ from lidar_sim_ros.io.clouds.sweep import Sweep
 from lidar_sim_ros.io.messages.boxes import BOX_MARKERS, BOXES, box_messages
 from lidar_sim_ros.io.messages.marker_scene import MarkerScene, may_be_of_a_scene
 from lidar_sim_ros.io.messages.markers import DELETE_ALL, Marker, read_markers
-from lidar_sim_ros.io.messages.scene_updates import REVISION
+from lidar_sim_ros.io.messages.scene_updates import REVISION, Authors
 from lidar_sim_ros.nodes.base_node import LATCHED, STEADY
 from lidar_sim_ros.nodes.conversions import to_header
 from lidar_sim_ros.nodes.inputs import AfterInputs, watch_type
@@ -54,6 +54,7 @@ class RaycasterNode(StageNode):
         self._has_scene = False
         self._has_begun = False
         self._revision: int | None = None
+        self._authors = Authors()
         self._now_ns = 0
         self._quit_at = math.inf
         self._end_ns = self.times.covering(self.scenario.duration_ns)  # simulated time; 0 for none
@@ -122,6 +123,8 @@ class RaycasterNode(StageNode):
             return
         if any(self._is_of_scene(m.ns) or (m.action == DELETE_ALL and not m.ns) for m in markers):
             self._take_scene_as_markers()
+        if revision:
+            self._take_markers(self._authors.outdated_by(markers))
         self._take_markers(markers)
         if revision and not self._world:
             self._revision = revision.id
@@ -199,8 +202,8 @@ class RaycasterNode(StageNode):
             return
         if not self._world:
             if not (self._has_begun or self.has_own_clock):
-                simulation.earliest_stamp_ns = now_ns
-            simulation.time_ns = now_ns - simulation.timetable.origin_ns
+                simulation.loop.earliest_stamp_ns = now_ns
+            simulation.time_ns = now_ns - simulation.loop.timetable.origin_ns
         if not self._has_begun:
             self._has_begun = True
             for sensor in simulation.sensors.values():
@@ -212,11 +215,11 @@ class RaycasterNode(StageNode):
     def _cast_due(self) -> None:
         simulation = self._simulation
         until_ns = self._until_ns()
-        sweeps: Iterable[Sweep] = simulation.due_sweeps(until_ns)
+        sweeps: Iterable[Sweep] = simulation.loop.due_sweeps(until_ns)
         if not self.has_own_clock:
             # The first sweep may have had to build the scene's BVHs.
             is_under_way = any(health.scans > 1 for health in self.health.values())
-            if simulation.skip_backlog(self.overload, until_ns) and is_under_way:
+            if simulation.loop.skip_backlog(self.overload, until_ns) and is_under_way:
                 self.warn_of_overload()
             sweeps = itertools.islice(sweeps, len(self.plans))  # then look at the backlog again
         try:
@@ -235,7 +238,7 @@ class RaycasterNode(StageNode):
         now_ns = self._now_ns
         if not self._has_begun:
             return Progress(name, now_ns, 0, now_ns, self._revision)
-        origin_ns = self._simulation.timetable.origin_ns
+        origin_ns = self._simulation.loop.timetable.origin_ns
         sensors = self._simulation.sensors.values()
         limits = [
             now_ns + sensor.period_ns

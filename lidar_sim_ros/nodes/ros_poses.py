@@ -52,7 +52,7 @@ class RosPoses(PoseSource):
                 self._odometry[plan.name] = OdometryAnchor(node, topic, frame, on_pose, reliable=is_ours)
 
     def serve(self, simulation: Simulation) -> None:
-        simulation.pose_source = self
+        simulation.loop.pose_source = self
         self._simulation = simulation
         simulated = {name: SimulatedAnchor(simulation, name) for name in self._simulated}
         self._anchors: dict[str, Anchor] = {**simulated, **self._odometry}
@@ -102,7 +102,9 @@ class RosPoses(PoseSource):
         except TransformException:
             return 0
         return (
-            time_ns if newest_ns == LATEST else min(time_ns, newest_ns - self._simulation.timetable.origin_ns)
+            time_ns
+            if newest_ns == LATEST
+            else min(time_ns, newest_ns - self._simulation.loop.timetable.origin_ns)
         )
 
     def body_poses(self, robot: Robot, start: float, end: float) -> tuple[Array, Locate] | None:
@@ -128,7 +130,7 @@ class RosPoses(PoseSource):
         return robot.name in self._simulated and robot.edges.publish_mount_tf
 
     def _stamps(self, start: float, end: float) -> tuple[int, int]:
-        origin_ns = self._simulation.timetable.origin_ns
+        origin_ns = self._simulation.loop.timetable.origin_ns
         return origin_ns + round(start * 1e9), origin_ns + round(end * 1e9)
 
     def _on_robot(self, robot: Robot, frame: str) -> TruePose:

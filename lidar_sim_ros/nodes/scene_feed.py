@@ -18,7 +18,7 @@ class SceneFeed:
     """A large scene takes several times its size to send, so it is sent only once another process listens."""
 
     def __init__(self, node: SettingsNode, topic: str) -> None:
-        self.author = uuid.uuid4().hex  # tells this feed's messages from other nodes'
+        self.author = f"{node.get_fully_qualified_name()} {uuid.uuid4().hex}"
         self.revision = 0
         self.tracked: Collection[str] = ()
         self.own_subscriptions: Callable[[], int] | None = None  # of a raycaster in this process

@@ -58,7 +58,7 @@ class SimulatedAnchor(WorldAnchor):
         super().__init__(self._robot.frames.base_frame)
 
     def poses(self, start_ns: int, end_ns: int) -> Array:
-        origin_ns = self._simulation.timetable.origin_ns
+        origin_ns = self._simulation.loop.timetable.origin_ns
         return self._robot.motion([max(stamp_ns - origin_ns, 0) / 1e9 for stamp_ns in (start_ns, end_ns)])
 
 

@@ -1,4 +1,4 @@
-"""The world, its clock and its robots, with the one loop that casts their sensors' sweeps."""
+"""The world, its clock and its robots."""
 
 from __future__ import annotations
 
@@ -14,10 +14,9 @@ from lidar_sim_ros.compute.device import HOST, Device
 from lidar_sim_ros.core.device_settings import DeviceSettings
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.frames import FrameSettings
-from lidar_sim_ros.core.poses import checked_pose, velocities
+from lidar_sim_ros.core.poses import checked_pose
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.sweep import Sweep
-from lidar_sim_ros.io.messages.timetable import FIRST_STAMP_NS, Timetable
 from lidar_sim_ros.scene.body import FIRST_ID
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.motion import Trajectory, still
@@ -27,17 +26,13 @@ from lidar_sim_ros.simulation.assembly import equip
 from lidar_sim_ros.simulation.config import with_config
 from lidar_sim_ros.simulation.entities import EntityState, SceneEdits, check_within_world, state_on
 from lidar_sim_ros.simulation.gpu_check import choose_device
-from lidar_sim_ros.simulation.layers import Layers
 from lidar_sim_ros.simulation.names import check_name, robot_frames
 from lidar_sim_ros.simulation.options import MaterialSettings, SceneSettings, SensorSettings
-from lidar_sim_ros.simulation.overload import Overload
-from lidar_sim_ros.simulation.pose_source import NoSweep, PosePending, PoseSource
 from lidar_sim_ros.simulation.robot import MountedSensor, Robot, Shared
 from lidar_sim_ros.simulation.scenario import Scenario
 from lidar_sim_ros.simulation.stages import weather_attribute
 from lidar_sim_ros.simulation.steering import checked_twist
-
-DEFAULT_PERIOD_NS = 10**8  # of a step, while there is no sensor
+from lidar_sim_ros.simulation.sweep_loop import SweepLoop
 
 
 class Simulation:
@@ -70,10 +65,8 @@ class Simulation:
         self.weather = weather
         options = SensorSettings(seed=seed, threads=threads)  # checks them
         self.robots: dict[str, Robot] = {}
-        self.pose_source = PoseSource()
-        self.earliest_stamp_ns = FIRST_STAMP_NS
+        self.loop = SweepLoop(scene, self.robots)
         self._shared = Shared(scene, options.seed, options.threads, device)
-        self._layers = Layers(scene.material_table)
         self._edits = SceneEdits(scene)
 
     @staticmethod
@@ -128,7 +121,7 @@ class Simulation:
     @property
     def sensors(self) -> dict[str, MountedSensor]:
         """All robots' sensors in the order they were added, by names such as `rover/top`."""
-        return {sensor.name: sensor for robot in self.robots.values() for sensor in robot.sensors.values()}
+        return {sensor.name: sensor for sensor in self.loop.sensors}
 
     @property
     def time(self) -> float:
@@ -137,19 +130,13 @@ class Simulation:
 
     @property
     def time_ns(self) -> int:
-        """The same in nanoseconds. Setting it moves the clock, and `due_sweeps` then casts what has ended."""
+        """The same in nanoseconds. Setting it moves the clock, but casts nothing."""
         return self._shared.time_ns
 
     @time_ns.setter
     def time_ns(self, value: int) -> None:
         self._edits.begin()
         self._shared.time_ns = value
-
-    @property
-    def timetable(self) -> Timetable:
-        """When the sensors' sweeps end, and the stamps that they get."""
-        periods = [sensor.period_ns for sensor in self.sensors.values()]
-        return Timetable(periods or [DEFAULT_PERIOD_NS], self.earliest_stamp_ns)
 
     def add_robot(
         self,
@@ -204,7 +191,9 @@ class Simulation:
     def advance(
         self, seconds: float, *, sensors: Collection[str] | None = None, ideal: bool = False
     ) -> Iterator[Sweep]:
-        """Run the clock on, and simulate the sweeps as they are asked for, in the order in which they end.
+        """Give the sweeps of the next `seconds` one by one, in the order in which they end.
+
+        The clock moves to the end of each as you take it, so a loop over them can steer by what it sees.
 
         Args:
             seconds: Simulated time.
@@ -220,89 +209,25 @@ class Simulation:
         for name in sensors or ():
             if name not in mounted:
                 raise unknown("sensor", name, mounted)
-        self.time_ns += round(seconds * 1e9)
-        until_ns = self.timetable.covering(self.time_ns)
-        for name, sensor in mounted.items():
-            if sensors is not None and name not in sensors:
-                sensor.skip_to(until_ns - sensor.period_ns + 1)
-        return self._finished(self.due_sweeps(until_ns), ideal)
+        chosen = mounted if sensors is None else sensors
+        return self._advance(round(seconds * 1e9), chosen, ideal)
 
-    def _finished(self, sweeps: Iterator[Sweep], ideal: bool) -> Iterator[Sweep]:
-        for sweep in sweeps:
+    def _advance(self, nanoseconds: int, chosen: Collection[str], ideal: bool) -> Iterator[Sweep]:
+        times = self.loop.timetable
+        target_ns = self.time_ns + nanoseconds
+        until_ns = times.covering(target_ns)
+        self._edits.begin()
+        for sensor in self.loop.sensors:
+            if sensor.name not in chosen:
+                sensor.skip_to(until_ns - sensor.period_ns + 1)
+        for sweep in self.loop.due_sweeps(until_ns):
+            self.time_ns = min(sweep.end_ns - times.origin_ns, target_ns)
             sensor = self.sensors[sweep.name]
             sensor.weather = self.weather
             scan = sweep.scan if ideal else sensor.measure(sweep.scan)
             yield sweep._replace(scan=scan.on_host())
+        self.time_ns = target_ns
         self.scene.set_time(self.time)
-
-    def due_sweeps(self, until_ns: int) -> Iterator[Sweep]:
-        """The sweep loop: cast each sweep that has ended by that simulated time, the earliest first."""
-        ready = list(self.sensors.values())
-        while ready := [sensor for sensor in ready if sensor.next_end_ns <= until_ns]:
-            sensor = min(ready, key=lambda sensor: sensor.next_end_ns)
-            frame = sensor.next_frame
-            sensor.next_frame += 1
-            try:
-                sweep = self.cast(sensor, frame, frame * sensor.period_ns / 1e9)
-            except PosePending:
-                sensor.next_frame = frame
-                ready.remove(sensor)
-            except NoSweep as gap:
-                sensor.skip_to(gap.resume_ns)
-            else:
-                yield sweep
-
-    def skip_backlog(self, overload: Overload, until_ns: int) -> bool:
-        """Against a real clock, have sensors that fell behind go to their newest sweep. Say if one did."""
-        skipped = False
-        for sensor in self.sensors.values():
-            known_ns = self.pose_source.known_until(sensor, until_ns)
-            if overload.must_skip(known_ns - sensor.next_end_ns, sensor.period_ns):
-                sensor.next_frame = known_ns // sensor.period_ns - 1
-                skipped = True
-        return skipped
-
-    def cast(self, sensor: MountedSensor, frame: int, start: float, *, frozen: bool = False) -> Sweep:
-        """The ideal scan of any one sweep. The clock does not move.
-
-        Args:
-            sensor: One of `sensors`.
-            frame: The sweep's number, which keys its random draws.
-            start: The simulated time at which it starts, in seconds.
-            frozen: Keep everything where it is at that time, so that the cloud is not skewed.
-        """
-        period = sensor.period_ns / 1e9
-        source = self.pose_source
-        start_pose, end_pose = source.sensor_poses(sensor, start, start + period)
-        layers = source.scenery(self.scene, start, period)
-        for robot in self.robots.values():
-            if robot.body and (poses := source.body_poses(robot, start, start + period)):
-                reference, locate = poses
-                robot.body.move(reference, period, locate)
-                layers.append(robot.body.scene)
-        scene = self._layers.join(layers)
-        if frozen:
-            end_pose = start_pose
-            scene.halt()
-        sensor.scene = scene
-        if (body := sensor.robot.body) is not sensor.housing_of and body and body.scene in layers:
-            sensor.ignore = body.housing(start_pose[:3, 3])
-            sensor.housing_of = body
-        velocity, angular_velocity = velocities(start_pose, end_pose, period)
-        scan = sensor.raycaster.cast(
-            start_pose, velocity=velocity, angular_velocity=angular_velocity, frame=frame
-        )
-        stamp_ns = self.timetable.origin_ns + round(start * 1e9)
-        return Sweep(
-            name=sensor.name,
-            scan=scan,
-            start_ns=stamp_ns,
-            end_ns=stamp_ns + sensor.period_ns,
-            start_pose=start_pose,
-            end_pose=end_pose,
-            scene=scene,
-            own_id=sensor.robot.object_id,
-        )
 
     def reset(self) -> None:
         """Go back to time zero: the scene and the robots are as they started, with no commands.

@@ -16,4 +16,4 @@ def ground_truth(
         for name, robot in simulation.robots.items()
         if name or name not in external
     ]
-    return GroundTruth(simulation.scene, vehicles, frames, simulation.timetable)
+    return GroundTruth(simulation.scene, vehicles, frames, simulation.loop.timetable)

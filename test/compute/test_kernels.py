@@ -156,3 +156,14 @@ def test_a_forked_worker_can_cast():
     expected = count_returns()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(count_returns).get(60) == expected
+
+
+def test_the_cache_key_follows_a_module_that_is_imported_from_its_package(tmp_path):
+    digests = set()
+    for number in range(2):
+        package = tmp_path / str(number) / "lidar_sim_ros"
+        package.mkdir(parents=True)
+        (package / "top.py").write_text("from lidar_sim_ros import helper as other\n")
+        (package / "helper.py").write_text(f"X = {number}\n")
+        digests.add(source_digest("lidar_sim_ros.top", package.parent))
+    assert len(digests) == 2

@@ -53,7 +53,7 @@ def ros2(*words):
 
 
 def dump(node):
-    return ros2("param", "dump", "--no-daemon", "--spin-time", 2, f"/{node}")
+    return ros2("param", "dump", "--no-daemon", "--spin-time", 1, f"/{node}")
 
 
 def test_a_dump_gives_the_same_state_by_load_and_as_a_params_file(observer, tmp_path):

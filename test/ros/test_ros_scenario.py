@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from support import bags
 from support.ros_harness import PATIENCE, launched, read_points, running, seconds, xyz
@@ -267,3 +268,20 @@ def test_without_simulation_interfaces_the_rest_runs(observer):
     with running(sys.executable, "-c", hidden + start, "--ros-args", "-p", "sensor:=vlp16") as node:
         assert observer.more(clouds, 3)[-1].width > 10_000
     assert "simulation_interfaces is missing" in node.log()
+
+
+def test_what_was_spawned_goes_when_scene_publisher_respawns(observer, hall):
+    clouds = observer.collect()
+    with launched(hall, "composed:=false", *EXACT) as launch:
+        ok(
+            observer,
+            srv.SpawnEntity,
+            "spawn_entity",
+            resource_string=CUBE,
+            initial_pose=placed(PoseStamped, 8.0),
+        )
+        observer.until(lambda: clouds and ahead(clouds[-1]) == 7)
+        (owner,) = (p for p in psutil.Process(launch.pid).children() if "scene_pub" in p.name())
+        owner.kill()
+        observer.until(lambda: ahead(clouds[-1]) == 15, 30)
+        assert ok(observer, srv.GetEntities, "get_entities").entities == ["base_link", "hall"]

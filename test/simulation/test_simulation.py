@@ -215,3 +215,13 @@ def test_a_mistake_is_named_and_changes_nothing(call, cause):
     with pytest.raises(InputError, match=cause):
         call(simulation)
     assert (simulation.entities, list(simulation.run(0.1))) == (["rover", "mesh", "cart"], ["rover/top"])
+
+
+def test_a_loop_over_the_sweeps_can_steer_by_what_it_sees():
+    simulation = Simulation(Scene.from_triangles(room((40, 30, 10))))
+    robot = simulation.add_robot("rover")
+    robot.add_sensor("ahead", Sensor.from_rays([(1, 0, 0)]), **EXACT)
+    for sweep in simulation.advance(10):
+        assert simulation.time == pytest.approx((sweep.scan.frame + 1) / 10)
+        robot.command(linear=(4 if sweep.scan.range[0, 0] > 5 else 0, 0, 0))
+    assert 15 < robot.pose[0, 3] < 16.6

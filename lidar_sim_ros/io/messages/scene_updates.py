@@ -11,7 +11,7 @@ REVISION = "lidar_sim_ros/revision"  # the namespace of an update's last marker,
 
 
 def revision_marker(frame: str, revision: int, author: str) -> Marker:
-    """It deletes a marker that never existed, so viewers ignore it."""
+    """Viewers ignore it, as it deletes nothing. `author` is a node's name, a space and a token."""
     return Marker(frame, REVISION, revision, action=DELETE, text=author)
 
 
@@ -42,6 +42,23 @@ class SceneUpdates:
         self._deleted = (self._deleted | gone) - shown
         deletions = sorted(self._deleted if whole else gone)
         return [*(Marker(self._frames.world_frame, *key, action=DELETE) for key in deletions), *markers]
+
+
+class Authors:
+    """On the listening side: the markers that each simulator has shown, so that a respawn can clear them."""
+
+    def __init__(self) -> None:
+        self._shown: dict[str, tuple[str, set[Key]]] = {}  # by node: its author, and that one's markers
+
+    def outdated_by(self, markers: list[Marker]) -> list[Marker]:
+        """Deletions of what an earlier process of the node that sent this update has left behind."""
+        author = markers[-1].text
+        node = author.rpartition(" ")[0]
+        earlier, keys = self._shown.get(node, (author, set()))
+        deletions = [Marker("", *key, action=DELETE) for key in keys] if earlier != author else []
+        kept = set() if deletions else keys
+        self._shown[node] = author, kept | {(marker.ns, marker.id) for marker in markers}
+        return deletions
 
 
 def _keys(sent: dict[str, tuple[tuple, list[Key]]]) -> set[Key]:
