@@ -4,7 +4,7 @@ BIN := .venv/bin
 DATA ?= $(LIDAR_SIM_DATA)
 RUN ?= runs/kitti
 
-.PHONY: demo ros test lint train benchmark gpu sim2real
+.PHONY: demo ros test quick lint train benchmark gpu sim2real
 
 demo: .venv/installed
 	$(BIN)/lidar-sim run --frames 50 -o demo/drive --overwrite
@@ -17,6 +17,9 @@ ros: .venv/installed
 
 test: .venv/developer
 	test/isolated $(BIN)/python -m pytest
+
+quick: .venv/developer
+	test/isolated $(BIN)/python -m pytest -m "not slow" --ignore test/ros
 
 lint: .venv/developer
 	$(BIN)/ruff check .

@@ -141,6 +141,7 @@ def test_a_numbered_sequence_is_replaced_whole_or_not_at_all(cli, box, tmp_path,
     assert {path: path.read_bytes() for path in (tmp_path / "s").iterdir()} == before
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_a_bag_that_opens(tmp_path):
     command = [
         sys.executable,
@@ -160,6 +161,7 @@ def test_ctrl_c_leaves_a_bag_that_opens(tmp_path):
     assert 0 < len(read_bag(tmp_path / "bag")["/points"]) < 100_000
 
 
+@pytest.mark.slow
 def test_simulating_needs_neither_torch_nor_ros(tmp_path):
     for name in ("torch", "rclpy"):  # the working folder comes first on the path
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")

@@ -16,6 +16,7 @@ COMMAND = [sys.executable, "-m", "lidar_sim_ros"]
 DATASET = "dataset", "--sensor", "8x64", "--sequence-length", "2", "--workers", "1", "-o", "set", "--frames"
 
 
+@pytest.mark.slow
 def test_an_old_data_set_stays_until_the_new_one_is_whole_and_the_users_files_for_good(cli):
     cli(*DATASET, 4)
     mine = Path("set/sequences/01/predictions/0.label")
@@ -45,6 +46,7 @@ def test_a_run_does_not_replace_its_own_scene(scene, cli):
     assert files_of(Path()) == before
 
 
+@pytest.mark.slow
 def test_the_next_run_removes_a_killed_runs_partial_folder_but_not_a_living_ones(cli, tmp_path):
     with subprocess.Popen([*COMMAND, "run", "--sensor", "8x64", "--frames", "99999", "-o", "a.pcd"]) as run:
         wait_for(lambda: list(tmp_path.glob(".partial-*/new/*.pcd")), run)
@@ -56,6 +58,7 @@ def test_the_next_run_removes_a_killed_runs_partial_folder_but_not_a_living_ones
         assert living.is_dir()
 
 
+@pytest.mark.slow
 def test_training_is_locked_and_resumes_after_a_full_disk(cli, tmp_path):
     pytest.importorskip("torch")
     cli("run", "--sensor", "vlp16", "--frames", 3, "-o", "data/a.pcd")

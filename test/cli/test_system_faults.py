@@ -25,6 +25,7 @@ QUICK = (
         "dataset --frames 3 -o disk/set",
     ],
 )
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_harms_nothing(tmp_path, words):
     script = (
         f"mkdir disk; mount -t tmpfs -o size=1m none disk; echo mine > disk/old.pcd; {RUN} {words} || true"
@@ -36,6 +37,7 @@ def test_a_full_disk_is_named_and_harms_nothing(tmp_path, words):
 
 
 @pytest.mark.parametrize(("home", "warns"), [("", False), ("-o ro", True), ("-o size=4k", True)])
+@pytest.mark.slow
 def test_a_read_only_install_works_with_any_home(tmp_path, home, warns):
     package = ROOT / "lidar_sim_ros"
     script = f"mkdir home; mount -t tmpfs {home} none home; mount --bind -o ro {package} {package}"
@@ -44,6 +46,7 @@ def test_a_read_only_install_works_with_any_home(tmp_path, home, warns):
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.slow
 def test_being_told_to_stop_keeps_the_scans_so_far_and_never_an_old_outputs_place(tmp_path, how):
     def stopped(*more):
         command = [*RUN.split(), "run", "--sensor", "8x64", "--frames", "99999", "-o", "a.pcd", *more]

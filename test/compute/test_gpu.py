@@ -31,11 +31,13 @@ def run_checks(*words, **environment):
 
 
 @needs_numba_cuda
+@pytest.mark.slow
 def test_the_kernels_give_the_cpus_results_in_the_simulator():
     run_checks("simulate", NUMBA_ENABLE_CUDASIM="1")
 
 
 @needs_numba_cuda
+@pytest.mark.slow
 def test_every_kernel_compiles_to_ptx():
     assert run_checks("compile") == ["cast_ray", "resolve_patch", "measure_ray", "fill_one_row", "mask_ray"]
 

@@ -45,6 +45,7 @@ def test_importing_leaves_malloc_alone():
 @pytest.mark.parametrize(
     "work", ["Raycaster(Scene(), sensor)", ATTENUATE, "RayDrop.load().apply(sky, sensor)"]
 )
+@pytest.mark.slow
 def test_each_stage_alone_makes_malloc_reuse_large_blocks(work):
     assert large_blocks_after(work) == "reused"
 

@@ -86,6 +86,7 @@ def result(cli, tmp_path):
 
 
 @pytest.mark.parametrize("name", FILES)
+@pytest.mark.slow
 def test_however_it_is_saved(result, name):
     clean = result(name, FILES[name])
     ways = SAVED | (SPREADSHEET if name in TABLES else {})

@@ -48,6 +48,7 @@ def test_other_settings_and_other_peoples_folders_are_refused(cli, tmp_path):
         cli(*words, "d", "--overwrite")
 
 
+@pytest.mark.slow
 def test_an_edited_mesh_behind_the_same_scene_file_is_refused(tmp_path):
     (tmp_path / "s.yaml").write_text("objects: [{file: floor.obj, material: tarpaulin}]")
     (tmp_path / "m.yaml").write_text("materials: {tarpaulin: {reflectance: 0.5}}")
@@ -72,6 +73,7 @@ def test_a_bad_size_leaves_no_folder(cli, tmp_path, words):
 
 
 @pytest.mark.parametrize("outputs", [*contents.OUTPUTS, ",".join(contents.OUTPUTS)])
+@pytest.mark.slow
 def test_the_files_that_an_overwrite_removes_are_those_that_were_written(outputs, cli, tmp_path):
     frames = contents.PREVIEW_EVERY + 1
     cli("dataset", "--frames", frames, "--sensor", "4x64", "--outputs", outputs, "-o", "d")

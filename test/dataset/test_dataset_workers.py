@@ -52,6 +52,7 @@ def sequences(folder):
     return len(list(folder.glob("sequences/*")))
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_same_files_though_one_is_killed(reference, start, tmp_path):
     run = start(*COMMAND, "--workers", 2, "-o", tmp_path)
     wait_for(lambda: sequences(tmp_path))
@@ -64,6 +65,7 @@ def test_two_workers_give_the_same_files_though_one_is_killed(reference, start, 
     assert not (tmp_path / ".partial").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_run_shows_whole_sequences_and_resumes_on_one_worker(reference, start, tmp_path):
     for number, how in enumerate((signal.SIGKILL, signal.SIGINT)):
         done = sequences(tmp_path)
@@ -87,11 +89,13 @@ def test_a_killed_run_shows_whole_sequences_and_resumes_on_one_worker(reference,
     assert files_of(tmp_path) == reference
 
 
+@pytest.mark.slow
 def test_a_cluster_of_two_nodes_gives_the_same_files(reference, start, tmp_path):
     if any(s.isup for n, s in psutil.net_if_stats().items() if n != "lo"):
         pytest.skip("a Ray cluster needs a network of its own: run the tests through test/isolated")
     (home := tmp_path / "home").mkdir()
     own = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "HOME": str(home)}
+    own.pop("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", None)  # a command that an earlier test ran has set it
     subprocess.run([RAY, "get-auth-token", "--generate"], env=own, check=True, capture_output=True)
     node = [
         RAY,

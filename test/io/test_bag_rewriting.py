@@ -124,6 +124,7 @@ def test_livoxs_own_messages_get_fog_and_keep_their_other_fields(cli):
     assert np.mean([p.reflectivity for p in after.points]) < 30
 
 
+@pytest.mark.slow
 def test_a_bags_other_topics_are_copied_and_memory_stays_flat(cli):
     def peak(frames):
         cli("run", "--sensor", "vlp16", "--frames", frames, "-o", f"in{frames}")

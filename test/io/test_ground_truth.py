@@ -75,6 +75,7 @@ def test_deskewing_flattens_a_wall_seen_while_turning_to_the_noise(cli):
         assert np.sqrt(np.mean(off_wall**2)) < noise.std() < 0.015 < skewed
 
 
+@pytest.mark.slow
 def test_each_labelled_point_is_in_its_box_at_its_firing_time(cli):
     cli("run", "--sensor", "vlp16", "--ideal", "--point-type", "labelled", "--frames", 110, "-o", "b")
     topics, moving = read_bag("b"), 0
@@ -121,6 +122,7 @@ def test_each_labelled_point_is_in_its_box_at_its_firing_time(cli):
     assert moving > 20
 
 
+@pytest.mark.slow
 def test_each_edge_of_tf_can_be_left_to_others(cli):
     def edges(*words):
         cli("run", *SMALL, "--frames", 1, "--no-traffic", *words, "-o", "b", "--overwrite")
@@ -144,6 +146,7 @@ def test_each_edge_of_tf_can_be_left_to_others(cli):
     np.testing.assert_allclose(tf_pose(read_bag("b"), "lidar", [1])[0], [(0, 0, 1.73)], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_kiss_icp_follows_the_drive_from_our_bag(cli):
     pytest.importorskip("kiss_icp")
     from benchmarks.slam import drift

@@ -19,6 +19,7 @@ def hdl64e(calibration, model=vd.Model.HDL64E_S2):
 
 @pytest.mark.parametrize("mode", ["strongest", "dual"])
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_a_pcap_decodes_to_our_own_points(name, mode, cli):
     command = "run", "--sensor", name, "--return-mode", mode, *SNOWY, "--frames", 2, "-o"
     cli(*command, "bag")
@@ -64,6 +65,7 @@ def test_a_field_of_view_sends_only_its_own_firings(cli):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_live_packets_decode_to_our_own_points_and_take_as_long_as_the_sweeps(name, cli):
     command = "run", "--sensor", name, "--ideal", "--frames", 4, "-o"
     cli(*command, "bag")

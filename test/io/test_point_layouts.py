@@ -195,6 +195,7 @@ def test_hesais_layout_counts_channels_from_the_top_and_has_absolute_seconds(run
     ("kind", "single", "dual"),
     [("autoware", (1, 2, 1), (7, 3, 6, 5, 4)), ("nebula", (3, 1, 2), (6, 9, 5, 4, 10))],
 )
+@pytest.mark.slow
 def test_return_types_in_snow_follow_each_enumeration(kind, single, dual, run):
     only, strong_first, weak_last, weak_first, strong_last = dual
 

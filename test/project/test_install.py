@@ -14,6 +14,7 @@ from packaging.requirements import Requirement
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_main_job_with_its_model_and_presets(tmp_path):
     source, target, unwanted = tmp_path / "source", tmp_path / "site", shutil.ignore_patterns("__pycache__")
     for name in ("lidar_sim_ros", "launch", "config", "resource"):

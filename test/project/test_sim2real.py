@@ -18,6 +18,7 @@ def test_scores_are_precision_recall_and_iou():
     np.testing.assert_allclose(scores(counts), [[75, 75, 60], [10, 25, 100 / 13]])
 
 
+@pytest.mark.slow
 def test_training_learns_a_block_and_resumes_exactly(tmp_path, request):
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(1)
@@ -43,6 +44,7 @@ def test_training_learns_a_block_and_resumes_exactly(tmp_path, request):
     assert scores(whole.confusion(metres, label))[0, 2] > 60
 
 
+@pytest.mark.slow
 def test_one_command_prints_a_row_for_each_prior(data, tmp_path):
     sizes = "--frames", "12", "--steps", "2", "--seeds", "1"
     command = [sys.executable, "-m", "experiments.sim2real", data / "kitti", "-o", tmp_path, *sizes]

@@ -139,6 +139,7 @@ def test_cars_lose_far_more_than_the_road(name, street):
 
 
 @pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.slow
 def test_the_warehouse_loses_little_at_any_height(name, data):
     simulator = Simulator(
         Scene.load(data / "scenes/small_warehouse/worlds/small_warehouse.world"), Sensor.preset(name)

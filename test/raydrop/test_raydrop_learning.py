@@ -110,6 +110,7 @@ def test_unusable_recordings_are_refused(name, cause, data):
 
 # A real VLP-16's lowest laser sits 11 mm above the origin. An .npz counts from there, a cloud does not.
 @pytest.mark.parametrize(("keys", "degrees", "npz_metres"), [("focus: 0", 1e-3, 1e-4), ("", 0.1, 3e-3)])
+@pytest.mark.slow
 def test_bags_and_cloud_files_give_the_same_images(cli, keys, degrees, npz_metres):
     Path("sensor.yaml").write_text(f"preset: vlp16\n{keys}")
     for output in ("bag", "pcd/a.pcd", "bin/a.bin", "npz/a.npz"):
@@ -130,6 +131,7 @@ def test_the_vehicles_ego_mask_is_found_and_whole_drives_are_held_out(recording)
     assert tuple(map(len, split(images, ""))) == (17, 1)
 
 
+@pytest.mark.slow
 def test_training_learns_a_sensors_drops_but_not_its_vehicle(cli, recording):
     cli("raydrop", "train", recording, "-o", "run", "--steps", 250, "--hold-out", "c")
     sensor = Sensor.named("16x512")
@@ -141,6 +143,7 @@ def test_training_learns_a_sensors_drops_but_not_its_vehicle(cli, recording):
     assert Image.open("run/samples.png").height > 500
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes_exactly(cli, recording):
     options = "--steps", 18, "--check-every", 8
     cli("raydrop", "train", recording, "-o", "whole", *options)
@@ -165,6 +168,7 @@ def test_a_frozen_generator_stays_untrained(cli, recording):
     assert {name.split(".")[0] for name in first if (first[name] != later[name]).any()} == {"encoder"}
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_model_under_torchrun(cli, recording):
     train = ["raydrop", "train", str(recording), "--steps", "2", "--device", "cpu", "-o"]
     torchrun = [
@@ -197,6 +201,7 @@ def test_a_step_on_the_gpu_matches_the_cpus(recording, tmp_path):
     assert gpu == pytest.approx(cpu, rel=0.02)
 
 
+@pytest.mark.slow
 def test_pivotal_tuning_inverts_upsamples_and_restores(cli):
     cli("run", "--sensor", "32x512", "--ideal", "-o", "scan.npz")
     truth = np.load("scan.npz")["range"][0]
@@ -232,6 +237,7 @@ def test_a_beam_without_returns_does_not_push_its_neighbours_away():
     np.testing.assert_allclose(anchored(np.full((8, 16), 12, np.float32), measured), 10, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_an_offline_run_can_choose_pivotal_tuning(cli, monkeypatch):
     monkeypatch.setattr(
         "lidar_sim_ros.raydrop.tuning.TuningSettings", lambda: TuningSettings(tuning_steps=20)
@@ -243,6 +249,7 @@ def test_an_offline_run_can_choose_pivotal_tuning(cli, monkeypatch):
     assert (tuned != live).any()
 
 
+@pytest.mark.slow
 def test_eval_prints_every_table_with_the_known_baselines(cli, data):
     shutil.copytree(
         data / "kitti",

@@ -118,6 +118,7 @@ def capped():
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_it_is_refused_quickly(case, tmp_path):
     option, files, message = CASES[case]
     for name, content in files.items():

@@ -1,6 +1,6 @@
 """Feeds the kernels and the raw parsers extreme and damaged input.
 
-From the test folder: `python -m support.fuzz ROUNDS [SEED]`.
+Run `python test/fuzz.py ROUNDS [SEED]`.
 Any outcome but a sound result or an InputError is a fault. Run it under valgrind to see stray reads.
 """
 
@@ -12,6 +12,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
+from support.oracles import random_pose, soup
 
 from lidar_sim_ros import (
     Augmenter,
@@ -33,7 +34,6 @@ from lidar_sim_ros.io.clouds.scan_records import from_records, to_records
 from lidar_sim_ros.io.messages import markers
 from lidar_sim_ros.io.messages.clouds import records_of
 from lidar_sim_ros.io.messages.marker_scene import MarkerScene
-from support.oracles import random_pose, soup
 
 EXTREMES = [0, -0.0, 1e-40, 1e-20, 1e-7, 1, 511.9, 513, 1e4, 9e7, 1e20, 3e38, np.inf, np.nan]
 SMALL = Sensor.grid([5, 0, -20], 256)
