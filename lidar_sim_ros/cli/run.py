@@ -150,9 +150,10 @@ def _jobs(scenario: Scenario, output: str, frames: int | None, overwrite: bool) 
     for names, path in zip(groups, paths, strict=True):
         longest_ns = max(periods[name] for name in names)
         duration_ns = scenario.duration_ns if frames is None else frames * longest_ns
-        if not 1 <= (fewest := sweeps_in(duration_ns, longest_ns)) <= MAX_FRAMES:
-            cause = "" if frames is not None else ": change the duration"
-            raise InputError(f"frames must be from 1 to {MAX_FRAMES:,}, not {frames or fewest}{cause}")
+        if not 1 <= sweeps_in(duration_ns, longest_ns) <= MAX_FRAMES:
+            if frames is None:
+                raise InputError(f"duration must hold 1 to {MAX_FRAMES:,} sweeps of {longest_ns / 1e9:g} s")
+            raise InputError(f"frames must be from 1 to {MAX_FRAMES:,}, not {frames}")
         scans = sum(sweeps_in(duration_ns, periods[name]) for name in names)
         is_udp = output.startswith(UDP)
         target = UdpOutput(output.removeprefix(UDP)) if is_udp else Output(path, scans, overwrite=overwrite)

@@ -140,7 +140,11 @@ class EntityServices:
             return np.eye(4)
         for name, robot in simulation.robots.items():
             on_base = robot.mounts | {robot.frames.base_frame: np.eye(4)}
-            if frame in on_base and name not in self._world.external:
+            if name in self._world.external:
+                continue
+            if frame == robot.frames.odom_frame:  # the true odometry does not drift
+                return np.eye(4)
+            if frame in on_base:
                 return robot.pose @ on_base[frame]
         if frame not in self._entities():
             raise Refused(

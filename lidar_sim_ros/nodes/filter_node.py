@@ -66,7 +66,7 @@ class FilterNode(StageNode):
             topic = Topic(source, CLOUD_TYPE).under(sensor).name
             scale = IntensityScale(self.settings(ExternalSettings).intensity_scale)
             self.streams[sensor] = Stream(topic, chain, scale, chain.sensor.rays)
-        self._expected = ExpectedSweeps(self.times, list(self.plans))
+        self._expected = ExpectedSweeps(self.times, list(self.full_names.values()))
         self._received = 0
         self._work = AfterInputs(self, self._take_waiting, lambda: self._received)
 
@@ -95,7 +95,7 @@ class FilterNode(StageNode):
 
     def receive(self, sensor: str, scan: Scan, header: Header) -> None:
         self.emit(sensor, self.process(self.streams[sensor], scan), header)
-        self._expected.count(sensor, stamp_of(header))
+        self._expected.count(self.full_names[sensor], stamp_of(header))
         self.report_progress()
 
     def receive_external(self, sensor: str, scan: Scan, cloud: ExternalCloud, original: PointCloud2) -> None:

@@ -94,6 +94,7 @@ def _run(*names: str) -> None:
         for node in nodes.values():
             node.destroy_node()
         rclpy.try_shutdown()
+        signal.alarm(0)  # Python drops its handler as it exits, and the signal would then count as a crash
 
 
 def _connect(nodes: dict[str, Any]) -> None:

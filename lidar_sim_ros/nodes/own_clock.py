@@ -15,9 +15,8 @@ from lidar_sim_ros.nodes.live_world import LiveWorld
 from lidar_sim_ros.nodes.progress import HEARTBEAT_SECONDS, PROGRESS, is_recorded
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.simulation.options import PaceSettings
-from lidar_sim_ros.simulation.pacing import Allowance, Progress, Stages
+from lidar_sim_ros.simulation.pacing import STAGES, Allowance, Progress, Stages
 
-STAGES = 3  # that must be there before the clock starts
 DISCOVERY_SECONDS = 1.0  # for subscribers to find the topics, once the stages are there
 STALL_SECONDS = 20.0  # without any progress, after which a step fails
 DRAIN_SECONDS = 3.0  # the same, before the clock is put back
@@ -61,12 +60,12 @@ class OwnClock:
         self._target_ns = world.times.after_steps(max(world.time_ns, self._target_ns), steps)
         stamp_ns = world.times.origin_ns + self._target_ns
         await self._until(lambda: time.monotonic() >= self._starts_at)
-        behind = await self._until_out(stamp_ns, STALL_SECONDS, lambda: self._restarts != restarts)
+        pending = await self._until_out(stamp_ns, STALL_SECONDS, lambda: self._restarts != restarts)
         if self._restarts != restarts:
             raise StepFailed("the simulation was reset during the step")
-        if behind:
+        if pending:
             self._target_ns = world.time_ns
-            raise StepFailed(f"no cloud came from {', '.join(behind)}: see that node's warnings")
+            raise StepFailed(f"nothing has moved for {STALL_SECONDS:g} s: {'; '.join(pending)}")
 
     async def put_back(self, restart: Callable[[], None]) -> None:
         """Let the scans in flight come out, and then `restart` the world at time zero."""
@@ -88,21 +87,21 @@ class OwnClock:
     async def _until_out(
         self, stamp_ns: int, patience: float, is_moot: Callable[[], bool] = lambda: False
     ) -> list[str]:
-        """Wait for the sweeps that end by that stamp. Return the stages that stalled before they were out."""
+        """Wait for the sweeps that end by that stamp. If they stall, return the reasons."""
         last_seen = None
         deadline = 0.0
 
         def is_over() -> bool:
             nonlocal last_seen, deadline
-            behind = self._stages.behind(stamp_ns)
-            if (self._world.time_ns, behind) != last_seen:
-                last_seen = self._world.time_ns, behind
+            pending = self._stages.pending(stamp_ns)
+            if (self._world.time_ns, pending) != last_seen:
+                last_seen = self._world.time_ns, pending
                 deadline = time.monotonic() + patience
-            is_out = not behind and self._world.stamp_ns >= stamp_ns
+            is_out = not pending and self._world.stamp_ns >= stamp_ns
             return is_out or is_moot() or time.monotonic() > deadline
 
         await self._until(is_over)
-        return self._stages.behind(stamp_ns)
+        return self._stages.pending(stamp_ns)
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         if not condition():

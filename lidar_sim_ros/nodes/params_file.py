@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 NODES = "scene_publisher", "raycaster", "attenuation_noise", "ray_drop"
+COPY_FRACTION = 0.75  # of all parameters; a section that lists more was not written by hand
 WILDCARDS = "*", "**"
 OF_EVERY_ROS_NODE = "qos_overrides", "start_type_description_service"
 
@@ -38,12 +39,14 @@ def read_params_file(path: Path, namespace: str, defaults: dict[str, Any]) -> di
     specific: dict[str, str] = {}
     for name, values in ours:
         is_general = name[-1] in WILDCARDS
+        # A copy of config/params.yaml lists every default, which must not undo a scenario or a config.
+        is_copy = len(values.keys() & defaults.keys()) > COPY_FRACTION * len(defaults)
         for key, value in values.items():
             if key not in defaults:
                 _check_unknown(path, key, defaults, may_be_anothers=is_general)
             elif is_general:
-                # A copy of config/params.yaml lists every default, which must not undo a scenario.
-                general |= {} if value == defaults[key] else {key: as_text(value)}
+                if not (is_copy and value == defaults[key]):
+                    general[key] = as_text(value)
             elif specific.setdefault(key, as_text(value)) != as_text(value):
                 raise RuntimeError(f"params_file: {path} gives the nodes different values of {key}")
     return {key: text for key, text in (general | specific).items() if text}

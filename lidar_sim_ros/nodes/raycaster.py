@@ -55,6 +55,7 @@ class RaycasterNode(StageNode):
         self._has_begun = False
         self._revision: int | None = None
         self._authors = Authors()
+        self._sent: dict[str, int] = {}  # as in Progress
         self._now_ns = 0
         self._quit_at = math.inf
         self._end_ns = self.times.covering(self.scenario.duration_ns)  # simulated time; 0 for none
@@ -173,8 +174,9 @@ class RaycasterNode(StageNode):
         if not self._end_ns or self._simulation.time_ns < self._end_ns:
             self._quit_at = now + OVERTIME_SECONDS
         elif now > self._quit_at:
-            self.get_logger().warning("the run's duration is over, and its last clouds did not come out")
-            self.is_finished = True
+            raise InputError(
+                "the run's duration is over, but its last clouds did not come out: see the warnings"
+            )
         self._wake()
 
     def _wake(self) -> None:
@@ -195,6 +197,7 @@ class RaycasterNode(StageNode):
             if not self.has_own_clock:
                 self.get_logger().warning("time jumped back: starting again from now")
             self._poses.forget()
+            self._sent.clear()
             self._has_begun = False
             if not self._world:
                 simulation.reset()
@@ -227,6 +230,7 @@ class RaycasterNode(StageNode):
                 frame = self.plans[sweep.name].frames.sensor_frame
                 self.send(box_messages(sweep, frame, self.is_heard))
                 self.emit(sweep.name, sweep.scan, to_header(sweep.start_ns, frame))
+                self._sent[self.full_names[sweep.name]] = sweep.end_ns
                 if not self.has_own_clock:
                     self._wake()
         except InputError as error:
@@ -237,7 +241,9 @@ class RaycasterNode(StageNode):
         name = self.get_fully_qualified_name()
         now_ns = self._now_ns
         if not self._has_begun:
-            return Progress(name, now_ns, 0, now_ns, self._revision)
+            return Progress(
+                name, now_ns, now_ns, {}, cast_ns=0, revision=self._revision, waits_for=self._missing()
+            )
         origin_ns = self._simulation.loop.timetable.origin_ns
         sensors = self._simulation.sensors.values()
         limits = [
@@ -246,8 +252,15 @@ class RaycasterNode(StageNode):
             else origin_ns + sensor.next_end_ns + sensor.period_ns
             for sensor in sensors
         ]
-        done_ns = origin_ns + min(sensor.next_end_ns for sensor in sensors) - 1
-        return Progress(name, now_ns, done_ns, min(limits), self._revision)
+        return Progress(
+            name,
+            now_ns,
+            min(limits),
+            dict(self._sent),
+            cast_ns=origin_ns + min(sensor.next_end_ns for sensor in sensors) - 1,
+            revision=self._revision,
+            waits_for=", ".join(self._poses.needs_time.values()),
+        )
 
 
 NODE = RaycasterNode

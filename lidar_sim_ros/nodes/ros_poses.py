@@ -22,8 +22,9 @@ from lidar_sim_ros.simulation.simulation import Simulation
 
 PATIENCE_NS = 2 * 10**9  # a sweep whose sensor's pose is this late is given up
 ALIVE_NS = 5 * 10**8  # a frame whose last transform is older has stopped
+LONGEST_POLL_SECONDS = 0.05
 LAG_SECONDS = 0.06  # that a sweep waits for any other frame
-OWN_CLOCK_LAG_SECONDS = 1.0  # the same while time can stand still for it
+OWN_CLOCK_LAG_SECONDS = 2.0  # the same while time can stand still for it
 
 
 class RosPoses(PoseSource):
@@ -33,14 +34,15 @@ class RosPoses(PoseSource):
         self, node: SettingsNode, markers: MarkerScene, on_pose: Callable[[], None], *, is_shared: bool
     ) -> None:
         self.casts_own_scene = is_shared
-        self.needs_time: set[str] = set()  # sensors whose poses may come only when the clock runs on
+        # By sensor, the poses that may come only when the clock runs on
+        self.needs_time: dict[str, str] = {}
         self._node = node
         self._markers = markers
         self._tf = TfHistory()
         self._listener = TransformListener(self._tf, node)
         self._world = WorldAnchor(node.scenario.frames.world_frame)
         self._lag_seconds = OWN_CLOCK_LAG_SECONDS if node.has_own_clock else LAG_SECONDS
-        self._lagging_since: dict[int, float] = {}  # by the stamp of a sweep's end
+        self._waits: dict[int, tuple[float, float]] = {}  # by a sweep's end: seconds waited, and when last
         self._driven = {plan.name for plan in node.scenario.robots if plan.odometry_topic == TRUE_ODOMETRY}
         self._simulated = self._driven if is_shared else set()
         self._odometry: dict[str, OdometryAnchor] = {}
@@ -62,7 +64,7 @@ class RosPoses(PoseSource):
         return self._tf.received + sum(anchor.history.received for anchor in self._odometry.values())
 
     def forget(self) -> None:
-        self._lagging_since.clear()
+        self._waits.clear()
         self._tf.forget()
         for anchor in self._odometry.values():
             anchor.history.forget()
@@ -78,13 +80,13 @@ class RosPoses(PoseSource):
             pose.during(end_ns, end_ns)
         except TransformException as error:
             if sensor.robot.name not in self._driven:
-                self.needs_time.add(sensor.name)
+                self.needs_time[sensor.name] = f"the pose of {frame!r} {self._source_of(sensor.robot)}"
             given_up_ns = self._simulation.time_ns - PATIENCE_NS - sensor.period_ns
             if round(end * 1e9) >= given_up_ns:
                 raise PosePending from None
             self._node.warn_once(f"no scans without the pose of {frame!r}: {error}", subject)
             raise NoSweep(given_up_ns) from None
-        self.needs_time.discard(sensor.name)
+        self.needs_time.pop(sensor.name, None)
         if pose.is_outage(start_ns, end_ns):
             self._node.warn_once(f"no scans for a pause in the poses of {frame!r}", subject)
             raise NoSweep
@@ -129,6 +131,9 @@ class RosPoses(PoseSource):
         """Whether the Simulation has its motion and its mounts, so that TF is not needed for them."""
         return robot.name in self._simulated and robot.edges.publish_mount_tf
 
+    def _source_of(self, robot: Robot) -> str:
+        return f"from {self._odometry[robot.name].topic}" if robot.name in self._odometry else "on TF"
+
     def _stamps(self, start: float, end: float) -> tuple[int, int]:
         origin_ns = self._simulation.loop.timetable.origin_ns
         return origin_ns + round(start * 1e9), origin_ns + round(end * 1e9)
@@ -164,14 +169,17 @@ class RosPoses(PoseSource):
         except TransformException as error:
             if not self._node.has_warned(subject):
                 self._wait_a_little(end_ns)
-            self._node.warn_once(f"{subject} left out until TF knows it: {error}", subject)
+            self._node.warn_once(f"{subject} left out until its pose is known: {error}", subject)
             return None
         self._node.resolved(subject)
         return poses
 
     def _wait_a_little(self, end_ns: int) -> None:
+        """Time in which this process was busy does not count, since it could take no message then."""
         now = time.monotonic()
-        recent = {end: since for end, since in self._lagging_since.items() if end > end_ns - PATIENCE_NS}
-        self._lagging_since = {end_ns: now} | recent
-        if now - self._lagging_since[end_ns] < self._lag_seconds:
+        waited, asked = self._waits.get(end_ns, (0.0, now))
+        waited += min(now - asked, LONGEST_POLL_SECONDS)
+        self._waits = {end: wait for end, wait in self._waits.items() if end > end_ns - PATIENCE_NS}
+        self._waits[end_ns] = waited, now
+        if waited < self._lag_seconds:
             raise PosePending

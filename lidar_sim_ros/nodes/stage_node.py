@@ -44,6 +44,10 @@ class StageNode(SettingsNode):
             sensor: self.advertise(Topic(output, CLOUD_TYPE).under(sensor)) for sensor in self.plans
         }
         self.health = {sensor: Health(self, sensor, period) for sensor, period in self.periods_ns.items()}
+        # Launches in several namespaces may share one clock, so reports name each sensor in full.
+        self.full_names = {
+            sensor: f"{self.get_namespace()}/{sensor}".replace("//", "/") for sensor in self.plans
+        }
         self.downstream: NextStage | None = None
         self.overload = Overload()
         self._reports: ProgressReports | None = None

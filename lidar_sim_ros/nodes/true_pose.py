@@ -1,12 +1,14 @@
 """Where a frame truly is: by TF, or by a robot's true pose and the TF from there. Nothing here waits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 import numpy as np
 from geometry_msgs.msg import Transform, TransformStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from tf2_ros import ExtrapolationException, LookupException, TransformException
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.nodes.base_node import SMALL_QUEUE, BaseNode
@@ -70,6 +72,7 @@ class OdometryAnchor:
     ) -> None:
         self.frame = self._unnamed = frame
         self.history = TfHistory()  # it interpolates the poses
+        self.topic = node.resolve_topic_name(topic)
         self._node = node
         self._on_pose = on_pose
         # Only a best-effort subscription hears any publisher.
@@ -79,10 +82,24 @@ class OdometryAnchor:
         watch_type(node, topic, Odometry)
 
     def poses(self, start_ns: int, end_ns: int) -> Array:
-        return self.history.poses(_WORLD, _BODY, start_ns, end_ns)
+        with self._naming_the_topic():
+            return self.history.poses(_WORLD, _BODY, start_ns, end_ns)
 
     def newest(self) -> int:
-        return self.history.newest(_WORLD, _BODY)
+        with self._naming_the_topic():
+            return self.history.newest(_WORLD, _BODY)
+
+    @contextmanager
+    def _naming_the_topic(self) -> Iterator[None]:
+        """tf2's own words would be about this buffer's private frames."""
+        try:
+            yield
+        except ExtrapolationException:
+            raise ExtrapolationException(
+                f"{self.topic} has stopped, or its stamps follow another clock"
+            ) from None
+        except TransformException:
+            raise LookupException(f"no usable Odometry message has come on {self.topic}") from None
 
     def is_outage(self, start_ns: int, end_ns: int) -> bool:
         return self.history.is_outage(_WORLD, _BODY, start_ns, end_ns)

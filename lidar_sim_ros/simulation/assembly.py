@@ -34,7 +34,7 @@ def equip(
         mounts: list[Array | None] = [np.eye(4) for _ in plan.sensors]
         if moving and plan.entry:
             robot.set_path(_base_path(robot, plan, scenario, scene))
-            mounts = [_mount(sensor) for sensor in plan.sensors]
+            mounts = [_mount(sensor, plan) for sensor in plan.sensors]
         elif moving and plan.is_driven:
             base, mounts[0] = _only_robot(robot, plan, scene)
             robot.set_path(base)
@@ -56,8 +56,14 @@ def equip(
         raise InputError(f"{scenario.file}: robot {plan.name}: {error}") from None
 
 
-def _mount(sensor: SensorPlan) -> Array | None:
-    return pose_from_rpy(*sensor.entry.mount) if sensor.entry.mount else None
+def _mount(sensor: SensorPlan, robot: RobotPlan) -> Array | None:
+    """None leaves it to the URDF, or to the base."""
+    if sensor.entry.mount:
+        return pose_from_rpy(*sensor.entry.mount)
+    is_on_road = robot.entry and robot.entry.route_start is not None
+    if is_on_road and not robot.description.robot_description:
+        return pose_from_rpy(z=SceneSettings.pick(robot.values).height)
+    return None
 
 
 def _only_robot(robot: Robot, plan: RobotPlan, scene: Scene) -> Placement:

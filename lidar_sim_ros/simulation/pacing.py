@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from lidar_sim_ros.io.messages.timetable import Timetable
 
+STAGES = 3  # that must be there before the clock starts
 IN_FLIGHT = 3  # sweeps that the clock may be ahead of a later stage
 SILENCE_SECONDS = 10.0  # after which a stage counts as gone
 SAVED_STEPS = 2  # that the clock may make up at once, after it was held
@@ -15,9 +16,12 @@ class Progress(NamedTuple):
 
     stage: str
     now_ns: int  # the clock as the stage sees it
-    done_ns: int  # all sweeps that end by then have gone out
     limit_ns: int  # the clock may run this far
-    revision: int | None = None  # of the scene, if the stage gets that as markers
+    sent: dict[str, int]  # for each sensor, the end of the last sweep that the stage has put out
+    # Only the raycaster has these:
+    cast_ns: int | None = None  # it has dealt with all sweeps that end by then
+    revision: int | None = None  # of the scene, if it gets that as markers
+    waits_for: str = ""
 
 
 class Stages:
@@ -45,9 +49,23 @@ class Stages:
             return now_ns
         return min((report.limit_ns for report in reports), default=now_ns)
 
-    def behind(self, stamp_ns: int) -> list[str]:
-        """The stages that have not yet put out every sweep that ends by then."""
-        return [report.stage for report in self._alive() if report.done_ns < stamp_ns or not self._in_step]
+    def pending(self, stamp_ns: int) -> list[str]:
+        """Why the sweeps that end by then are not all out, in a sentence for each stage that is behind."""
+        reports = self._alive()
+        if len(reports) < min(STAGES, len(self._heard)):
+            return ["a stage has fallen silent"]
+        if not self._in_step:
+            return ["a stage has not seen the clock"]
+        raycasters = [report for report in reports if report.cast_ns is not None]
+        if waiting := [report for report in raycasters if (report.cast_ns or 0) < stamp_ns]:
+            return [f"{report.stage} waits for {report.waits_for or 'its cast'}" for report in waiting]
+        cast = {sensor: end_ns for report in raycasters for sensor, end_ns in report.sent.items()}
+        return [
+            f"{report.stage} has not published the cloud of {sensor}"
+            for report in reports
+            for sensor, end_ns in report.sent.items()
+            if end_ns < cast.get(sensor, 0)
+        ]
 
     def _alive(self) -> list[Progress]:
         """Silence counts from the newest report, since a stall of this process is no stage's fault."""
@@ -79,13 +97,13 @@ class ExpectedSweeps:
         self._times = times
         self._periods = dict(zip(names, times.periods_ns, strict=True))
         self._now_ns = 0
-        self._next_end: dict[str, int] = {}
+        self._sent: dict[str, int] = {}
         self._released: dict[str, int] = {}
         self._idle: set[str] = set()
 
     def count(self, name: str, start_ns: int) -> None:
         """Note that a sensor's sweep, which starts at that stamp, has gone out."""
-        self._next_end[name] = start_ns + 2 * self._periods[name]
+        self._sent[name] = start_ns + self._periods[name]
         self._idle.discard(name)
 
     def release_idle(self) -> None:
@@ -96,13 +114,14 @@ class ExpectedSweeps:
 
     def progress(self, stage: str, now_ns: int) -> Progress:
         if now_ns < self._now_ns:
-            self._next_end.clear()
+            self._sent.clear()
             self._released.clear()
         self._now_ns = now_ns
         if not now_ns:
-            return Progress(stage, 0, 0, 0)
+            return Progress(stage, 0, 0, {})
         limits = []
         for name, period in self._periods.items():
-            last_end = self._next_end.setdefault(name, self._times.next_end(period, now_ns)) - period
-            limits.append(max(last_end, self._released.get(name, 0)) + IN_FLIGHT * period)
-        return Progress(stage, now_ns, min(self._next_end.values()) - 1, min(limits))
+            # A stage that starts late owes none of the sweeps that ended before.
+            sent_ns = self._sent.setdefault(name, self._times.last_end(period, now_ns))
+            limits.append(max(sent_ns, self._released.get(name, 0)) + IN_FLIGHT * period)
+        return Progress(stage, now_ns, min(limits), dict(self._sent))

@@ -29,7 +29,10 @@ def read_scene(source: str, materials: MaterialTable) -> Scene:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "resource_string.sdf")
         file.write_text(source.lstrip(), "utf-8")
-        return Scene.load(file, materials=materials)
+        try:
+            return Scene.load(file, materials=materials)
+        except InputError as error:
+            raise InputError(str(error).replace(str(file), "the SDF text")) from None
 
 
 def read_model(source: str, materials: MaterialTable) -> tuple[str, Mesh]:

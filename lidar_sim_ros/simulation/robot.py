@@ -1,5 +1,6 @@
 """A robot of a Simulation, and the sensors on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,6 +34,7 @@ class Shared:
     seed: int
     threads: int
     device: Device
+    origin_ns: Callable[[], int]  # the stamp of time zero
     time_ns: int = 0
     _ray_drop: RayDrop | None = field(default=None, repr=False)
 
@@ -73,8 +75,12 @@ class MountedSensor(Simulator):
         self.next_frame = max(self.next_frame, -(-time_ns // self.period_ns))
 
     def cloud(self, scan: Scan) -> Array:
-        """One of its scans as a record array, with the bytes that `points` and a bag have."""
-        return self.output.layout.pack(scan, self.sensor.head)
+        """One of its scans as a record array, with the bytes that `points` and a bag have.
+
+        With the `ouster` layout and dual returns, the rows of `points2` follow those of `points`.
+        """
+        stamp_ns = self.robot.shared.origin_ns() + scan.frame * self.period_ns
+        return self.output.layout.pack(scan, self.sensor.head, stamp_ns)
 
 
 class Robot:
@@ -92,7 +98,7 @@ class Robot:
         self.object_id = object_id
         self.body: Body | None = None
         self.sensors: dict[str, MountedSensor] = {}
-        self._shared = shared
+        self.shared = shared
         self._first_path = still(np.eye(4))
         self.motion = Steering(self._first_path)
 
@@ -111,7 +117,7 @@ class Robot:
         """Put a sensor on this robot.
 
         Args:
-            name: Letters, digits and underscores. With the robot's name, it also keys the sensor's noise.
+            name: A name as for a robot. With the robot's name, it also keys the sensor's noise.
             sensor: Its rays and its datasheet.
             mount: Its 4x4 pose on the base. Unset, it is at `link`, or at the base of a robot with no URDF.
             link: The URDF link and TF frame of the sensor; unset, `name`.
@@ -123,8 +129,11 @@ class Robot:
         if self.name:
             check_name("sensor", name, self.sensors)
         frames = sensor_frames(self.frames, link or name)
-        if frames.sensor_frame == frames.odom_frame:
-            raise InputError(f"{frames.odom_frame!r} is the odometry's frame: give the sensor another")
+        is_imus = frames.sensor_frame == frames.imu_frame and self.sensors  # it sits at the first sensor
+        if frames.sensor_frame == frames.odom_frame or is_imus:
+            raise InputError(
+                f"the robot has the frame {frames.sensor_frame!r} already: give the sensor another"
+            )
         if any(other.output.frames == frames for other in self.sensors.values()):
             raise InputError(f"two sensors have the frame {frames.sensor_frame!r}")
         if mount is None:
@@ -132,7 +141,7 @@ class Robot:
         mount = checked_pose(mount, "a sensor's mount")  # type: ignore[arg-type]
         if frames.sensor_frame == frames.base_frame and not np.allclose(mount, np.eye(4)):
             raise InputError(f"{frames.base_frame!r} is the base's own frame: give the sensor another")
-        shared = self._shared
+        shared = self.shared
         mounted = MountedSensor(
             shared.scene,
             sensor,
@@ -189,7 +198,7 @@ class Robot:
         """Give the robot the shape of a URDF, from a file's name or the XML itself."""
         from lidar_sim_ros.scene.loaders.urdf import read_urdf  # trimesh is slow to import
 
-        materials = self._shared.scene.material_table
+        materials = self.shared.scene.material_table
         self.body = Body(read_urdf(description, materials), self.frames, self.object_id, materials)
 
     def set_path(self, path: Trajectory) -> None:
@@ -205,4 +214,4 @@ class Robot:
 
     @property
     def _seconds(self) -> float:
-        return self._shared.time_ns / 1e9
+        return self.shared.time_ns / 1e9

@@ -187,12 +187,14 @@ class Scenario:
         return Timetable([self.sensor(plan).datasheet.period_ns for plan in self.sensors])
 
     def _read_robots(self) -> list[RobotPlan]:
+        if misplaced := [key for key in _OF_ONE_ROBOT if self.values.get(key)]:
+            raise InputError(
+                f"{misplaced[0]} cannot be set for a whole scenario: in {self.file}, each robot or sensor has its own"
+            )
         content = read_yaml(Path(self.file).expanduser())
         robots = []
         where = ""
         try:
-            if misplaced := [key for key in _OF_ONE_ROBOT if self.values.get(key)]:
-                raise InputError(f"in a scenario, each robot or sensor has its own {misplaced[0]}")
             file = ScenarioFile(**{key: content[key] for key in SCENARIO_KEYS if key in content})
             for name, keys in file.robots.items():
                 where = f"robot {name}: "

@@ -66,7 +66,7 @@ class Simulation:
         options = SensorSettings(seed=seed, threads=threads)  # checks them
         self.robots: dict[str, Robot] = {}
         self.loop = SweepLoop(scene, self.robots)
-        self._shared = Shared(scene, options.seed, options.threads, device)
+        self._shared = Shared(scene, options.seed, options.threads, device, self._origin_ns)
         self._edits = SceneEdits(scene)
 
     @staticmethod
@@ -149,7 +149,7 @@ class Simulation:
         """Add a robot, and return it.
 
         Args:
-            name: Letters, digits and underscores.
+            name: A letter, then letters, digits and single underscores.
             description: A URDF file, or its XML. Without one the robot blocks no ray.
             pose: 4x4, base to world, where it stands until it is commanded; unset, the origin.
             path: In place of a pose, a `MotionPath` that its base follows until it is commanded.
@@ -206,10 +206,10 @@ class Simulation:
         if not (isinstance(seconds, int | float | np.number) and 0 <= seconds < math.inf):
             raise InputError(f"seconds must be a finite number, not negative, not {seconds!r:.60}")
         mounted = self.sensors
-        for name in sensors or ():
+        chosen = [sensors] if isinstance(sensors, str) else mounted if sensors is None else sensors
+        for name in chosen:
             if name not in mounted:
                 raise unknown("sensor", name, mounted)
-        chosen = mounted if sensors is None else sensors
         return self._advance(round(seconds * 1e9), chosen, ideal)
 
     def _advance(self, nanoseconds: int, chosen: Collection[str], ideal: bool) -> Iterator[Sweep]:
@@ -302,6 +302,9 @@ class Simulation:
             robot.teleport(pose, linear=linear, angular=angular)
         else:
             self._edits.set_state(name, EntityState(pose, *in_world), self.time)
+
+    def _origin_ns(self) -> int:
+        return self.loop.timetable.origin_ns
 
     def _robot(self, name: str) -> Robot | None:
         """The robot of that name, or None if it is an object's."""

@@ -20,7 +20,17 @@ def test_a_nodes_section_wins_over_the_wildcard_and_other_nodes_are_left_alone(t
     /b/attenuation_noise: {ros__parameters: {visibility: 70}}
     amcl: {ros__parameters: {seed: 9}}
     """
-    assert read(tmp_path, text, "a") == {"sensor": "os1", "pose": "1 0 2.5 0 0 0", "visibility": "50"}
+    assert read(tmp_path, text, "a") == {
+        "sensor": "os1",
+        "pose": "1 0 2.5 0 0 0",
+        "visibility": "50",
+        "seed": "0",
+    }
+
+
+def test_only_a_file_that_lists_nearly_everything_leaves_its_defaults_to_a_scenario(tmp_path):
+    text = "/**: {ros__parameters: {sensor: os1, visibility: '', pose: '', seed: 0}}"
+    assert read(tmp_path, text) == {"sensor": "os1"}
 
 
 @pytest.mark.parametrize(

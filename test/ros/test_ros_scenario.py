@@ -285,3 +285,21 @@ def test_what_was_spawned_goes_when_scene_publisher_respawns(observer, hall):
         owner.kill()
         observer.until(lambda: ahead(clouds[-1]) == 15, 30)
         assert ok(observer, srv.GetEntities, "get_entities").entities == ["base_link", "hall"]
+
+
+def test_stepping_goes_on_after_the_raycaster_respawns_in_the_middle_of_a_sweep(observer):
+    clouds = observer.collect("follower/front/points")
+    with launched(f"scenario:={EXAMPLES}/two_robots.yaml", "composed:=false", *STEPPED) as launch:
+        ok(observer, srv.StepSimulation, "step_simulation", steps=6)
+        (raycaster,) = (p for p in psutil.Process(launch.pid).children() if "raycaster" in p.name())
+        raycaster.kill()
+        for steps in (3, 7):
+            ok(observer, srv.StepSimulation, "step_simulation", steps=steps)
+        observer.until(lambda: seconds(clouds[-1]) == 1.6, 5)
+
+
+def test_a_misspelt_odometry_topic_is_named_and_fails_a_run_with_a_duration():
+    with launched("sensor:=8x128", "own_clock:=true", "odometry_topic:=/odmo", "duration:=0.5") as launch:
+        assert launch.wait(PATIENCE) != 0
+    assert "no usable Odometry message has come on /odmo" in launch.log()
+    assert launch.log().count("its last clouds did not come out") == 1

@@ -14,25 +14,27 @@ SECOND = 10**9
 
 def test_the_clock_waits_for_the_slowest_stage_for_an_edit_and_for_word_of_a_reset():
     stages = Stages()
-    stages.hear(Progress("raycaster", 10, 19, 30, revision=1))
-    stages.hear(Progress("ray_drop", 10, 14, 25))
-    assert (stages.limit(10, 1), stages.limit(10, 2), stages.behind(15)) == (25, 10, ["ray_drop"])
+    stages.hear(Progress("raycaster", 10, 30, {"top": 10}, cast_ns=19, revision=1, waits_for="a pose"))
+    stages.hear(Progress("ray_drop", 10, 25, {"top": 5, "another launch's": 0}))
+    assert (stages.limit(10, 1), stages.limit(10, 2)) == (25, 10)
+    assert stages.pending(15) == ["ray_drop has not published the cloud of top"]
+    assert stages.pending(20) == ["raycaster waits for a pose"]
     stages.restart()
-    stages.hear(Progress("raycaster", 1, 4, 9, revision=1))
-    assert (stages.limit(1, 1), len(stages.behind(2))) == (1, 2)
-    stages.hear(Progress("ray_drop", 1, 4, 12))
-    assert (stages.limit(1, 1), stages.behind(2)) == (9, [])
+    stages.hear(Progress("raycaster", 1, 9, {}, cast_ns=4, revision=1))
+    assert (stages.limit(1, 1), len(stages.pending(2))) == (1, 1)
+    stages.hear(Progress("ray_drop", 1, 12, {"top": 1}))
+    assert (stages.limit(1, 1), stages.pending(2)) == (9, [])
 
 
 def test_lost_scans_release_the_clock_but_do_not_count_as_out():
     expected = ExpectedSweeps(Timetable([SECOND // 10, SECOND // 20]), ["slow", "fast"])
-    assert expected.progress("a", SECOND)[2:4] == (1_049_999_999, 1_150_000_000)
+    assert expected.progress("a", SECOND).limit_ns == 1_150_000_000
     expected.count("fast", SECOND)
-    expected.count("fast", 1_050_000_000)
-    assert expected.progress("a", 1_250_000_000)[2:4] == (1_099_999_999, 1_250_000_000)
+    assert expected.progress("a", 1_200_000_000).limit_ns == 1_200_000_000
     expected.release_idle()
     expected.release_idle()
-    assert expected.progress("a", 1_250_000_000)[2:4] == (1_099_999_999, 1_400_000_000)
+    progress = expected.progress("a", 1_200_000_000)
+    assert (progress.limit_ns, progress.sent) == (1_350_000_000, {"slow": SECOND, "fast": 1_050_000_000})
 
 
 def test_a_short_stall_loses_nothing_and_a_lasting_overload_keeps_no_backlog():

@@ -79,7 +79,7 @@ def test_each_sensor_gets_files_of_its_own(cli):
         ("robots: [a]", "robots: input should be a valid dictionary"),
         ("robots: {a: }", "needs 1 to 256 sensors"),
         ("visiblity: 9\nrobots: {a: {sensors: {b: }}}", "did you mean 'visibility'"),
-        ("pose: [0, 0, 0, 0, 0, 0]\nrobots: {a: {sensors: {b: }}}", "has its own pose"),
+        ("pose: [0, 0, 0, 0, 0, 0]\nrobots: {a: {sensors: {b: }}}", "has its own"),
         ("robots: {my-robot: {sensors: {b: }}}", "letters, digits"),
         ("robots: {a: {sensor: {b: }}}", "robot a: unknown key 'sensor': did you mean 'sensors'"),
         ("robots: {a: {speed: 3, sensors: {b: }}}", "without route_start"),
@@ -97,3 +97,19 @@ def test_a_mistake_gets_one_line_with_its_place(text, cause, tmp_path):
     (tmp_path / "s.yaml").write_text(text)
     with pytest.raises(InputError, match=f"s.yaml.*{cause}"):
         Simulation.load(tmp_path / "s.yaml")
+
+
+@pytest.mark.parametrize("layout", ["livox", "hesai"])
+def test_absolute_point_times_are_those_of_the_bag(layout, cli):
+    Path("s.yaml").write_text(
+        f"point_type: {layout}\nrobots: {{a: {{route_start: 0, sensors: {{b: {{sensor: xt32, rate: 7}}}}}}}}"
+    )
+    cli("run", "--scenario", "s.yaml", "--duration", 0.3, "-o", "bag")
+    simulation = Simulation.load("s.yaml")
+    assert clouds(simulation, 0.3)["a/b"] == [bytes(cloud.data) for cloud in read_bag("bag")["/a/b/points"]]
+    assert simulation.sensors["a/b"].mount[2, 3] == 1.73
+
+
+def test_a_scenario_that_is_given_as_a_scene_is_told_so():
+    with pytest.raises(InputError, match="give it as `scenario`"):
+        Scene.load(EXAMPLE)

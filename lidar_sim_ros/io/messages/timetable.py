@@ -40,9 +40,9 @@ class Timetable:
         tick_ns = _index(time_ns, self.step_ns, self._ticks) * self.step_ns // self._ticks
         return max(tick_ns, *(time_ns // period * period for period in self.periods_ns))
 
-    def next_end(self, period_ns: int, stamp_ns: int) -> int:
-        """The stamp of the first end of a sweep of that length which is after `stamp_ns`."""
-        return self.origin_ns + (max(stamp_ns - self.origin_ns, 0) // period_ns + 1) * period_ns
+    def last_end(self, period_ns: int, stamp_ns: int) -> int:
+        """The stamp at which the last sweep of that length had ended by `stamp_ns`, or that of time zero."""
+        return self.origin_ns + max(stamp_ns - self.origin_ns, 0) // period_ns * period_ns
 
     def sweep_ends(self, after_ns: int, until_ns: int) -> list[int]:
         """The times in that span at which any sensor ends one sweep and starts the next."""

@@ -108,6 +108,8 @@ def read_scene_file(
     with _errors_in(path):
         if {"image", "resolution"} <= values.keys():
             raise InputError("it is a Nav2 map, and maps are not read as scenes: give a mesh or an SDF world")
+        if "robots" in values:
+            raise InputError("it has robots: give it as `scenario`, not as `scene`")
         file = SceneFile(**values)
 
     sources = _Sources(path, table, load_file, left_out)
