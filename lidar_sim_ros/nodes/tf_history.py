@@ -31,14 +31,16 @@ class TfHistory(Buffer):
         self.received = 0
         self._parents: dict[str, str] = {}
         self._newest: dict[str, _Newest] = {}
-        self._first: dict[str, int] = {}
+        self._first: dict[int, list[str]] = {}  # the frames that began at each stamp
+        self._last_ends: dict[tuple[str, str], tuple] = {}  # one sweep's end is the next one's start
         self._outages: deque[tuple[str, int, int]] = deque(maxlen=1000)
         self._jumps: deque[tuple[str, int]] = deque(maxlen=1000)
 
     def set_transform(self, transform: TransformStamped, authority: str) -> None:
         frame = self._link(transform)
         stamp_ns = stamp_of(transform.header)
-        self._first.setdefault(frame, stamp_ns)
+        if frame not in self._newest:
+            self._first.setdefault(stamp_ns, []).append(frame)
         last = self._newest.setdefault(frame, _Newest(stamp_ns, 0, transform))
         if (step_ns := stamp_ns - last.stamp_ns) > 0:
             is_pause = step_ns > max(LONGEST_PAUSE_NS, SLOWER * last.step_ns)
@@ -53,12 +55,13 @@ class TfHistory(Buffer):
 
     def set_transform_static(self, transform: TransformStamped, authority: str) -> None:
         self._link(transform)
+        self._last_ends.clear()
         super().set_transform_static(transform, authority)
 
     def forget(self) -> None:
         """All but the static transforms."""
         self.clear()
-        for record in (self._newest, self._first, self._outages, self._jumps):
+        for record in (self._newest, self._first, self._last_ends, self._outages, self._jumps):
             record.clear()
 
     def pose(self, parent: str, child: str, stamp_ns: int) -> Array:
@@ -67,12 +70,20 @@ class TfHistory(Buffer):
 
     def poses(self, parent: str, child: str, start_ns: int, end_ns: int) -> Array:
         """At both ends of a sweep, 2 x 4 x 4. One that has a jump in it starts where the jump ended."""
-        between = self._between(parent, child)
-        jumps = [stamp for frame, stamp in self._jumps if start_ns < stamp < end_ns and frame in between]
-        if any(self._first.get(frame) == start_ns + 1 for frame in between):
-            jumps.append(start_ns + 1)
-        end = self.pose(parent, child, end_ns)
-        return np.array([self.pose(parent, child, max(jumps, default=start_ns)), end])
+        key = parent, child
+        start_ns = self._after_jumps(parent, child, start_ns, end_ns)
+        last_ns, last = self._last_ends.get(key, (None, None))
+        end = last if last_ns == end_ns else self.pose(parent, child, end_ns)
+        start = last if last_ns == start_ns else self.pose(parent, child, start_ns)
+        self._last_ends[key] = end_ns, end
+        return np.array([start, end])
+
+    def _after_jumps(self, parent: str, child: str, start_ns: int, end_ns: int) -> int:
+        """A frame's first pose counts as a jump too, if it comes just after the start."""
+        jumps = [(frame, stamp) for frame, stamp in self._jumps if start_ns < stamp < end_ns]
+        jumps += [(frame, start_ns + 1) for frame in self._first.get(start_ns + 1, ())]
+        between = self._between(parent, child) if jumps else ()
+        return max((stamp for frame, stamp in jumps if frame in between), default=start_ns)
 
     def newest(self, parent: str, child: str) -> int:
         """The stamp of the latest pose; LATEST if it never changes. Raises TransformException."""

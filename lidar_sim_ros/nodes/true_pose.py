@@ -19,6 +19,7 @@ from lidar_sim_ros.simulation.simulation import Simulation
 
 _WORLD = "world"
 _BODY = "body"
+_AT_ORIGIN = np.broadcast_to(np.eye(4), (2, 4, 4))
 
 
 class Anchor(Protocol):
@@ -42,7 +43,7 @@ class WorldAnchor:
         self.frame = frame
 
     def poses(self, start_ns: int, end_ns: int) -> Array:
-        return np.array([np.eye(4), np.eye(4)])
+        return _AT_ORIGIN
 
     def newest(self) -> int:
         return LATEST

@@ -55,6 +55,7 @@ class Scene:
         self._rows: dict[str, int] = {}  # of each object in `_transforms`
         self._stale: set[str] = set()  # the objects that have moved since they were last read
         self._paths: dict[str, Trajectory] = {}
+        self._last_timed: tuple = ()  # sensors at one rate ask for the same sweep in turn
         self._all_paths: Trajectory | None = None  # evaluates all of `_paths` in one call
         for item in objects:
             if item.name in self._objects:
@@ -247,6 +248,7 @@ class Scene:
             else:
                 self._paths[name] = path
         self._all_paths = None
+        self._last_timed = ()
 
     def poses_at(self, seconds: ArrayLike) -> Array:
         """Where the objects in `paths` are at some times. Nothing is moved.
@@ -272,9 +274,10 @@ class Scene:
         """
         if not (np.isfinite(seconds) and 0 < period < np.inf):
             raise InputError(f"the time must be finite and the period over 0, not {seconds} and {period}")
-        if self._paths:
+        if self._paths and self._last_timed != (seconds, period, self.revision):
             start, end = self.poses_at([seconds, seconds + period])
             self.move_all(self._paths, Transforms.between(start, end, period))
+            self._last_timed = seconds, period, self.revision
 
     def halt(self) -> None:
         """Set all velocities to zero, so that every object stays where it is during the next sweep."""

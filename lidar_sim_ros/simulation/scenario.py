@@ -189,7 +189,8 @@ class Scenario:
     def _read_robots(self) -> list[RobotPlan]:
         if misplaced := [key for key in _OF_ONE_ROBOT if self.values.get(key)]:
             raise InputError(
-                f"{misplaced[0]} cannot be set for a whole scenario: in {self.file}, each robot or sensor has its own"
+                f"{misplaced[0]} cannot be set for a whole scenario: "
+                f"in {self.file}, each robot or sensor has its own"
             )
         content = read_yaml(Path(self.file).expanduser())
         robots = []

@@ -46,12 +46,12 @@ class Vehicle(NamedTuple):
 
 
 class _Motion(NamedTuple):
-    """A body at n times. The vectors are n x 3, in its own axes."""
+    """A body at one time. The vectors are in its own axes."""
 
-    poses: list[list[float]]  # position and quaternion
-    velocity: list[list[float]]
-    angular_velocity: list[list[float]]
-    specific_force: list[list[float]]
+    pose: list[float]  # position and quaternion
+    velocity: list[float]
+    angular_velocity: list[float]
+    specific_force: list[float]
 
 
 class GroundTruth:
@@ -84,9 +84,8 @@ class GroundTruth:
         """
         yield from self._objects(self.times.sweep_ends(after_ns, until_ns))
         for vehicle in self._vehicles:
-            if is_heard(IMU.under(vehicle.name)):
-                yield from self._imu(vehicle, self.times.imu_times(after_ns, until_ns))
-            yield from self._odometry(vehicle, self.times.pose_times(after_ns, until_ns))
+            imu_times = self.times.imu_times(after_ns, until_ns) if is_heard(IMU.under(vehicle.name)) else []
+            yield from self._vehicle(vehicle, imu_times, self.times.pose_times(after_ns, until_ns))
 
     def after_jump(self, names: Collection[str], time_ns: int, last_stamp_ns: int) -> Iterator[Message]:
         """New poses of these robots and objects, a nanosecond after the old, so that none is interpolated."""
@@ -95,7 +94,7 @@ class GroundTruth:
             yield from self._objects([time_ns], delay_ns)
         for vehicle in self._vehicles:
             if vehicle.name in names:
-                yield from self._odometry(vehicle, [time_ns], delay_ns)
+                yield from self._vehicle(vehicle, [], [time_ns], delay_ns)
 
     def _objects(self, times_ns: list[int], delay_ns: int = 0) -> Iterator[Message]:
         if not self.scene.paths:
@@ -110,13 +109,27 @@ class GroundTruth:
             ]
             yield TF.message(stamp, transforms=transforms)
 
-    def _imu(self, vehicle: Vehicle, times_ns: list[int]) -> Iterator[Message]:
-        if not (vehicle.base and times_ns):
+    def _vehicle(
+        self, vehicle: Vehicle, imu_times: list[int], pose_times: list[int], delay_ns: int = 0
+    ) -> Iterator[Message]:
+        if not (vehicle.base and (imu_times or pose_times)):
             return
-        motion = self._motion(vehicle.base, vehicle.imu_mount, times_ns)
-        for time, row, _, angular_velocity, force in zip(times_ns, *motion, strict=True):
+        step = self.times.imu_seconds
+        seconds = np.array([*imu_times, *pose_times]) / 1e9
+        middle = np.maximum(seconds, step)  # nothing is known before time zero
+        samples = vehicle.base(np.array([seconds, middle - step, middle, middle + step]))
+        samples = np.concatenate(
+            [samples[:, : len(imu_times)] @ vehicle.imu_mount, samples[:, len(imu_times) :]], axis=1
+        )
+        motions = _motions(samples, step)
+        yield from self._imu(vehicle, imu_times, motions[: len(imu_times)])
+        yield from self._odometry(vehicle, pose_times, motions[len(imu_times) :], delay_ns)
+
+    def _imu(self, vehicle: Vehicle, times_ns: list[int], motions: list[_Motion]) -> Iterator[Message]:
+        topic = IMU.under(vehicle.name)
+        for time, (row, _, angular_velocity, force) in zip(times_ns, motions, strict=True):
             stamp = self.times.origin_ns + time
-            yield IMU.under(vehicle.name).message(
+            yield topic.message(
                 stamp,
                 header=header(stamp, vehicle.frames.imu_frame),
                 orientation=pose_message(row).orientation,
@@ -124,12 +137,11 @@ class GroundTruth:
                 linear_acceleration=vector(force),
             )
 
-    def _odometry(self, vehicle: Vehicle, times_ns: list[int], delay_ns: int = 0) -> Iterator[Message]:
-        if not (vehicle.base and times_ns):
-            return
+    def _odometry(
+        self, vehicle: Vehicle, times_ns: list[int], motions: list[_Motion], delay_ns: int
+    ) -> Iterator[Message]:
         frames = vehicle.frames
-        motion = self._motion(vehicle.base, np.eye(4), times_ns)
-        for time, row, velocity, angular_velocity, _ in zip(times_ns, *motion, strict=True):
+        for time, (row, velocity, angular_velocity, _) in zip(times_ns, motions, strict=True):
             stamp = self.times.origin_ns + time + delay_ns
             if vehicle.edges.publish_odom_tf:
                 on_odom = edge(header(stamp, frames.odom_frame), frames.base_frame, row)
@@ -143,16 +155,19 @@ class GroundTruth:
                 twist=make("geometry_msgs/msg/TwistWithCovariance", twist=twist),
             )
 
-    def _motion(self, base: Trajectory, mount: Array, times_ns: list[int]) -> _Motion:
-        """Rates are central differences over the IMU's own interval, so they integrate back to the poses."""
-        step = self.times.imu_seconds
-        seconds = np.array(times_ns) / 1e9
-        middle = np.maximum(seconds, step)  # nothing is known before time zero
-        poses, before, centre, after = base(np.array([seconds, middle - step, middle, middle + step])) @ mount
-        force = (after - 2 * centre + before)[:, :3, 3] / step**2 + (0, 0, GRAVITY)
-        in_world = np.stack([*velocities(before, after, 2 * step), force], axis=1)
-        in_own_axes = in_world @ poses[:, :3, :3]
-        return _Motion(pose_rows(poses), *in_own_axes.swapaxes(0, 1).tolist())
+
+def _motions(samples: Array, step: float) -> list[_Motion]:
+    """Rates are central differences over the IMU's own interval, so they integrate back to the poses.
+
+    `samples` is 4 x n x 4 x 4: the poses at n times, and three more for each that are `step` seconds apart.
+    """
+    poses, before, centre, after = samples
+    force = (after - 2 * centre + before)[:, :3, 3] / step**2 + (0, 0, GRAVITY)
+    in_world = np.stack([*velocities(before, after, 2 * step), force], axis=1)
+    in_own_axes = in_world @ poses[:, :3, :3]
+    return [
+        _Motion(row, *vectors) for row, vectors in zip(pose_rows(poses), in_own_axes.tolist(), strict=True)
+    ]
 
 
 def _static_edges(vehicle: Vehicle) -> Iterator[tuple[str, str, Sequence[float]]]:
