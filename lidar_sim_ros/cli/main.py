@@ -1,5 +1,6 @@
 """The `lidar-sim` program."""
 
+import gc
 import logging
 import signal
 import sqlite3
@@ -16,6 +17,7 @@ from lidar_sim_ros.cli.shared import ENDINGS
 from lidar_sim_ros.core.errors import InputError, missing_package
 from lidar_sim_ros.core.inputs import protected_inputs
 
+ALLOCATIONS_PER_COLLECTION = 20_000  # at the default of 700, loading the kernels starts several full ones
 app = typer.Typer(
     help="A LiDAR simulator with physical weather and learned ray-drop. It needs no ROS.",
     no_args_is_help=True,
@@ -32,6 +34,7 @@ app.add_typer(raydrop.app, name="raydrop")
 
 
 def main() -> None:
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("lidar_sim_ros").setLevel(logging.INFO)
     for number in ENDINGS:  # so that they too leave no partial output
