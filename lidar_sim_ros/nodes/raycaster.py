@@ -58,6 +58,7 @@ class RaycasterNode(StageNode):
         self._sent: dict[str, int] = {}  # as in Progress
         self._now_ns = 0
         self._quit_at = math.inf
+        self._posed_at = math.inf
         self._end_ns = self.times.covering(self.scenario.duration_ns)  # simulated time; 0 for none
         for sensor in self.plans:
             self.advertise(BOX_MARKERS.under(sensor))
@@ -171,6 +172,11 @@ class RaycasterNode(StageNode):
         is_starting = self.has_own_clock and not self.now_ns()
         if missing and now > self._quiet_until and not is_starting:
             self.warn_once(f"waiting for {missing}")
+        # The own clock waits for the sweep, so its pose is not late by that clock however long it takes.
+        if not (self.has_own_clock and self._poses.needs_time):
+            self._posed_at = now
+        elif now > self._posed_at + QUIET_SECONDS:
+            self.warn_once(f"waiting for {', '.join(self._poses.needs_time.values())}")
         if not self._end_ns or self._simulation.time_ns < self._end_ns:
             self._quit_at = now + OVERTIME_SECONDS
         elif now > self._quit_at:

@@ -70,6 +70,7 @@ def test_no_cloud_comes_before_the_first_pose_or_from_within_a_pause(observer, s
     for cloud in clouds:
         np.testing.assert_allclose(xyz(cloud)[:, 0], 10 if seconds(cloud) < paused else 5, atol=1e-3)
     assert launch.log().count("a pause in the poses") == launch.log().count("no scans without the pose") == 1
+    assert ("no usable Odometry message has come on /truth" in launch.log()) == (source == "odometry")
     assert launch.log().count("odometry is ignored") == (source == "odometry")
 
 

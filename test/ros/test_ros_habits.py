@@ -46,14 +46,18 @@ def generate_launch_description():
 
 
 def ros2(*words):
+    """Without the daemon each command discovers the nodes anew, which may take it a few tries."""
     workspace()
-    done = subprocess.run(["ros2", *map(str, words)], capture_output=True, text=True, timeout=PATIENCE)
+    for _ in range(4):
+        done = subprocess.run(["ros2", *map(str, words)], capture_output=True, text=True, timeout=PATIENCE)
+        if "Node not found" not in done.stderr:
+            break
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
 def dump(node):
-    return ros2("param", "dump", "--no-daemon", "--spin-time", 1, f"/{node}")
+    return ros2("param", "dump", "--no-daemon", "--spin-time", 2, f"/{node}")
 
 
 def test_a_dump_gives_the_same_state_by_load_and_as_a_params_file(observer, tmp_path):

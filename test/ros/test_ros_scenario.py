@@ -301,5 +301,5 @@ def test_stepping_goes_on_after_the_raycaster_respawns_in_the_middle_of_a_sweep(
 def test_a_misspelt_odometry_topic_is_named_and_fails_a_run_with_a_duration():
     with launched("sensor:=8x128", "own_clock:=true", "odometry_topic:=/odmo", "duration:=0.5") as launch:
         assert launch.wait(PATIENCE) != 0
-    assert "no usable Odometry message has come on /odmo" in launch.log()
+    assert "waiting for the pose of 'lidar' from /odmo" in launch.log()
     assert launch.log().count("its last clouds did not come out") == 1

@@ -162,7 +162,9 @@ def test_launched_packets_go_to_the_loopback_and_decode_to_the_published_cloud(o
     with socket.socket(type=socket.SOCK_DGRAM) as receiver, ThreadPoolExecutor() as pool:
         receiver.bind(("127.0.0.1", 2368))
         heard = pool.submit(listen, receiver)
-        with launched("sensor:=vlp16", "packets:=true", "own_clock:=true"):
+        with launched("sensor:=vlp16", "packets:=true", "own_clock:=true", "paused:=true"):
+            # The clock does not wait for subscribers, and the first cloud is needed.
+            assert observer.set_parameter("scene_publisher", "paused", False).successful
             observer.until(lambda: len(clouds) >= 9)
         packets = heard.result()[:226]  # three turns are a whole number of packets
     decoder = vd.StreamDecoder(config())
