@@ -77,8 +77,10 @@ def test_a_dump_gives_the_same_state_by_load_and_as_a_params_file(observer, tmp_
             assert dump(node) == dumps[node]
         assert launch.poll() is None
     (tmp_path / "all.yaml").write_text("".join(dumps.values()))
+    relaunched = time.time()  # the first launch's clouds are still in the observer's queue
     with launched(f"params_file:={tmp_path}/all.yaml"):
-        assert observer.more(clouds, 3)[-1].height == 16
+        observer.until(lambda: seconds(clouds[-1]) > relaunched)
+        assert clouds[-1].height == 16
         assert {node: dump(node) for node in NODES} == dumps
 
 
