@@ -14,7 +14,7 @@ from lidar_sim_ros.core.scan import Rays, Scan
 from lidar_sim_ros.core.settings import Settings
 from lidar_sim_ros.io.clouds.external import ExternalCloud, ExternalSettings
 from lidar_sim_ros.io.clouds.intensity_scale import IntensityScale
-from lidar_sim_ros.io.clouds.scan_records import from_records
+from lidar_sim_ros.io.clouds.scan_records import from_records, holds_a_scan
 from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE, records_of, rewritten
 from lidar_sim_ros.io.messages.serialization import Topic
 from lidar_sim_ros.nodes.base_node import STEADY
@@ -150,4 +150,4 @@ class FilterNode(StageNode):
 
 def _is_scan(message: PointCloud2) -> bool:
     """Whether a cloud comes from the stage before, and not from somebody else."""
-    return {"sweep", "clear_probability"} <= {member.name for member in message.fields} and message.width > 0
+    return message.width > 0 and holds_a_scan(member.name for member in message.fields)

@@ -12,10 +12,12 @@ from simulation_interfaces.msg import Result
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.nodes.own_clock import StepFailed
 from lidar_sim_ros.scene.loaders.meshes.mesh_file import MESH_SUFFIXES
+from lidar_sim_ros.scene.loaders.meshes.xml_tree import is_xml
+from lidar_sim_ros.scene.loaders.scene_file import YAML_SUFFIXES
 from lidar_sim_ros.scene.loaders.sdf.resources import SDF_SUFFIXES
-from lidar_sim_ros.simulation.resources import is_xml, local_path
+from lidar_sim_ros.simulation.resources import local_path
 
-WORLD_SUFFIXES = *SDF_SUFFIXES, *MESH_SUFFIXES, ".yaml", ".yml"
+WORLD_SUFFIXES = *SDF_SUFFIXES, *MESH_SUFFIXES, *YAML_SUFFIXES
 MODEL_SUFFIXES = *WORLD_SUFFIXES, ".urdf"
 
 

@@ -13,9 +13,10 @@ from lidar_sim_ros.nodes.controls import NEEDS_OWN_CLOCK, Controls
 from lidar_sim_ros.nodes.own_clock import StepFailed
 from lidar_sim_ros.nodes.requests import MODEL_SUFFIXES, WORLD_SUFFIXES, Refused, refusing, serve, source_of
 from lidar_sim_ros.nodes.settings_node import SettingsNode
+from lidar_sim_ros.scene.loaders.meshes.xml_tree import is_xml
 from lidar_sim_ros.scene.scene import STREET, Scene
 from lidar_sim_ros.simulation.options import SceneSettings
-from lidar_sim_ros.simulation.resources import is_xml, read_scene
+from lidar_sim_ros.simulation.resources import read_scene
 
 FEATURES = (
     *("SPAWNING", "SPAWNING_RESOURCE_STRING", "DELETING", "ENTITY_STATE_GETTING", "ENTITY_STATE_SETTING"),

@@ -5,16 +5,12 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.scene.loaders.meshes.xml_tree import parse_xml, read_xml
+from lidar_sim_ros.scene.loaders.meshes.xml_tree import is_xml, parse_xml, read_xml
 from lidar_sim_ros.scene.loaders.sdf.resources import resolve
 from lidar_sim_ros.scene.loaders.urdf import read_urdf
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.scene import Scene
-
-
-def is_xml(source: str) -> bool:
-    return source.lstrip("\ufeff \t\r\n").startswith("<")
 
 
 def local_path(uri: str) -> Path:

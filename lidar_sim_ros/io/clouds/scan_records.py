@@ -5,6 +5,7 @@ mode are spread over the field `sweep` of the first records.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -51,9 +52,9 @@ def to_records(scan: Scan) -> Array:
     return records.reshape(rays.shape)
 
 
-def holds_a_scan(records: Array) -> bool:
+def holds_a_scan(field_names: Iterable[str]) -> bool:
     """Whether a cloud looks like one from `to_records`, rather than an external cloud."""
-    return {"sweep", "clear_probability"} <= set(records.dtype.names or ()) and records.size > 0
+    return {"sweep", "clear_probability"} <= set(field_names)
 
 
 def from_records(records: Array, known: Rays | None = None) -> Scan:

@@ -11,7 +11,7 @@ from lidar_sim_ros.core.checks import finite_array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.poses import pose_from_rpy
 from lidar_sim_ros.scene.loaders.meshes.parts import blamed_on
-from lidar_sim_ros.scene.loaders.meshes.xml_tree import parse_xml, read_xml
+from lidar_sim_ros.scene.loaders.meshes.xml_tree import is_xml, parse_xml, read_xml
 from lidar_sim_ros.scene.loaders.sdf.frames import read_pose
 from lidar_sim_ros.scene.loaders.sdf.visuals import Owner, Visuals
 from lidar_sim_ros.scene.materials import MaterialTable
@@ -35,7 +35,7 @@ def read_urdf(source: str, table: MaterialTable) -> RobotModel:
         source: The path of a URDF file, or the XML itself.
         table: The materials that the names in it choose from.
     """
-    is_text = source.lstrip("\ufeff \t\r\n").startswith("<")
+    is_text = is_xml(source)
     path = Path("robot_description.urdf") if is_text else Path(source).expanduser()
     with blamed_on(path):
         root = parse_xml(source.encode()) if is_text else read_xml(path)

@@ -86,3 +86,8 @@ def child_numbers(parent: Element, tag: str, default: Sequence[float]) -> Array:
     if child is None or not text_of(parent, tag):
         return np.array(default, float)
     return numbers(child, len(default))
+
+
+def is_xml(source: str) -> bool:
+    """Whether a text is XML itself, and not the name of a file."""
+    return source.lstrip("\ufeff \t\r\n").startswith("<")
