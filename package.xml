@@ -6,7 +6,7 @@
   <description>A LiDAR simulator with physical weather and learned ray-drop that needs no GPU</description>
   <maintainer email="maintainers@lidar-sim-ros.invalid">The lidar_sim_ros maintainers</maintainer>
   <license>Apache-2.0</license>
-  <license>CC-BY-NC-SA-3.0</license> <!-- the shipped ray-drop weights alone -->
+  <license>CC-BY-NC-SA-3.0</license> <!-- the ray-drop model `kitti` alone -->
 
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>

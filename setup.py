@@ -4,6 +4,7 @@ from setuptools import find_packages, setup
 
 NAME = "lidar_sim_ros"
 NODES = ["simulator", "stages", "filters", "raycaster", "attenuation_noise", "ray_drop", "scene_publisher"]
+EXTRAS = {"compare": ["scikit-learn>=1.1"], "ray": ["ray>=2.20"], "train": ["torch>=2.4"]}
 
 setup(
     name=NAME,
@@ -43,9 +44,9 @@ setup(
     ],
     extras_require={
         ":python_version<'3.11'": ["trimesh<5"],  # 5 fails to import beside Humble's numpy
+        "all": [requirement for extra in EXTRAS.values() for requirement in extra],
+        **EXTRAS,
         "gpu": ["cupy-cuda12x>=13", "numba-cuda[cu12]>=0.30", "torch>=2.4"],
-        "ray": ["ray>=2.20"],
-        "train": ["torch>=2.4"],
     },
     entry_points={
         "console_scripts": [

@@ -138,18 +138,23 @@ detection:
 range_noise:
   default: true
   help: Add the sensor's noise to ranges, and round them to its range step. Unset, it is true.
+response:
+  default: true
+  help: Give the sensor a real unit's speckle, intensity scale and per-laser errors, and let rough materials
+    add range noise. Without it, intensity is exactly the reflectance in percent. Unset, it is true.
 ray_drop:
   default: live
   help: 'How the learned ray-drop finds its map: `live` in one pass of the network, or `tuned` by pivotal tuning,
-    which takes 1,000 steps a scan and is for offline use. `none` switches ray-drop off. One of live, tuned,
-    none. Unset, it is live.'
+    which takes seconds a scan and is for offline use. `none` switches ray-drop off. One of live, tuned, none.
+    Unset, it is live.'
 model:
   default: ''
-  help: The ray-drop model, as a file or a training run's folder. If empty, the shipped model is used.
+  help: 'The ray-drop model: a file, a training run''s folder, or `kitti` for the shipped model that has seen
+    KITTI. If empty, it is the shipped model that anybody may use.'
 shadow:
   default: ''
   help: 'The ego mask, which blanks the rays that hit the sensor''s own vehicle: a .png or .npz file, or `model`
-    for the training vehicle''s. If empty, no ray is blanked.'
+    for the training vehicle''s. If empty, the sensor file''s applies, if it has one.'
 point_type:
   default: xyzirt
   help: 'The fields of each point: the plain `xyzirt`, those with the ground truth added, or a driver''s. One

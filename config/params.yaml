@@ -150,16 +150,20 @@
     detection: soft
     # Add the sensor's noise to ranges, and round them to its range step.
     range_noise: true
+    # Give the sensor a real unit's speckle, intensity scale and per-laser errors, and let rough materials add
+    # range noise. Without it, intensity is exactly the reflectance in percent.
+    response: true
 
     # ---- Ray-drop: ray_drop
     # How the learned ray-drop finds its map: `live` in one pass of the network, or `tuned` by pivotal tuning,
-    # which takes 1,000 steps a scan and is for offline use. `none` switches ray-drop off. One of live, tuned,
+    # which takes seconds a scan and is for offline use. `none` switches ray-drop off. One of live, tuned,
     # none.
     ray_drop: live
-    # The ray-drop model, as a file or a training run's folder. If empty, the shipped model is used.
+    # The ray-drop model: a file, a training run's folder, or `kitti` for the shipped model that has seen
+    # KITTI. If empty, it is the shipped model that anybody may use.
     model: ''
     # The ego mask, which blanks the rays that hit the sensor's own vehicle: a .png or .npz file, or `model`
-    # for the training vehicle's. If empty, no ray is blanked.
+    # for the training vehicle's. If empty, the sensor file's applies, if it has one.
     shadow: ''
 
     # ---- Layout: ray_drop, changeable live

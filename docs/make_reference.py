@@ -16,11 +16,13 @@ from lidar_sim_ros.attenuation.weather import AMOUNTS
 from lidar_sim_ros.core.settings import Settings, constraints
 from lidar_sim_ros.dataset.recipe import DatasetSettings
 from lidar_sim_ros.raydrop.options import EvaluationSettings, TrainingSettings
+from lidar_sim_ros.recordings.fit.options import FitSettings
 from lidar_sim_ros.scene import primitives
 from lidar_sim_ros.scene.loaders.path_files import PathEntry
 from lidar_sim_ros.scene.loaders.scene_file import ObjectEntry
 from lidar_sim_ros.scene.materials import Material
 from lidar_sim_ros.sensor.datasheet import BeamTable, Datasheet, PatternTable, SensorSources
+from lidar_sim_ros.sensor.response import DropCalibration
 from lidar_sim_ros.simulation import options
 from lidar_sim_ros.simulation.config import CONFIG_HELP
 from lidar_sim_ros.simulation.scenario import RobotEntry, SensorEntry
@@ -52,9 +54,11 @@ OF_FILES_AND_COMMANDS: Sections = {
     "Keys of a sensor in a scenario": (SensorEntry,),
     "Keys of a material": (Material,),
     "Keys of a sensor file": (SensorSources, BeamTable, PatternTable, Datasheet),
+    "Keys of an entry of `drop_calibrations`": (DropCalibration,),
     "Keys of an object in a scene file": (ObjectEntry,),
     "Keys of a path": (PathEntry,),
     "`lidar-sim dataset`": (DatasetSettings,),
+    "`lidar-sim fit`": (FitSettings,),
     "`lidar-sim raydrop train`": (TrainingSettings,),
     "`lidar-sim raydrop eval`": (EvaluationSettings,),
 }

@@ -9,10 +9,10 @@ import numpy as np
 from experiments.sim2real.scans import Simulated
 from lidar_sim_ros import RayDrop, Sensor
 from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.io.recording.range_images import read_range_images
 from lidar_sim_ros.raydrop.draws import neighbour_correlation, runs_of_uniforms
 from lidar_sim_ros.raydrop.holes import to_inverse
 from lidar_sim_ros.raydrop.learning.evaluation import carla_rule
-from lidar_sim_ros.raydrop.learning.sources import load_images
 
 PRIORS = {
     "A": "None",
@@ -48,7 +48,7 @@ def make_prior(name: str, scans: Simulated, sensor: Sensor, kitti: Path) -> Prio
         sensor: The sensor that made them.
         kitti: The folder of real scans, from whose train/ the frequencies come.
     """
-    ray_drop = RayDrop.load(shadow="model")
+    ray_drop = RayDrop.load("kitti", shadow="model")
     independent = np.zeros(len(sensor.rays), np.float32)
     in_runs = neighbour_correlation(sensor.rays.direction, ray_drop.model.run_length)
 
@@ -59,7 +59,7 @@ def make_prior(name: str, scans: Simulated, sensor: Sensor, kitti: Path) -> Prio
         case "A":
             return Prior(scans.clean, np.ones(1), independent)
         case "B" | "C":
-            returned = load_images(kitti / "train").range > 0
+            returned = read_range_images(kitti / "train")[0].range > 0
             return Prior(scans.clean, returned.mean(axis=None if name == "B" else 0), independent)
         case "CARLA":
             return Prior(scans.clean, keep_maps(lambda image: carla_rule(to_inverse(image))), independent)

@@ -8,12 +8,12 @@ import numpy as np
 from lidar_sim_ros.attenuation.fog import FLUCTUATION, JITTER, fog_density, fog_echo
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
 from lidar_sim_ros.attenuation.particles import Beam, Particles, particles_in
-from lidar_sim_ros.attenuation.surfaces import LONG_WAVE_NM
 from lidar_sim_ros.attenuation.visibility import TRIALS, Trials
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.randomness import NORMAL, Stream, stream_key
 from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.scene.brightness import LONG_WAVE_NM
 from lidar_sim_ros.sensor.datasheet import Datasheet
 
 f32 = np.float32

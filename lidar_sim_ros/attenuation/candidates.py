@@ -20,13 +20,13 @@ from lidar_sim_ros.attenuation.surfaces import (
     ROUGHNESS,
     WETS,
     WIDENING,
-    apparent_reflectance,
     water_film,
 )
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline
 from lidar_sim_ros.compute.randomness import quantile, random_bits, uniform
 from lidar_sim_ros.core.scan import FOG
+from lidar_sim_ros.scene.brightness import apparent_reflectance
 
 f32 = np.float32
 FAR = f32(1e5)  # metres; stands in for infinity
@@ -39,7 +39,7 @@ class Chunk(NamedTuple):
     start: int  # the first ray's index in the scan
     directions: Array  # float32, flat: three entries for each ray
     first_range: Array  # float32 metres to the first surface
-    bits: Array  # uint64: one hash gives the threshold, the noise, the fog's echo and a trial for visibility
+    bits: Array  # uint64: one hash gives the threshold, the noises, the fog's echo and a trial for visibility
     extinction: Array  # float32 per metre: the mean up to the first surface
     near_density: Array  # float32: the fog's relative density where it backscatters
 

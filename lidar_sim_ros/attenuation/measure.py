@@ -16,6 +16,13 @@ from lidar_sim_ros.attenuation.candidates import (
     add_surfaces,
     fill_extinction,
 )
+from lidar_sim_ros.attenuation.instrument import (
+    Instrument,
+    add_laser_errors,
+    dim_gloss,
+    glancing_gloss,
+    shape_intensities,
+)
 from lidar_sim_ros.attenuation.receiver import (
     DUAL,
     LAST,
@@ -28,6 +35,7 @@ from lidar_sim_ros.attenuation.receiver import (
     detection_probability,
     merge_close,
 )
+from lidar_sim_ros.attenuation.surfaces import GLOSS, RELIEF
 from lidar_sim_ros.attenuation.visibility import RayDraws, draw_factors
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
@@ -42,8 +50,9 @@ SECOND_ECHO = 1 << 16  # the number of its draw, beyond any trial for the visibi
 
 # The rows of Scratch.floats. Each step may use the first four as it likes; the others last from step to step.
 TEMPORARY_ROWS = 4
-EXTINCTION, NEAR_DENSITY, NORMALS, FLOAT_ROWS = range(TEMPORARY_ROWS, TEMPORARY_ROWS + 4)
-INT_ROWS = 4  # all temporary
+EXTINCTION, NEAR_DENSITY, NORMALS, SPARE = range(TEMPORARY_ROWS, TEMPORARY_ROWS + 4)
+FLOAT_ROWS = SPARE + 2  # the spare rows are temporary too, for `_report`
+INT_ROWS = 5  # all temporary
 
 
 class Results(NamedTuple):
@@ -57,9 +66,11 @@ class Results(NamedTuple):
 class Job(NamedTuple):
     hits: Hits
     directions: Array  # 3 x rays float32, flat
+    rings: Array  # rays uint16
     surfaces: Array  # from `surface_table`
     air: Air
     receiver: Receiver
+    instrument: Instrument
     out: Results
 
 
@@ -127,10 +138,11 @@ def _take(candidate: int, chosen: Array, values: Array, missing: Any, out: Array
 
 
 @inline
-def _report(receiver: Receiver, candidates: Candidates, chosen: Array, floats: Array, out: Echoes) -> None:
+def _report(job: Job, draws: RayDraws, chosen: Array, scratch: Scratch, out: Echoes) -> None:
     """Write the chosen candidates as the sensor measures them. `out` is one echo of the chunk's rays."""
+    candidates, floats, ints, _ = scratch
     ranges, intensities, sources = out
-    noisy = receiver.noisy
+    noisy = job.receiver.noisy
     signals = floats[0]
     for k in range(len(candidates.range)):
         _take(k, chosen, candidates.range[k], f32(np.inf), ranges)
@@ -139,8 +151,46 @@ def _report(receiver: Receiver, candidates: Candidates, chosen: Array, floats: A
         if noisy:
             _take(k, chosen, candidates.signal[k], f32(1), signals)
     calibrate_intensities(intensities)
+
+    start = draws.start
+    end = start + len(ranges)
+    rings = job.rings[start:end]
+    materials = job.hits.material[0, start:end]
+    cosines = job.hits.cos_incidence[0, start:end]
+    spare = floats[SPARE:]
     if noisy:
-        add_noise(receiver, ranges, signals, floats[NORMALS])
+        if job.instrument.has_errors:
+            _fill_sines(job.directions[3 * start : 3 * end], job.air.down, sources, spare[0])
+            add_laser_errors(job.instrument, rings, spare[0], cosines, spare[1], ranges)
+        _fill_property(job.surfaces, RELIEF, materials, spare[0])
+        add_noise(job.receiver, ranges, signals, spare[0], floats[NORMALS])
+    if job.instrument.gloss_factor < 1:
+        glancing = spare[0]
+        _fill_property(job.surfaces, GLOSS, materials, glancing)
+        for i in range(len(sources)):
+            glancing[i] = glancing_gloss(glancing[i], cosines[i]) * f32(sources[i] == 0)
+        dim_gloss(job.instrument, glancing, intensities)
+    if job.instrument.shapes_intensity:
+        normal = job.air.quantiles.normal
+        speckles = floats[0]
+        bits = draws.bits
+        for i in range(len(bits)):
+            speckles[i] = normal[quantile(bits[i], 4)]
+        shape_intensities(job.instrument, rings, ranges, speckles, spare, ints[4], intensities)
+
+
+@inline
+def _fill_sines(directions: Array, down: tuple, sources: Array, sines: Array) -> None:
+    """Of each ray's angle below the horizon. Only a first surface's slope is known, so other echoes get 1."""
+    for i in range(len(sources)):
+        sine = directions[3 * i] * down[0] + directions[3 * i + 1] * down[1] + directions[3 * i + 2] * down[2]
+        sines[i] = sine if sources[i] == 0 else f32(1)
+
+
+@inline
+def _fill_property(table: Array, column: int, materials: Array, out: Array) -> None:
+    for i in range(len(materials)):
+        out[i] = table[materials[i], column]
 
 
 @inline
@@ -168,11 +218,12 @@ def _explain_losses(
 
 
 @inline
-def _detect(
-    receiver: Receiver, draws: RayDraws, normal: Array, layers: int, scratch: Scratch, out: Results
-) -> None:
+def _detect(job: Job, draws: RayDraws, scratch: Scratch) -> None:
     """Let the candidates compete, and write the chunk's results."""
     candidates, floats, ints, _ = scratch
+    receiver = job.receiver
+    out = job.out
+    layers = len(job.hits.range)
     count = len(draws.bits)
     start = draws.start
     end = start + count
@@ -191,22 +242,22 @@ def _detect(
     _draw_thresholds(receiver, draws.bits, probability, loss, thresholds)
     dual = receiver.mode == DUAL
     choose(candidates, thresholds, STRONGEST if dual else receiver.mode, none, best_scores, first)
-    _report(receiver, candidates, first, floats, _one_echo(out.echoes, 0, start, end))
+    _report(job, draws, first, scratch, _one_echo(out.echoes, 0, start, end))
     if dual:  # the second echo is the last one or, if that is the strongest, the runner-up
         last = ints[3, :count]
         choose(candidates, thresholds, LAST, none, best_scores, last)
         choose(candidates, thresholds, STRONGEST, first, best_scores, second)
         for i in range(count):
             second[i] = second[i] if last[i] == first[i] else last[i]
-        _draw(normal, draws, SECOND_ECHO, floats[NORMALS])
-        _report(receiver, candidates, second, floats, _one_echo(out.echoes, 1, start, end))
+        _draw(job.air.quantiles.normal, draws, SECOND_ECHO, floats[NORMALS])
+        _report(job, draws, second, scratch, _one_echo(out.echoes, 1, start, end))
     _explain_losses(layers, first, second, thresholds, strongest_clear, loss)
 
 
 @inline
 def measure_chunk(job: Job, start: int, end: int, scratch: Scratch) -> None:
     """Fill the job's results for the rays from `start` to `end`."""
-    hits, directions, table, air, receiver, out = job
+    hits, directions, _, table, air, receiver, _, _ = job
     candidates, floats, ints, bits = scratch
     count = end - start
     layers = len(hits.range)
@@ -248,7 +299,7 @@ def measure_chunk(job: Job, start: int, end: int, scratch: Scratch) -> None:
     if air.particles.expected > 0:
         add_particles(air, receiver, chunk, slot, candidates)
 
-    _detect(receiver, draws, air.quantiles.normal, layers, scratch, out)
+    _detect(job, draws, scratch)
 
 
 @inline

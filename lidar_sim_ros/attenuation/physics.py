@@ -16,6 +16,8 @@ class Physics(Settings):
         reflectances: `realistic` for the materials' own, or `huang` for the brighter ones of Huang et al.
         detection: `soft` thins returns out around the maximum range; `threshold` cuts them off there.
         range_noise: Whether ranges get the sensor's noise, and are rounded to its step.
+        response: Whether the sensor has a real unit's speckle, intensity scale and per-laser errors, and
+            rough materials add range noise. Without it, intensity is the reflectance in percent.
     """
 
     return_mode: ReturnMode = setting(
@@ -33,3 +35,8 @@ class Physics(Settings):
         "as in Huang et al.",
     )
     range_noise: bool = setting(True, "Add the sensor's noise to ranges, and round them to its range step.")
+    response: bool = setting(
+        True,
+        "Give the sensor a real unit's speckle, intensity scale and per-laser errors, and let rough "
+        "materials add range noise. Without it, intensity is exactly the reflectance in percent.",
+    )

@@ -106,11 +106,12 @@ def choose(
 
 
 @inline
-def add_noise(receiver: Receiver, ranges: Array, signals: Array, normals: Array) -> None:
-    """Add noise that grows as the signal fades, and round to the sensor's step, in place."""
+def add_noise(receiver: Receiver, ranges: Array, signals: Array, reliefs: Array, normals: Array) -> None:
+    """Add noise that grows as the signal fades and with the surface's relief, and round it, in place."""
     step = receiver.range_step
     for i in range(len(ranges)):
-        deviation = f32(math.sqrt(receiver.floor_variance + receiver.limit_variance / signals[i]))
+        variance = receiver.floor_variance + receiver.limit_variance / signals[i] + reliefs[i] * reliefs[i]
+        deviation = f32(math.sqrt(variance))
         steps = min((ranges[i] + normals[i] * deviation) * (f32(1) / step), f32(2e9))
         rounded = f32(np.int32(steps + f32(0.5))) * step
         measured = min(max(rounded, receiver.min_range), receiver.max_range)

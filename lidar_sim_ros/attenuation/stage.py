@@ -7,21 +7,25 @@ import numpy as np
 
 from lidar_sim_ros.attenuation.air import air_for
 from lidar_sim_ros.attenuation.backend import backend_for
+from lidar_sim_ros.attenuation.instrument import instrument_of
 from lidar_sim_ros.attenuation.link_budget import LinkBudget
 from lidar_sim_ros.attenuation.measure import Job, Results
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.receiver import DUAL, MODES, Receiver
-from lidar_sim_ros.attenuation.surfaces import EXTERNAL_SURFACES, LONG_WAVE_NM, surface_table
+from lidar_sim_ros.attenuation.surfaces import EXTERNAL_SURFACES, surface_table
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.compute.memory import reuse_freed_memory
 from lidar_sim_ros.compute.randomness import Stream, stream_key
 from lidar_sim_ros.core.scan import Scan, empty_echoes
 from lidar_sim_ros.core.seeds import check_seed
+from lidar_sim_ros.scene.brightness import LONG_WAVE_NM
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.sensor.datasheet import Datasheet
+from lidar_sim_ros.sensor.response import Response
 
 f32 = np.float32
 Origin = Literal["raycaster", "ideal", "recorded"]
+_PERFECT = instrument_of(Response())
 
 
 def attenuate(
@@ -40,7 +44,7 @@ def attenuate(
 
     Args:
         scan: The ideal scan. It is not changed, and the work is done on the device that holds it.
-        datasheet: The sensor's range, noise and optics.
+        datasheet: The sensor's range, noise, optics and response.
         weather: The fog, rain, snow and water on the ground.
         physics: How the receiver detects and reports echoes.
         materials: The table that the scan's material ids refer to.
@@ -63,9 +67,13 @@ def attenuate(
     check_seed(fog_seed, scan.frame)
 
     surfaces = EXTERNAL_SURFACES
+    instrument = _PERFECT  # an external cloud does not tell which laser fired
     if origin == "raycaster":
         materials.check(scan.hits.material)
-        surfaces = surface_table(materials, physics.reflectances, datasheet.wavelength_nm > LONG_WAVE_NM)
+        long_wave = datasheet.wavelength_nm > LONG_WAVE_NM
+        surfaces = surface_table(materials, physics.reflectances, long_wave, physics.response)
+        if physics.response:
+            instrument = instrument_of(datasheet)
     receiver = _receiver(datasheet, physics, origin, stream_key(seed, scan.frame, Stream.DETECTION))
     _, directions, _ = scan.rays.flat
     count = len(scan.rays)
@@ -75,7 +83,8 @@ def attenuate(
         clear_probability=scan.device.xp.empty(count, f32),
         loss=scan.loss.copy(),
     )
-    backend_for(scan.device).measure(Job(scan.hits, directions, surfaces, air, receiver, out), threads)
+    job = Job(scan.hits, directions, scan.rays.ring, surfaces, air, receiver, instrument, out)
+    backend_for(scan.device).measure(job, threads)
     return replace(scan, **out._asdict(), return_mode=physics.return_mode)
 
 

@@ -11,7 +11,9 @@ import typer
 from lidar_sim_ros.cli import raydrop
 from lidar_sim_ros.cli.augment import augment
 from lidar_sim_ros.cli.calibration import calibration
+from lidar_sim_ros.cli.compare import compare
 from lidar_sim_ros.cli.dataset import dataset
+from lidar_sim_ros.cli.fit import fit
 from lidar_sim_ros.cli.run import run
 from lidar_sim_ros.cli.shared import ENDINGS
 from lidar_sim_ros.core.errors import InputError, missing_package
@@ -29,6 +31,8 @@ app = typer.Typer(
 app.command()(run)
 app.command()(augment)
 app.command()(dataset)
+app.command()(fit)
+app.command()(compare)
 app.command()(calibration)
 app.add_typer(raydrop.app, name="raydrop")
 

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from lidar_sim_ros.cli.shared import ModelFile, Topic, data_argument, given, progress_bar, with_settings
+from lidar_sim_ros.cli.shared import ModelName, Topic, data_argument, given, progress_bar, with_settings
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.raydrop.model import SHIPPED, Model
+from lidar_sim_ros.core.markdown import markdown_table
+from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.raydrop.options import EvaluationSettings
 
 
@@ -20,9 +21,9 @@ def evaluate(
         Path | None,
         typer.Option(help="The scans that the baselines learn from. By default, `train` beside DATA."),
     ] = None,
-    model: ModelFile = None,
+    model: ModelName = "",
     compare: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(help="A further model whose masks are scored too. It may be given several times."),
     ] = None,
     topic: Topic = "",
@@ -30,30 +31,20 @@ def evaluate(
 ) -> None:
     """Score a model's masks, generated scans, upsampling and restoration beside the baselines."""
     settings = EvaluationSettings(**given(values))
-    scored = Model.load(model or SHIPPED)
-    others = {str(path): Model.load(path) for path in compare or []}
+    scored = Model.load(model)
+    others = {name: Model.load(name) for name in compare or []}
+    from lidar_sim_ros.io.recording.range_images import read_range_images
     from lidar_sim_ros.raydrop.learning.evaluation import Evaluation
-    from lidar_sim_ros.raydrop.learning.sources import load_images
+    from lidar_sim_ros.raydrop.range_image import COLUMNS
 
-    test = load_images(data, topic)
+    test = read_range_images(data, topic, columns=COLUMNS)
     train = train or data.resolve().parent / "train"
     if not train.exists():
         raise InputError(f"the baselines need training scans, and {train} does not exist: pass --train")
-    evaluation = Evaluation(scored, test, load_images(train, topic), settings, _track)
+    evaluation = Evaluation(scored, test, read_range_images(train, topic, columns=COLUMNS), settings, _track)
     for title, header, rows in evaluation.tables(others):
-        typer.echo(f"{title}\n\n{_markdown_table(header, rows)}\n")
-
-
-def _markdown_table(header: list[str], rows: list[tuple]) -> str:
-    """Each row is a name and then numbers."""
-    body = [[name, *(f"{value:.4f}" for value in values)] for name, *values in rows]
-    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
-    rule = ["-" * width for width in widths]
-    lines = []
-    for row in (header, rule, *body):
-        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+        cells = [[name, *(f"{number:.4f}" for number in numbers)] for name, *numbers in rows]
+        typer.echo(f"{title}\n\n{markdown_table(header, cells)}\n")
 
 
 def _track(work: Iterable, label: str) -> Iterable:

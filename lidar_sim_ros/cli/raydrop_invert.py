@@ -6,13 +6,13 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 import typer
 
-from lidar_sim_ros.cli.shared import ModelFile, Overwrite, Topic, data_argument, given, with_settings
+from lidar_sim_ros.cli.shared import ModelName, Overwrite, Topic, data_argument, given, with_settings
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.inputs import as_input
 from lidar_sim_ros.io.staging import check_file_target, staged
 from lidar_sim_ros.raydrop.holes import to_inverse
-from lidar_sim_ros.raydrop.model import SHIPPED, Model
+from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.raydrop.options import TuningSettings
 
 Data = Annotated[Path, data_argument("The scan")]
@@ -33,7 +33,7 @@ class _Files(NamedTuple):
     data: Path
     topic: str
     scan_index: int
-    model: Path | None
+    model: str
     output: Path
     overwrite: bool
 
@@ -44,7 +44,7 @@ def invert(
     output: Output,
     *,
     index: Index = 0,
-    model: ModelFile = None,
+    model: ModelName = "",
     topic: Topic = "",
     overwrite: Overwrite = False,
     **values: Any,
@@ -62,12 +62,12 @@ def upsample(
         int, typer.Option(help="The result has this many times the rows and the columns: 2 or 4.")
     ] = 2,
     index: Index = 0,
-    model: ModelFile = None,
+    model: ModelName = "",
     topic: Topic = "",
     overwrite: Overwrite = False,
     **values: Any,
 ) -> None:
-    """Fit the generator to a scan, and read it out at denser angles."""
+    """Give a scan more rows and columns, with their ray-drop map."""
     if factor not in (2, 4):
         raise InputError(f"factor must be 2 or 4, not {factor}")
     _tune(_Files(data, topic, index, model, output, overwrite), values, factor=factor)
@@ -85,7 +85,7 @@ def restore(
         ),
     ] = "all",
     index: Index = 0,
-    model: ModelFile = None,
+    model: ModelName = "",
     topic: Topic = "",
     overwrite: Overwrite = False,
     **values: Any,
@@ -100,29 +100,31 @@ def _tune(files: _Files, values: dict[str, Any], *, factor: int = 1, keep: str |
         raise InputError(f"cannot write {files.output}: use .npz or .png")
     as_input(files.data)
     check_file_target(files.output, overwrite=files.overwrite)
-    from lidar_sim_ros.raydrop.learning.completion import CORRUPTIONS, anchored
-    from lidar_sim_ros.raydrop.learning.sources import load_images
-    from lidar_sim_ros.raydrop.tuning import denser, pivotal_tuning
+    from scipy.special import expit
+
+    from lidar_sim_ros.io.recording.range_images import one_sensor, read_range_images
+    from lidar_sim_ros.raydrop.completion import CORRUPTIONS
+    from lidar_sim_ros.raydrop.range_image import COLUMNS
+    from lidar_sim_ros.raydrop.real_scans import filled_scans
+    from lidar_sim_ros.raydrop.tuning import completed, denser, pivotal_tuning
 
     if keep is not None and keep not in CORRUPTIONS:
         raise unknown("value of --keep", keep, CORRUPTIONS)
-    images = load_images(files.data, files.topic)
+    model = Model.load(files.model)
+    images = one_sensor(read_range_images(files.data, files.topic, columns=COLUMNS), files.data)
     if not 0 <= files.scan_index < len(images):
         raise InputError(f"index must be from 0 to {len(images) - 1}, not {files.scan_index}")
-    known = images.range[files.scan_index] * CORRUPTIONS[keep or "all"](images.range.shape[1:])
-    elevation = images.domain.elevation
+    scan = images.select(np.array([files.scan_index])).with_columns(COLUMNS)
+    known = scan.range[0] * CORRUPTIONS[keep or "all"](scan.range.shape[1:])
 
-    model = Model.load(files.model or SHIPPED)
-    metres, drop = pivotal_tuning(model, to_inverse(known), elevation, factor=factor, settings=settings)
     if keep or factor > 1:
-        metres = anchored(metres, to_inverse(known))
+        metres, drop_logit = completed(model, to_inverse(known), scan.elevation, factor, settings)
+    else:
+        metres, drop_logit = pivotal_tuning(model, next(filled_scans(scan)), to_inverse(known), settings)
     if keep:
         metres = np.where(known > 0, known, metres)
-
-    beams = images.beams  # the rows after them only pad the image
-    rows = factor * beams
-    _write(files, known[:beams], metres[:rows], drop[:rows], denser(elevation[:beams], factor))
-    typer.echo(f"{files.output}: {rows} x {metres.shape[1]}")
+    _write(files, known, metres, expit(drop_logit), denser(scan.elevation, factor))
+    typer.echo(f"{files.output}: {len(metres)} x {metres.shape[1]}")
 
 
 def _write(files: _Files, known: Array, metres: Array, drop: Array, elevation: Array) -> None:

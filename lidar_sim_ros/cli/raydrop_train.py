@@ -11,7 +11,7 @@ from lidar_sim_ros.raydrop.options import MODEL, TrainingSettings
 
 @with_settings(TrainingSettings)
 def train(
-    data: Annotated[Path, data_argument("Real scans")],
+    data: Annotated[list[Path], data_argument("Real scans, of one sensor or of several")],
     output: Annotated[
         Path,
         typer.Option(
@@ -21,23 +21,27 @@ def train(
         ),
     ],
     *,
+    simulated: Annotated[
+        Path | None,
+        typer.Option(help="Simulated scans without ray-drop, such as a data set. They teach geometry only."),
+    ] = None,
     topic: Topic = "",
     **values: Any,
 ) -> None:
-    """Train a ray-drop model on a sensor's real scans."""
+    """Train a ray-drop model on real scans."""
     settings = TrainingSettings(**given(values))
-    from lidar_sim_ros.raydrop.learning.sources import load_images
+    from lidar_sim_ros.raydrop.learning.data import TrainingData
     from lidar_sim_ros.raydrop.learning.training import SAMPLES, Trainer
 
-    trainer = Trainer(load_images(data, topic), output, settings)
+    trainer = Trainer(TrainingData.read(data, simulated, topic), output, settings)
     with progress_bar(disable=not trainer.group.is_leader) as progress:
-        task = progress.add_task("Images seen", total=trainer.total_images, completed=trainer.gan.images_seen)
-        for images_seen, losses, score in trainer.train():
-            progress.update(task, completed=images_seen)
+        task = progress.add_task("Steps", total=trainer.preset.steps, completed=trainer.gan.step)
+        for step, losses, score in trainer.train():
+            progress.update(task, completed=step)
             if score is not None:
                 figures = ", ".join(f"{name} {value:.3f}" for name, value in losses.items())
                 progress.console.print(
-                    f"{images_seen} images: held-out NLL {score:.4f}; {figures}",
+                    f"Step {step}: held-out NLL {score:.4f}; {figures}",
                     highlight=False,
                     soft_wrap=True,
                 )

@@ -3,7 +3,6 @@
 import inspect
 import signal
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -20,7 +19,9 @@ _METAVARS: dict[type | None, str] = {float: "NUMBER", int: "INTEGER"}
 Command = Callable[..., None]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Config = Annotated[str, typer.Option(help=CONFIG_HELP, show_default=False)]
-ModelFile = Annotated[Path | None, typer.Option(help="A model file; the shipped one if unset.")]
+ModelName = Annotated[
+    str, typer.Option(help="A model file, or `kitti`. If unset, it is the default model.", show_default=False)
+]
 Topic = Annotated[str, typer.Option(help="The cloud topic, if a bag has several.", show_default=False)]
 
 

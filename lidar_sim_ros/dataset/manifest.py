@@ -11,11 +11,12 @@ import numpy as np
 from lidar_sim_ros.dataset.ranges import map_strings
 from lidar_sim_ros.dataset.recipe import RANGED_SETTINGS, Recipe
 from lidar_sim_ros.dataset.sequence import shared_scene
-from lidar_sim_ros.raydrop.model import SHIPPED, Model
+from lidar_sim_ros.raydrop.model import Model, model_file
 from lidar_sim_ros.raydrop.options import MODEL
 from lidar_sim_ros.simulation.config import FILES
 
 FORMAT = "lidar_sim_ros.dataset/1"
+STAGES = 2  # rises when the same settings come to give other scans
 Manifest = dict[str, Any]  # the content of manifest.json
 
 
@@ -32,6 +33,7 @@ def describe(recipe: Recipe) -> Manifest:
     return {
         "format": FORMAT,
         "versions": {name: version(name) for name in ("lidar_sim_ros", "numpy", "scipy", "numba")},
+        "stages": STAGES,
         "settings": settings,
         "ray_drop_models": _ray_drop_models(recipe),
     }
@@ -57,6 +59,7 @@ def _decisive_values(manifest: Manifest) -> dict[str, Any]:
     }
     values = values | manifest["settings"]
     values["release"] = manifest["versions"]["lidar_sim_ros"]
+    values["the stages' version"] = manifest.get("stages", 1)
     values["ray-drop model"] = [model["file"] for model in manifest["ray_drop_models"]]
     return values
 
@@ -66,7 +69,7 @@ def _ray_drop_models(recipe: Recipe) -> list[dict[str, str]]:
         return []
     models = []
     for name in recipe.extremes_of("model"):
-        path = Path(name or SHIPPED)
+        path = model_file(name)
         fingerprint = _fingerprint(str(path))
         licence = Model.load(path).notes.get("licence") or "not stated"
         models.append({"file": fingerprint, "licence": licence})

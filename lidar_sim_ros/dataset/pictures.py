@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from lidar_sim_ros.core.angles import column_position, elevation_of
 from lidar_sim_ros.core.labels import Label
 from lidar_sim_ros.core.scan import Scan
-from lidar_sim_ros.raydrop.range_image import COLUMNS, column_position, elevation_of
+from lidar_sim_ros.raydrop.range_image import COLUMNS
 
 PREVIEW_ROWS = 64  # pixels
 HALF_BRIGHT_RANGE = 90  # metres
@@ -45,7 +46,7 @@ def write_preview(path: Path, scan: Scan) -> None:
         rows = PREVIEW_ROWS
         down = -elevation_of(scan.rays.direction)
         row = np.rint((down - down.min()) / max(np.ptp(down), 1e-3) * (rows - 1)).astype(int)
-    column = column_position(scan.rays.direction[ray]).astype(int)
+    column = column_position(scan.rays.direction[ray], COLUMNS).astype(int)
     _, label, _ = scan.truth()
     brightness = HALF_BRIGHT_RANGE / (HALF_BRIGHT_RANGE + scan.echoes.range[0, ray])
     image = np.zeros((rows, COLUMNS, 3), np.uint8)

@@ -15,7 +15,7 @@ from lidar_sim_ros.core.settings import Settings, setting
 from lidar_sim_ros.dataset.contents import OUTPUTS
 from lidar_sim_ros.dataset.ranges import check_size, draw, extremes, map_strings
 from lidar_sim_ros.raycast.optics import Optics
-from lidar_sim_ros.raydrop.options import RayDropSettings
+from lidar_sim_ros.raydrop.options import SHIPPED_MODELS, RayDropSettings
 from lidar_sim_ros.scene.scene import STREET
 from lidar_sim_ros.simulation.config import FILES, beside, over, read_config
 from lidar_sim_ros.simulation.options import MaterialSettings, SceneSettings, SensorSettings
@@ -140,5 +140,5 @@ def _is_integer(name: str) -> bool:
 def _absolute(text: str) -> str:
     """The absolute path of an existing file or folder. A built-in name stays as it is."""
     path = Path(text).expanduser()
-    is_built_in = text in ("", RANDOM_STREET, STREET) or (text == "model" and path.is_dir())
+    is_built_in = text in ("", RANDOM_STREET, STREET, *SHIPPED_MODELS) or (text == "model" and path.is_dir())
     return text if is_built_in or not path.exists() else str(path.resolve())

@@ -30,6 +30,15 @@ def check_file_target(path: Path, *, overwrite: bool) -> None:
     refuse_existing(path, overwrite=overwrite)
 
 
+def check_folder_target(folder: Path, names: Collection[str], *, overwrite: bool) -> None:
+    """Refuse a folder in which files of these names may not be written."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} exists and is not a folder: choose another name")
+    for name in names:
+        check_file_target(folder / name, overwrite=overwrite)
+
+
 @contextmanager
 def staged(path: Path, *, overwrite: bool) -> Iterator[Path]:
     """Yield a temporary path for a file, which moves to `path` only if the block succeeds.

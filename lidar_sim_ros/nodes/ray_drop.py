@@ -7,7 +7,6 @@ from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import FrameSettings
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.external import ExternalCloud
-from lidar_sim_ros.io.clouds.intensity_scale import IntensityScale
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
 from lidar_sim_ros.io.messages.scans import ScanMessages
 from lidar_sim_ros.io.messages.timetable import sweeps_in
@@ -70,11 +69,10 @@ class RayDropNode(FilterNode):
         return all(is_recorded(self, output.topic_name) for output in self.outputs.values())
 
     def as_external(self, stream: Stream, records: Array) -> ExternalCloud | None:
-        any_scale = IntensityScale(1)  # this stage reads no intensity
-        return stream.chain.read_external(records, any_scale, stream.clouds, for_ray_drop=True)
+        return stream.chain.read_external(records, stream.scale, stream.clouds, for_ray_drop=True)
 
     def process(self, stream: Stream, scan: Scan, *, external: bool = False) -> Scan:
-        return stream.chain.drop(scan)
+        return stream.chain.drop(scan, external=external)
 
     def publish(self, sensor: str, scan: Scan, header: Header) -> None:
         stamp_ns = stamp_of(header)

@@ -5,16 +5,17 @@ from typing import Protocol
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.device import Device, Gpu
 from lidar_sim_ros.raydrop.draws import Masking, mask_scan
-from lidar_sim_ros.raydrop.holes import nearest_in_row
+from lidar_sim_ros.raydrop.gathering import Reflectances, Rows, gather_rows
+from lidar_sim_ros.raydrop.holes import Filled
 from lidar_sim_ros.raydrop.model import Model
 
 
 class Backend(Protocol):
-    def fill_rows(self, inverse: Array) -> Array:
-        """Fill each hole of an image of 1 / range from the nearest return in its row."""
+    def gather_rows(self, rays: Array, ranges: Array, known: Reflectances, out: Rows) -> None:
+        """Take each pixel from its ray, and fill each hole from the nearest return in its row."""
 
-    def drop_map(self, inverse: Array, elevation: Array, angles: list[Array], threads: int) -> Array:
-        """As `Model.drop_map`. Of the arguments, only `inverse` is on the device."""
+    def drop_logit(self, scan: Filled, angles: list[Array], threads: int) -> Array:
+        """As `Model.drop_logit`. The scan's images are on the device; its elevations are not."""
 
     def mask_scan(self, job: Masking) -> None:
         """Draw for every ray, and drop those that lose."""
@@ -24,11 +25,11 @@ class CpuBackend:
     def __init__(self, model: Model) -> None:
         self._model = model
 
-    def fill_rows(self, inverse: Array) -> Array:
-        return nearest_in_row(inverse)
+    def gather_rows(self, rays: Array, ranges: Array, known: Reflectances, out: Rows) -> None:
+        gather_rows(rays, ranges, known, out)
 
-    def drop_map(self, inverse: Array, elevation: Array, angles: list[Array], threads: int) -> Array:
-        return self._model.drop_map(inverse, elevation, angles, threads=threads)
+    def drop_logit(self, scan: Filled, angles: list[Array], threads: int) -> Array:
+        return self._model.drop_logit(self._model.features(*scan), angles, threads=threads)
 
     def mask_scan(self, job: Masking) -> None:
         mask_scan(job)

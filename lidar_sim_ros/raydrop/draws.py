@@ -2,6 +2,8 @@
 
 Each ray's number is uniform, so its drop is a Bernoulli draw from the map. But real drops are not
 independent: they come in runs along a beam, and they stay on the same spot of a surface from scan to scan.
+So in a scan, the rays that hit one patch of surface share a number. A bare range image has no patches, and
+gets runs of equal numbers instead.
 """
 
 from typing import NamedTuple
@@ -12,9 +14,16 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
 from lidar_sim_ros.compute.randomness import random_bits, uniform
 from lidar_sim_ros.core.scan import Echoes, Loss
+from lidar_sim_ros.raydrop.known_surfaces import DARKNESS, GLOSS, ODDS, ROUGHNESS
 
 f32 = np.float32
-PERSISTENT = f32(0.9)  # the fraction of runs that take their number from the surface and not from the frame
+PERSISTENT = np.uint64(230)  # of 256 patches, those that have their own lasting number in any one scan
+CHUNK = 2048  # rays
+BLANKED = -1  # in place of the pixel of a ray that the ego mask covers
+# A strong echo from a matt surface always returns. The map cannot know that, since a real scan's hole hides
+# its own surface, and since one pixel may hold a thin pole and the dark wall behind it.
+STRONG_ECHO_LOSS = f32(0.004)  # the most that is dropped of a near surface whose darkness is 1
+GRAZING = f32(0.2)  # the cosine below which the echo counts as weaker
 
 
 def neighbour_correlation(direction: Array, run_length: float) -> Array:
@@ -31,38 +40,38 @@ def neighbour_correlation(direction: Array, run_length: float) -> Array:
     return np.concatenate([[0], np.exp(-gap / max(run_length, 1e-9))]).astype(f32)
 
 
-@inline
-def _continues_run(bits: np.uint64, correlation: f32) -> np.bool_:
-    return uniform(bits << np.uint64(40)) < correlation
-
-
-@inline
-def _run_bits(key: np.uint64, ray: int, correlation: f32, previous: np.uint64) -> np.uint64:
-    """The random bits of the run that a ray belongs to."""
-    bits = random_bits(key, ray, 0)
-    return previous if _continues_run(bits, correlation) else bits
-
-
 @kernel
 def runs_of_uniforms(key: np.uint64, correlation: Array) -> Array:
     """A float32 in [0, 1) for each ray. With the chance in `correlation`, it repeats the one before."""
     draws = np.empty(len(correlation), f32)
     bits = np.uint64(0)
     for ray in range(len(draws)):
-        bits = _run_bits(key, ray, correlation[ray], bits)
+        own = random_bits(key, ray, 0)
+        bits = bits if uniform(own << np.uint64(40)) < correlation[ray] else own
         draws[ray] = uniform(bits)
     return draws
+
+
+class Surfaces(NamedTuple):
+    """The first surface of each ray, with the members of Hits."""
+
+    range: Array
+    cos_incidence: Array
+    share: Array
+    material: Array
+    patch: Array
+    properties: Array  # of each material; see `known_surfaces`
+    external: bool  # `share` holds reflectances
+    near: f32  # metres: beyond this, distance weakens an echo
 
 
 class Masking(NamedTuple):
     """One scan's inputs, and the two members that masking changes: `echoes` and `loss`."""
 
-    drop: Array  # rays float32: the map's chance; exactly 1 where the ego mask blanks the ray
-    materials: Array  # rays uint16
-    patches: Array  # rays uint32
-    odds: Array  # materials float32. They tilt the map, since shape cannot tell a black car from a white one.
+    drop: Array  # pixels float32: the map
+    pixel: Array  # rays int32: indices into that, or BLANKED
+    surfaces: Surfaces
     clear_probability: Array  # rays float32
-    correlation: Array  # rays float32
     frame_key: np.uint64
     surface_key: np.uint64  # the same in every frame
     echoes: Echoes
@@ -70,50 +79,100 @@ class Masking(NamedTuple):
 
 
 @inline
-def _keep_ratio(drop: f32, odds: f32, clear_probability: f32) -> tuple[f32, f32]:
-    """The chance of keeping a detected surface, as numerator and denominator.
+def _properties_of(table: Array, material: np.uint16) -> tuple[f32, f32, f32, f32]:
+    return (
+        table[material, ODDS],
+        table[material, DARKNESS],
+        table[material, GLOSS],
+        table[material, ROUGHNESS],
+    )
 
-    The map includes what clear air loses. The physical stage has taken that already, so it is divided out.
+
+@inline
+def _keep_chance(drop: f32, properties: tuple, share: f32, distance: f32, cosine: f32) -> f32:
+    """The chance that a surface returns its ray.
+
+    Args:
+        drop: The map's chance of a drop.
+        properties: From `_properties_of`.
+        share: What multiplies the material's reflectance.
+        distance: The range over `Surfaces.near`.
+        cosine: Of the angle of incidence.
     """
-    keep = f32(1) - drop
-    return keep, clear_probability * (keep + drop * odds)
+    odds, darkness, gloss, roughness = properties
+    tilted = drop * odds / max(f32(1) - drop + drop * odds, f32(1e-9))
+    grazing = GRAZING / max(
+        cosine + roughness * f32(0.5), f32(1e-3)
+    )  # a rough surface always faces the sensor
+    weakening = max(distance, f32(1)) * max(grazing, f32(1)) / share
+    return f32(1) - min(tilted, STRONG_ECHO_LOSS * darkness * weakening * weakening + gloss)
 
 
 @kernel
 def keep_chances(job: Masking, before: Echoes) -> Array:
     """Each ray's chance that masking keeps the main echo that it had `before`; 0 where it had none."""
-    drop, materials, _, odds, clear_probability, _, _, _, _, _ = job
+    drop, pixels, surfaces, clear_probability, _, _, _, _ = job
+    metres, cosines, shares, materials, _, table, external, near = surfaces
     ranges = before.range[0]
     sources = before.source[0]
-    chances = np.empty(len(drop), f32)
-    for ray in range(len(drop)):
-        keep, out_of = _keep_ratio(drop[ray], odds[materials[ray]], clear_probability[ray])
-        chance = keep / max(keep, out_of) if sources[ray] >= 0 else f32(1)
-        chances[ray] = chance if (ranges[ray] < np.inf) & (keep > 0) else f32(0)
+    chances = np.zeros(len(pixels), f32)
+    for ray in range(len(pixels)):
+        if ranges[ray] < np.inf and pixels[ray] != BLANKED:
+            properties = _properties_of(table, materials[ray])
+            share = shares[ray] if external else f32(1)
+            keep = _keep_chance(drop[pixels[ray]], properties, share, metres[ray] / near, cosines[ray])
+            chances[ray] = (
+                keep / max(keep, clear_probability[ray], f32(1e-9)) if sources[ray] >= 0 else f32(1)
+            )
     return chances
 
 
 @inline
-def mask_rays(job: Masking, first: int, last: int) -> None:
-    """Drop the surfaces of some rays. Clutter stays, unless the ray is blanked."""
-    drop, materials, patches, odds, clear_probability, correlation, frame_key, surface_key, echoes, loss = job
+def _patch_draw(patch: np.uint32, surface_key: np.uint64, frame_key: np.uint64) -> f32:
+    lasting = random_bits(surface_key, patch, 0)
+    fresh = (lasting ^ frame_key) * np.uint64(0x9E3779B97F4A7C15)  # both are hashes, so a product mixes them
+    return uniform(lasting if (fresh >> np.uint64(24)) & np.uint64(255) < PERSISTENT else fresh)
+
+
+@inline
+def find_candidates(job: Masking, first: int, last: int, rays: Array, draws: Array) -> int:
+    """Fill `draws`, list in `rays` those that are low enough for a drop, and return how many there are.
+
+    Most rays need no more than this loop, which has no branch to mispredict.
+    """
+    drop = job.drop
+    pixels = job.pixel[first:last]
+    patches = job.surfaces.patch[first:last]
+    materials = job.surfaces.material[first:last]
+    table = job.surfaces.properties
+    surface_key = job.surface_key
+    frame_key = job.frame_key
+    count = np.uint32(0)
+    for i in range(len(pixels)):
+        pixel = pixels[i]
+        draw = draws[i] = _patch_draw(patches[i], surface_key, frame_key)
+        chance = drop[np.uint32(max(pixel, np.int32(0)))]
+        weighted = chance * table[materials[i], ODDS]
+        is_low = draw * (f32(1) - chance + weighted) < weighted
+        rays[count] = i
+        count = np.uint32(count + np.uint32(is_low | (pixel == BLANKED)))
+    return int(count)
+
+
+@inline
+def drop_candidates(job: Masking, first: int, rays: Array, draws: Array) -> None:
+    """Drop the surfaces of those rays that lose. Clutter stays, unless the ray is blanked."""
+    drop, pixels, surfaces, clear_probability, _, _, echoes, loss = job
+    metres, cosines, shares, materials, _, table, external, near = surfaces
     ranges, intensities, sources = echoes
-    run_start = first
-    while _continues_run(random_bits(frame_key, run_start, 0), correlation[run_start]):  # ray 0 never does
-        run_start -= 1
-    bits = random_bits(frame_key, run_start, 0)
-    patch = patches[first]
-    patch_bits = random_bits(surface_key, patch, 0)
-    for ray in range(first, last):
-        bits = _run_bits(frame_key, ray, correlation[ray], bits)
-        if patches[ray] != patch:  # neighbours mostly hit the same patch, and hashing is most of the cost
-            patch = patches[ray]
-            patch_bits = random_bits(surface_key, patch, 0)
-        persistent = uniform(bits << np.uint64(24)) < PERSISTENT
-        draw = uniform(patch_bits if persistent else bits)
-        keep, out_of = _keep_ratio(drop[ray], odds[materials[ray]], clear_probability[ray])
-        blanked = drop[ray] == 1
-        if (f32(1) - draw) * out_of > keep or blanked:
+    for i in rays:
+        ray = np.uint32(first + i)
+        blanked = pixels[ray] == BLANKED
+        properties = _properties_of(table, materials[ray])
+        share = shares[ray] if external else f32(1)
+        keep = _keep_chance(drop[pixels[ray]], properties, share, metres[ray] / near, cosines[ray])
+        # The map includes what clear air loses. The physical stage has taken that already.
+        if blanked or (f32(1) - draws[i]) * clear_probability[ray] > keep:
             loss[ray] = Loss.RAY_DROP.value if loss[ray] == Loss.NONE.value else loss[ray]
             for echo in range(len(ranges)):
                 if sources[echo, ray] >= 0 or blanked:
@@ -124,4 +183,8 @@ def mask_rays(job: Masking, first: int, last: int) -> None:
 
 @kernel
 def mask_scan(job: Masking) -> None:
-    mask_rays(job, 0, len(job.loss))
+    rays = np.empty(CHUNK, np.uint32)
+    draws = np.empty(CHUNK, f32)
+    for first in range(0, len(job.loss), CHUNK):
+        count = find_candidates(job, first, first + CHUNK, rays, draws)
+        drop_candidates(job, first, rays[:count], draws)

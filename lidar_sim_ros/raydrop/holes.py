@@ -1,6 +1,7 @@
 """Ways to fill the holes, the zeros, of an image of 1 / range. Images are rows x columns float32."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -9,6 +10,20 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
 
 Fill = Callable[[Array], Array]
+
+
+class Filled(NamedTuple):
+    """One scan without holes."""
+
+    inverse: Array  # rows x columns float32 of 1 / range
+    reflectance: Array | None  # the same shape, above 0 and up to 1
+    elevation: Array  # rows float32, in radians
+
+    def padded(self, stride: int) -> "Filled":
+        """With the last row repeated up to a multiple of `stride`, as the networks need."""
+        rows = np.arange(len(self.inverse) + -len(self.inverse) % stride).clip(max=len(self.inverse) - 1)
+        reflectance = None if self.reflectance is None else self.reflectance[rows]
+        return Filled(self.inverse[rows], reflectance, self.elevation[rows])
 
 
 def to_inverse(metres: Array) -> Array:
@@ -74,3 +89,16 @@ def linear_in_column(image: Array) -> Array:
 
 # Training never sees linear_in_column, so that it can show how the model takes an unknown filling.
 TRAINING_FILLS: tuple[Fill, ...] = nearest_in_row, linear_in_row, nearest_pixel, diffused
+
+
+def smoothed_over_returns(values: Array, returned: Array, window: tuple[int, int]) -> Array:
+    """Each pixel's mean of the positive `values` at the returns in a window of rows x columns.
+
+    A pixel with none in its window takes the nearest mean. All pixels are treated alike, so the result does
+    not show where the holes were.
+    """
+    mode = "nearest", "wrap"
+    count = ndimage.uniform_filter(returned.astype(np.float32), window, mode=mode)
+    total = ndimage.uniform_filter(values * returned, window, mode=mode)
+    has_returns = count > 0.5 / (window[0] * window[1])
+    return nearest_pixel(np.divide(total, count, out=np.zeros_like(total), where=has_returns))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,26 +17,27 @@ from lidar_sim_ros.core.inputs import as_input
 from lidar_sim_ros.io.staging import staged
 from lidar_sim_ros.raydrop.network.architecture import Architecture, initial_weights
 from lidar_sim_ros.raydrop.network.encoder import invert
+from lidar_sim_ros.raydrop.network.features import features, shape_features
 from lidar_sim_ros.raydrop.network.generator import angle_features
 from lidar_sim_ros.raydrop.network.numba_ops import numba_ops
-from lidar_sim_ros.raydrop.options import MODEL
+from lidar_sim_ros.raydrop.network.ops import Tensor
+from lidar_sim_ros.raydrop.options import MODEL, SHIPPED_MODELS
 
-FORMAT = "lidar_sim_ros.raydrop/1"
-SHIPPED = Path(__file__).parent / "weights" / "kitti.safetensors"
+FORMATS = "lidar_sim_ros.raydrop/1", "lidar_sim_ros.raydrop/2"  # without and with reflectance
+SHIPPED = {name: Path(__file__).parent / "weights" / f"{name}.safetensors" for name in SHIPPED_MODELS}
 OWN_REACH = 1.5  # a sensor's datasheet range over the farthest in its data, as for KITTI's HDL-64E
 CLOSEST = 0.2  # metres: the encoder sees nothing nearer
 
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """The sensor and vehicle that recorded some range images."""
+    """What a model was trained on. The first two are of the sensor that gave most of the data."""
 
     elevation: Array  # rows float32: radians, top first
-    ego_mask: (
-        Array  # rows x columns bool, True where the vehicle blanks the scan; not part of the learned map
-    )
+    ego_mask: Array  # rows x columns bool, True where the vehicle blanks the scan; no part of the learned map
     nearest: float  # metres: the least and the greatest range in the data
     farthest: float
+    view: tuple[float, float]  # the lowest and the highest elevation of any sensor, in radians
 
     def to_metres(self, inverse: Array) -> Array:
         """The encoder's input, from a filled image of 1 / range."""
@@ -52,27 +55,52 @@ class Model:
     calibration: tuple[float, float] = (1.0, 0.0)  # slope and offset for the live map's drop logit
     notes: dict[str, str] = field(default_factory=dict)  # how it was trained, and its licence
 
+    @cached_property
+    def name(self) -> str:
+        """What a sensor file's calibration calls the model: a shipped one's name, or its weights' digest."""
+        if shipped := self.notes.get("name"):
+            return shipped
+        hashed = hashlib.sha256()
+        for layer in sorted(self.weights):
+            hashed.update(self.weights[layer].tobytes())
+        return hashed.hexdigest()[:12]
+
     def angle_features(self, elevation: Array, columns: int) -> list[Array]:
         """The generator's input for any rows. Those outside the training view count as its outermost."""
-        known = self.domain.elevation
-        return angle_features(self.weights, elevation.clip(known.min(), known.max()), columns)
+        known = elevation.clip(*self.domain.view)
+        return angle_features(self.weights, known, columns, self.architecture.patch)
 
-    def drop_map(self, inverse: Array, elevation: Array, angles: list[Array], *, threads: int = 1) -> Array:
-        """Invert one image in one pass.
+    def features(self, inverse: Array, reflectance: Array | None, elevation: Array) -> Array:
+        """The encoder's input, as a batch of one.
 
         Args:
             inverse: Rows x columns float32 of 1 / range, without holes.
+            reflectance: The same shape: apparent reflectance up to 1, and 0 where it is unknown. Or None.
             elevation: Each row's, float32 radians.
-            angles: From `angle_features`, for these rows and columns.
+        """
+        metres = self.domain.to_metres(inverse)
+        if not self.architecture.reflectance:
+            return shape_features(np, metres, elevation)
+        return features(metres, reflectance, elevation, self.architecture.patch)
+
+    def drop_logit(self, features: Array, angles: list[Array], *, threads: int = 1) -> Array:
+        """Invert one image in one pass.
+
+        Args:
+            features: From the method of that name.
+            angles: From `angle_features`, for the image's rows and columns.
             threads: The number of CPU threads; 0 for all cores.
 
         Returns:
-            Rows x columns float32: each pixel's chance of being dropped.
+            Rows x columns float32: the logit of each pixel's chance of being dropped.
         """
-        metres = self.domain.to_metres(inverse)
-        maps = invert(numba_ops(threads), self.weights, metres[None], elevation[None], angles)
+        maps = invert(numba_ops(threads), self.weights, features, angles, heads=["keep"])
+        return self.calibrated(maps.keep_logit[0])
+
+    def calibrated(self, keep_logit: Tensor) -> Tensor:
+        """The drop logit, from the generator's map."""
         slope, offset = self.calibration
-        return (1 + np.tanh(offset / 2 - slope / 2 * maps.keep_logit[0])) / 2  # a quicker sigmoid
+        return offset - slope * keep_logit
 
     def save(self, path: Path) -> None:
         """Write a safetensors file, replacing any that is there."""
@@ -81,29 +109,32 @@ class Model:
             "elevation": domain.elevation,
             "shadow": domain.ego_mask,
             "scalars": np.array([domain.nearest, domain.farthest, self.run_length, *self.calibration]),
+            "view": np.array(domain.view),
         }
-        metadata = self.notes | {"format": FORMAT, "architecture": self.architecture.model_dump_json()}
+        metadata = self.notes | {"format": FORMATS[-1], "architecture": self.architecture.model_dump_json()}
         data = save({name: np.ascontiguousarray(x) for name, x in tensors.items()}, metadata)
         with staged(path, overwrite=True) as temporary:
             temporary.write_bytes(data)
 
     @staticmethod
-    def load(path: Path) -> Model:
-        """Read a model file, or the one in a training run's folder."""
-        path = path / MODEL if path.is_dir() else path
+    def load(name: str | Path | None = None) -> Model:
+        """Read a shipped model by its name, a model file, or the one in a training run's folder."""
+        path = model_file(name)
         try:
             with safe_open(as_input(path), "np") as file:
                 notes = file.metadata() or {}
                 names = file.keys()
-                if (found := notes.pop("format", None)) != FORMAT:
-                    raise InputError(f"its format is {found!r}, and this release reads {FORMAT!r}")
-                tensors = {name: file.get_tensor(name) for name in names}
+                if (found := notes.pop("format", None)) not in FORMATS:
+                    raise InputError(f"its format is {found!r}, and this release reads up to {FORMATS[-1]!r}")
+                tensors = {key: file.get_tensor(key) for key in names}
             architecture = Architecture.model_validate_json(notes.pop("architecture"))
             nearest, farthest, run_length, slope, offset = tensors.pop("scalars").tolist()
-            domain = Domain(tensors.pop("elevation"), tensors.pop("shadow"), nearest, farthest)
-            for name, like in initial_weights(architecture, np.random.default_rng(0)).items():
-                if tensors[name].shape != like.shape or not np.isfinite(tensors[name]).all():
-                    raise InputError(f"{name} is damaged")
+            elevation = tensors.pop("elevation")
+            lowest, highest = tensors.pop("view", np.array([elevation.min(), elevation.max()])).tolist()
+            domain = Domain(elevation, tensors.pop("shadow"), nearest, farthest, (lowest, highest))
+            for layer, like in initial_weights(architecture, np.random.default_rng(0)).items():
+                if tensors[layer].shape != like.shape or not np.isfinite(tensors[layer]).all():
+                    raise InputError(f"{layer} is damaged")
         except KeyError as error:
             raise InputError(f"cannot read the ray-drop model {path}: it lacks {error}") from error
         except (OSError, SafetensorError, ValueError) as error:
@@ -111,3 +142,11 @@ class Model:
                 f"cannot read the ray-drop model {path}: {str(error).splitlines()[0]}"
             ) from error
         return Model(architecture, tensors, domain, run_length, (slope, offset), notes)
+
+
+def model_file(name: str | Path | None) -> Path:
+    """The file that a user means by a model. A shipped model's bare name never means a file or folder."""
+    if not name or (isinstance(name, str) and name in SHIPPED):
+        return SHIPPED[str(name or "default")]
+    path = Path(name).expanduser()
+    return path / MODEL if path.is_dir() else path

@@ -8,6 +8,7 @@ from lidar_sim_ros.core.device_settings import DeviceSettings
 from lidar_sim_ros.core.settings import Settings, setting
 
 MODEL = "model.safetensors"  # in a training run's folder
+SHIPPED_MODELS = "default", "kitti"
 RANDOM_POINTNET = "random-pointnet"
 
 
@@ -15,15 +16,17 @@ class RayDropSettings(Settings):
     ray_drop: Literal["live", "tuned", "none"] = setting(
         "live",
         "How the learned ray-drop finds its map: `live` in one pass of the network, or `tuned` by pivotal "
-        "tuning, which takes 1,000 steps a scan and is for offline use. `none` switches ray-drop off.",
+        "tuning, which takes seconds a scan and is for offline use. `none` switches ray-drop off.",
     )
     model: str = setting(
-        "", "The ray-drop model, as a file or a training run's folder. If empty, the shipped model is used."
+        "",
+        "The ray-drop model: a file, a training run's folder, or `kitti` for the shipped model that has seen "
+        "KITTI. If empty, it is the shipped model that anybody may use.",
     )
     shadow: str = setting(
         "",
         "The ego mask, which blanks the rays that hit the sensor's own vehicle: a .png or .npz file, or "
-        "`model` for the training vehicle's. If empty, no ray is blanked.",
+        "`model` for the training vehicle's. If empty, the sensor file's applies, if it has one.",
     )
 
     @model_validator(mode="after")
@@ -35,7 +38,7 @@ class RayDropSettings(Settings):
 
 class TuningSettings(DeviceSettings):
     tuning_steps: int = setting(
-        500, "The number of optimiser steps in each of the two phases of pivotal tuning.", ge=1
+        100, "The number of optimiser steps in each of the two phases of pivotal tuning.", ge=1
     )
 
 
@@ -43,6 +46,7 @@ class EvaluationSettings(TuningSettings):
     unet_steps: int = setting(
         400, "The number of optimiser steps that train the U-Net baseline; 0 leaves the baseline out.", ge=0
     )
+    seed: int = setting(0, "The random seed of the U-Net baseline.", ge=0)
     samples: int = setting(
         64, "The number of scans in each set that the generation scores compare; 0 leaves them out.", ge=0
     )
@@ -68,20 +72,34 @@ class EvaluationSettings(TuningSettings):
 class TrainingSettings(DeviceSettings):
     preset: Literal["cpu", "paper"] = setting(
         "cpu",
-        "The network sizes and training schedule: `cpu` for the shipped model's, `paper` for the paper's.",
+        "The network sizes and training schedule: `cpu` for the shipped models', `paper` for the paper's.",
     )
     steps: int = setting(0, "The total number of optimiser steps; 0 takes the preset's.", ge=0)
     hold_out: str = setting(
         "",
-        "The drives, separated by commas, that are kept out of training to choose and calibrate "
+        "The drives or places, separated by commas, that are kept out of training to choose and calibrate "
         "a checkpoint. If empty, a tenth of the data is held out.",
     )
     check_every: int = setting(
-        250, "The number of steps between checkpoints, each of which gets a score and a picture.", ge=1
+        500, "The number of steps between checkpoints, each of which gets a score and a picture.", ge=1
     )
     seed: int = setting(0, "The random seed for the initial weights and for every batch.", ge=0)
     frozen_generator: bool = setting(
         False, "Train only the encoder and leave the generator untrained, as an ablation."
+    )
+    adversarial: bool = setting(True, "Train against the discriminator. Switching it off is an ablation.")
+    variety: float = setting(
+        0.2,
+        "How much the training imitates other sensors: little for a model of one, and 1 for a model of any.",
+        ge=0,
+        le=1,
+    )
+    start_from: str = setting(
+        "",
+        "The model whose weights the run starts from: `default`, `kitti` or a file. By default, none.",
+    )
+    name: str = setting(
+        "", "The name under which `lidar-sim fit` calibrates the model. If empty, its weights' digest serves."
     )
     licence: str = setting(
         "", "The credit and licence of the training data, which are stored in the model file."

@@ -10,10 +10,12 @@ import numpy as np
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.caches import cached_per_object
 from lidar_sim_ros.core.scan import Rays
-from lidar_sim_ros.raydrop.draws import neighbour_correlation
+from lidar_sim_ros.raydrop.calibration import RowCalibration
+from lidar_sim_ros.raydrop.draws import BLANKED
 from lidar_sim_ros.raydrop.ego_mask import EgoMask
 from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.raydrop.range_image import COLUMNS, RangeImageLayout
+from lidar_sim_ros.sensor.datasheet import Datasheet
 from lidar_sim_ros.sensor.pattern import Pattern
 from lidar_sim_ros.sensor.sensor import Sensor
 
@@ -28,8 +30,11 @@ class AngleFeatures:
 class RayTables(NamedTuple):
     layout: RangeImageLayout
     angles: AngleFeatures
-    correlation: Array  # rays float32, from `neighbour_correlation`
-    blanked: Array  # int64: the indices of the rays that the ego mask covers
+    pixel: Array  # rays int32: as the layout's, but BLANKED where the ego mask covers the ray
+    calibration: RowCalibration | None
+
+
+_Entry = tuple[weakref.ref, Datasheet, RayTables]  # the first refers to the rays
 
 
 class RayTableCache:
@@ -38,7 +43,7 @@ class RayTableCache:
     def __init__(self, model: Model, ego_mask: EgoMask) -> None:
         self._model = model
         self._ego_mask = ego_mask
-        self._tables: WeakKeyDictionary[Rays | Pattern, tuple[weakref.ref, RayTables]] = WeakKeyDictionary()
+        self._tables: WeakKeyDictionary[Rays | Pattern, _Entry] = WeakKeyDictionary()
         in_use: WeakValueDictionary[bytes, AngleFeatures] = WeakValueDictionary()
 
         # Rays that differ from sweep to sweep mostly get the same rows, and so do sensors of one kind.
@@ -56,19 +61,22 @@ class RayTableCache:
         # A pattern has new rays for each sweep. Only its latest tables stay, however many scans a user keeps.
         owner = sensor.pattern if sensor.pattern and rays is not sensor.rays else rays
         if known := self._tables.get(owner):
-            known_rays, tables = known
-            if known_rays() is rays:
+            known_rays, datasheet, tables = known
+            if known_rays() is rays and datasheet is sensor.datasheet:
                 return tables
         tables = self._new_tables(rays, sensor)
-        self._tables[owner] = weakref.ref(rays), tables
+        self._tables[owner] = weakref.ref(rays), sensor.datasheet, tables
         return tables
 
     def _new_tables(self, rays: Rays, sensor: Sensor) -> RayTables:
         model = self._model
-        layout = RangeImageLayout(rays.direction, model.domain.elevation, model.architecture.stride)
+        trained_elevation = None if model.architecture.reflectance else model.domain.elevation
+        layout = RangeImageLayout(rays.direction, model.architecture.stride, trained_elevation)
+        pixel = layout.pixel.copy()
+        pixel[self._ego_mask.blanked_rays(rays, sensor)] = BLANKED
         return RayTables(
             layout=layout,
             angles=self._angles(sensor, layout.elevation.tobytes()),
-            correlation=neighbour_correlation(rays.direction, model.run_length),
-            blanked=self._ego_mask.blanked_rays(rays, sensor),
+            pixel=pixel,
+            calibration=RowCalibration.of(sensor, model.name, layout.elevation),
         )

@@ -15,20 +15,41 @@ from lidar_sim_ros.compute.device import HOST, Device
 from lidar_sim_ros.compute.memory import reuse_freed_memory
 from lidar_sim_ros.compute.randomness import Stream, stream_key
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.core.scan import Echoes, Rays, Scan
+from lidar_sim_ros.core.scan import Echoes, Hits, Rays, Scan
 from lidar_sim_ros.core.seeds import check_seed
+from lidar_sim_ros.raydrop import known_surfaces
 from lidar_sim_ros.raydrop.backend import Backend, new_backend
-from lidar_sim_ros.raydrop.draws import Masking, keep_chances, runs_of_uniforms
+from lidar_sim_ros.raydrop.draws import (
+    BLANKED,
+    Masking,
+    Surfaces,
+    keep_chances,
+    neighbour_correlation,
+    runs_of_uniforms,
+)
 from lidar_sim_ros.raydrop.ego_mask import EgoMask
-from lidar_sim_ros.raydrop.model import OWN_REACH, SHIPPED, Model
+from lidar_sim_ros.raydrop.gathering import Reflectances, Rows
+from lidar_sim_ros.raydrop.holes import Filled
+from lidar_sim_ros.raydrop.model import OWN_REACH, Model
 from lidar_sim_ros.raydrop.options import RayDropSettings
-from lidar_sim_ros.raydrop.range_image import RangeImageLayout
 from lidar_sim_ros.raydrop.ray_tables import RayTableCache, RayTables
+from lidar_sim_ros.scene.brightness import LONG_WAVE_NM
 from lidar_sim_ros.scene.materials import MATERIALS, MaterialTable
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.sensor.sensor import Sensor
 
 NEAR = 0.25  # within this fraction of the farthest range in the model's data, distance explains no drop
+USUAL_FARTHEST = 80  # metres: most of the sensors in the shipped models' data saw no farther
+STRONG_WITHIN = 10  # metres, or a twelfth of the sensor's range if that is more: a bright echo is strong
+
+
+class _Seen(NamedTuple):
+    """What the map is made from."""
+
+    ranges: Array  # rays float32, in metres
+    known: Reflectances
+    tables: RayTables
+    device: Device  # which holds the rays' arrays
 
 
 class _Cache(NamedTuple):
@@ -49,7 +70,7 @@ class RayDrop(HasCache[_Cache]):
 
     def __init__(self, model: Model, *, shadow: str | Path = "", tuned: bool = False) -> None:
         self._model = model
-        self._ego_mask = EgoMask.named(shadow, model.domain)
+        self._ego_mask = EgoMask.named(shadow, model)
         self.tuned = tuned
         super().__init__()
 
@@ -63,16 +84,17 @@ class RayDrop(HasCache[_Cache]):
 
     @staticmethod
     def load(path: str | Path | None = None, *, shadow: str | Path = "", tuned: bool = False) -> RayDrop:
-        """Load the shipped model, or one that `lidar-sim raydrop train` wrote.
+        """Load a shipped model, or one that `lidar-sim raydrop train` wrote.
 
         Args:
-            path: A model file or a training run's folder. By default, the shipped model.
+            path: A model file or a training run's folder. By default it is the model that anybody may use.
+                "kitti" is the one that has seen KITTI too, and is not for commercial use.
             shadow: The ego mask, which blanks the rays that hit the sensor's own vehicle. "model" takes the
                 training vehicle's. A picture or a .npz must have one row for each beam, and any number of
-                columns clockwise from the rear. By default there is none.
+                columns clockwise from the rear. By default it is the sensor file's, if that has one.
             tuned: Invert each scan by pivotal tuning, which takes seconds and needs torch.
         """
-        return RayDrop(Model.load(Path(path).expanduser() if path else SHIPPED), shadow=shadow, tuned=tuned)
+        return RayDrop(Model.load(path), shadow=shadow, tuned=tuned)
 
     @staticmethod
     def from_settings(settings: RayDropSettings) -> RayDrop | None:
@@ -81,37 +103,50 @@ class RayDrop(HasCache[_Cache]):
             return None
         return RayDrop.load(settings.model, shadow=settings.shadow, tuned=settings.ray_drop == "tuned")
 
-    def drop_probability(self, range: ArrayLike, sensor: Sensor) -> Array:
+    def drop_probability(
+        self, range: ArrayLike, sensor: Sensor, reflectance: ArrayLike | None = None
+    ) -> Array:
         """The chance that each ray of a clean range image is dropped.
 
         Args:
             range: Beams x columns in metres, top beam first, such as an ideal scan's `range`. Rays without a
                 surface hold inf, NaN or 0. A spinning sensor's image may have any number of columns.
             sensor: The sensor whose beams the rows are.
+            reflectance: Each surface's apparent reflectance from 0 to 1, in the shape of `range`, such as a
+                calibrated intensity over 100. NaN is unknown. Without it the map follows shape alone.
 
         Returns:
             Float32 from 0 to 1, in the shape of `range`; 1 where there is no surface.
         """
         ranges = np.asarray(range, np.float32)
         tables = self._tables(_rays_for(ranges.shape, sensor), sensor)
-        drop = self._drop_chances(ranges.ravel(), tables, sensor, HOST, threads=1).reshape(ranges.shape)
-        return np.where((ranges > 0) & (ranges < np.inf), drop, np.float32(1))
+        has_surface = (ranges > 0) & (ranges < np.inf)
+        known = Reflectances()
+        if reflectance is not None:
+            known = Reflectances(_checked_reflectance(reflectance, has_surface).ravel())
+        seen = _Seen(ranges.ravel(), known, tables, HOST)
+        drop = self._drop_map(seen, sensor, self.model.domain.farthest, threads=1)
+        is_learned = has_surface & (tables.pixel != BLANKED).reshape(ranges.shape)
+        return np.where(is_learned, drop.take(tables.pixel).reshape(ranges.shape), np.float32(1))
 
-    def sample(self, range: ArrayLike, sensor: Sensor, seed: int = 0) -> Array:
+    def sample(
+        self, range: ArrayLike, sensor: Sensor, seed: int = 0, reflectance: ArrayLike | None = None
+    ) -> Array:
         """Draw a mask from `drop_probability`. Drops come in runs along a beam, as real ones do.
 
         Args:
             range: Beams x columns in metres, as for `drop_probability`.
             sensor: The sensor whose beams the rows are.
             seed: Fixes the draws; not negative.
+            reflectance: From 0 to 1, as for `drop_probability`.
 
         Returns:
             Bool in the shape of `range`, True where the ray is dropped.
         """
         check_seed(seed)
-        probability = self.drop_probability(range, sensor)
-        tables = self._tables(_rays_for(probability.shape, sensor), sensor)
-        draws = runs_of_uniforms(stream_key(seed, 0, Stream.RAY_DROP), tables.correlation)
+        probability = self.drop_probability(range, sensor, reflectance)
+        correlation = _correlation(_rays_for(probability.shape, sensor), self.model.run_length)
+        draws = runs_of_uniforms(stream_key(seed, 0, Stream.RAY_DROP), correlation)
         return draws.reshape(probability.shape) < probability
 
     def apply(
@@ -119,7 +154,7 @@ class RayDrop(HasCache[_Cache]):
         scan: Scan,
         sensor: Sensor,
         *,
-        materials: MaterialTable = MATERIALS,
+        materials: MaterialTable | None = MATERIALS,
         seed: int = 0,
         threads: int = 0,
     ) -> Scan:
@@ -128,7 +163,8 @@ class RayDrop(HasCache[_Cache]):
         Args:
             scan: A scan from the physical stage. It is not changed, and the work is done on its device.
             sensor: The sensor that made it.
-            materials: The table that the scan's material ids refer to. Each material tilts the odds.
+            materials: The table that the scan's material ids refer to, which gives the reflectances. None
+                means an external cloud, which has them in `hits.share`.
             seed: With the scan's frame number, it fixes every random draw; not negative.
             threads: The number of CPU threads; 0 for all cores. It never changes a result.
 
@@ -151,19 +187,32 @@ class RayDrop(HasCache[_Cache]):
         job = self._mask(scan, sensor, materials, seed, threads)
         return replace(scan, echoes=job.echoes, loss=job.loss), keep_chances(job, scan.echoes)
 
-    def _mask(self, scan: Scan, sensor: Sensor, materials: MaterialTable, seed: int, threads: int) -> Masking:
+    def _mask(
+        self, scan: Scan, sensor: Sensor, materials: MaterialTable | None, seed: int, threads: int
+    ) -> Masking:
         """Drop rays from copies of the scan's echoes and losses, which the result holds."""
         check_seed(seed, scan.frame)
         hits = scan.hits
-        materials.check(hits.material[0])
         tables = self._tables(scan.rays, sensor)
+        known, properties = _what_is_known(scan.hits, sensor, materials)
+        seen = _Seen(hits.range[0], known, tables, scan.device)
+        # The physical stage has applied this sensor's limit, so no model needs to guess it from the scan.
+        farthest = min(self.model.domain.farthest, USUAL_FARTHEST)
+        _, range_at_80 = sensor.datasheet.reach
         job = Masking(
-            drop=self._drop_chances(hits.range[0], tables, sensor, scan.device, threads),
-            materials=hits.material[0],
-            patches=hits.patch[0],
-            odds=materials.column("drop_odds"),
+            drop=self._drop_map(seen, sensor, farthest, threads).ravel(),
+            pixel=tables.pixel,
+            surfaces=Surfaces(
+                range=hits.range[0],
+                cos_incidence=hits.cos_incidence[0],
+                share=hits.share[0],
+                material=hits.material[0],
+                patch=hits.patch[0],
+                properties=properties,
+                external=materials is None,
+                near=np.float32(max(STRONG_WITHIN, range_at_80 / 12)),
+            ),
             clear_probability=scan.clear_probability,
-            correlation=tables.correlation,
             frame_key=stream_key(seed, scan.frame, Stream.RAY_DROP),
             surface_key=stream_key(seed, 0, Stream.SURFACE),
             echoes=Echoes._make(array.copy() for array in scan.echoes),
@@ -181,40 +230,75 @@ class RayDrop(HasCache[_Cache]):
             backends[device] = new_backend(device, self.model)
         return backends[device]
 
-    def _drop_chances(
-        self, ranges: Array, tables: RayTables, sensor: Sensor, device: Device, threads: int
-    ) -> Array:
-        """From each ray's range in metres, its chance of being dropped. Both arrays are on `device`."""
+    def _drop_map(self, scan: _Seen, sensor: Sensor, farthest: float, threads: int) -> Array:
+        """Each pixel's chance of a drop. The model's sensors count as seeing to `farthest` metres."""
         reuse_freed_memory()
+        ranges, known, tables, device = scan
         backend = self._backend(device)
         layout = tables.layout
-        beam_rows = layout.gather(ranges, device)
-        inverse = layout.complete(backend.fill_rows(beam_rows), device)
+        rows = Rows(*device.xp.empty((2, *layout.ray.shape), np.float32))
+        backend.gather_rows(layout.ray, ranges, known, rows)
+        inverse = layout.complete(rows.inverse, device)
+        reflectance = layout.complete(rows.reflectance, device) if len(known.values) else None
+        filled = Filled(inverse, reflectance, layout.elevation)
         if self.tuned:
-            drop_map = self._tuned_map(beam_rows, inverse, layout, device)
+            logit = self._tuned_logit(filled, layout.has_return(*device.fetch([ranges])), device)
         else:
-            drop_map = backend.drop_map(inverse, layout.elevation, tables.angles.blocks, threads)
-        _, range_at_80 = sensor.datasheet.reach
-        drop_map = self._scale_to_reach(drop_map, inverse, range_at_80)
-        drop = drop_map.take(device.constant(layout.pixel))
-        drop[device.constant(tables.blanked)] = 1
-        return drop
+            logit = backend.drop_logit(filled, tables.angles.blocks, threads)
+        if tables.calibration:
+            metres = self.model.domain.to_metres(inverse)
+            return _sigmoid(tables.calibration.applied(logit, metres, reflectance, device), device)
+        return _scaled_to_reach(_sigmoid(logit, device), inverse, farthest, sensor)
 
-    def _tuned_map(self, beam_rows: Array, inverse: Array, layout: RangeImageLayout, device: Device) -> Array:
+    def _tuned_logit(self, filled: Filled, has_return: Array, device: Device) -> Array:
         """Pivotal tuning fits only the pixels that come from real returns, not the filled ones."""
         from lidar_sim_ros.raydrop.tuning import pivotal_tuning  # needs torch
 
-        from_returns = layout.interpolate((beam_rows > 0).astype(np.float32), device) == 1
-        (known,) = device.fetch([inverse * from_returns])
-        return device.constant(pivotal_tuning(self.model, known, layout.elevation).drop_probability)
+        (inverse,) = device.fetch([filled.inverse])
+        reflectance = None if filled.reflectance is None else device.fetch([filled.reflectance])[0]
+        start = Filled(inverse, reflectance, filled.elevation)
+        return device.constant(pivotal_tuning(self.model, start, inverse * has_return).drop_logit)
 
-    def _scale_to_reach(self, drop_map: Array, inverse: Array, reach: float) -> Array:
-        """Far drops mostly mark the limit of the model's sensor, which a stronger one must not inherit."""
-        farthest = self.model.domain.farthest
-        least_factor = (OWN_REACH * farthest / reach) ** 4
-        if least_factor >= 1:
-            return drop_map
-        return drop_map * ((NEAR * farthest * inverse) ** 2).clip(least_factor, 1)
+
+def _sigmoid(logit: Array, device: Device) -> Array:
+    odds = device.xp.exp(logit.clip(-15, 15))  # never quite 0 or 1
+    return odds / (1 + odds)
+
+
+def _scaled_to_reach(drop_map: Array, inverse: Array, farthest: float, sensor: Sensor) -> Array:
+    """Far drops mostly mark the limit of the model's sensors, which a stronger one must not inherit."""
+    _, reach = sensor.datasheet.reach
+    least_factor = (OWN_REACH * farthest / reach) ** 4
+    if least_factor >= 1:
+        return drop_map
+    return drop_map * ((NEAR * farthest * inverse) ** 2).clip(least_factor, 1)
+
+
+def _what_is_known(hits: Hits, sensor: Sensor, materials: MaterialTable | None) -> tuple[Reflectances, Array]:
+    """The first surfaces' reflectances, and the table of drop properties."""
+    if materials is not None:
+        materials.check(hits.material[0])
+        tables = known_surfaces.material_tables(materials, sensor.datasheet.wavelength_nm > LONG_WAVE_NM)
+        return Reflectances(hits.cos_incidence[0], hits.material[0], tables.reflectance), tables.properties
+    if known_surfaces.tells_materials(hits):
+        return Reflectances(hits.share[0]), known_surfaces.EXTERNAL_PROPERTIES
+    return Reflectances(), known_surfaces.UNKNOWN_PROPERTIES
+
+
+def _checked_reflectance(reflectance: ArrayLike, has_surface: Array) -> Array:
+    """A user's image as the model takes it: from DARKEST to 1, and 0 where it is unknown."""
+    values = np.asarray(reflectance, np.float32)
+    if values.shape not in ((), has_surface.shape):
+        raise InputError(f"reflectance is {values.shape}, but the range image is {has_surface.shape}")
+    values = np.broadcast_to(values, has_surface.shape)
+    on_surfaces = values[has_surface]
+    # An intensity of 255 over 100 is a retroreflector, and no mistake.
+    if ((on_surfaces < 0) | (on_surfaces > 2.56)).any():
+        raise InputError(
+            f"reflectance must be from 0 to 1, but it is from {np.nanmin(on_surfaces):g} to "
+            f"{np.nanmax(on_surfaces):g}: divide an intensity in percent by 100"
+        )
+    return np.nan_to_num(values.clip(known_surfaces.DARKEST, 1))
 
 
 def _rays_for(shape: tuple[int, ...], sensor: Sensor) -> Rays:
@@ -231,3 +315,8 @@ def _rays_for(shape: tuple[int, ...], sensor: Sensor) -> Rays:
 @cached_per_object
 def _resampled_rays(head: Head, columns: int) -> Rays:
     return head.resampled(columns).rays()
+
+
+@cached_per_object
+def _correlation(rays: Rays, run_length: float) -> Array:
+    return neighbour_correlation(rays.direction, run_length)

@@ -42,6 +42,12 @@ class Material(Settings):
     roughness: float = setting(
         0.0, "The fraction of its reflectance that is left at grazing incidence.", ge=0, le=0.5
     )
+    relief: float = setting(
+        0.0,
+        "The standard deviation, in metres, that structure finer than its mesh adds to a range.",
+        ge=0,
+        le=1,
+    )
     specular: float = setting(
         0.0,
         f"How glossy it is when it is hit head on, from 0 to 1. From {MIRROR_LIKE} up it acts as a mirror.",

@@ -10,6 +10,8 @@ materials:
     colour: "9a9a9a"
   asphalt:
     reflectance: 0.11
+    relief: 0.002
+    drop_odds: 0.3
     roughness: 0.5
     wets: true
     label: road
@@ -75,6 +77,7 @@ materials:
     words: [table_cloth, plank, pallet, desk, table, bench, cardboard, crate, cluttering, chair, door]
   bark:
     reflectance: 0.37
+    relief: 0.005
     label: trunk
     reflectance_1550: 0.46
     huang_reflectance: 0.82
@@ -82,6 +85,7 @@ materials:
     words: [trunk]
   foliage:
     reflectance: 0.55
+    relief: 0.04
     roughness: 0.3
     label: vegetation
     reflectance_1550: 0.25
@@ -90,6 +94,7 @@ materials:
     words: [leaf, leaves, branch, branches, tree, bush, bushes, hedge, plant]
   grass:
     reflectance: 0.51
+    relief: 0.028
     roughness: 0.5
     label: terrain
     reflectance_1550: 0.24
@@ -98,6 +103,7 @@ materials:
     words: [lawn]
   soil:
     reflectance: 0.36
+    relief: 0.01
     roughness: 0.4
     wets: true
     label: terrain

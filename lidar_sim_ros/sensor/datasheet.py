@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.settings import Settings, setting
+from lidar_sim_ros.sensor.response import Losses, Response
 
 MAX_RANGE = 10_000.0  # metres
 MAX_BEAMS = 1024
@@ -22,7 +23,7 @@ def check_ray_count(rays: float) -> None:
         raise InputError(f"a sweep must have 1 to {MAX_RAYS:,} rays")
 
 
-class Datasheet(Settings):
+class Datasheet(Losses, Response):
     """Everything about a sensor but its beams."""
 
     rate: float = setting(10.0, "The number of sweeps a second.", ge=0.1, le=100)
@@ -174,7 +175,9 @@ class PatternTable(Settings):
 class SensorSources(Settings):
     """The keys of a sensor file that say where its other keys come from, and how it is cropped."""
 
-    format: Literal[1] = setting(1, "The version of the sensor file's format.")
+    format: Literal[1, 2] = setting(
+        2, "The version of the sensor file's format. Format 2 adds the keys of the response and the losses."
+    )
     preset: str = setting("", "The preset to start from. If unset, a `calibration` implies one.")
     calibration: str = setting("", "The path of a vendor's calibration file, relative to this sensor file.")
     field_of_view_deg: tuple[float, float] | None = setting(

@@ -1,8 +1,11 @@
 """Gathers a sensor's keys from its file, its calibration and its preset."""
 
 import logging
+import re
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
+
+import numpy as np
 
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.text_files import read_yaml
@@ -10,11 +13,12 @@ from lidar_sim_ros.sensor.calibrations.angle_tables import read_angles
 from lidar_sim_ros.sensor.calibrations.models import ASSUMPTION, MODEL, Keys
 from lidar_sim_ros.sensor.calibrations.ouster import read_ouster_json
 from lidar_sim_ros.sensor.calibrations.velodyne import from_velodyne_yaml, read_velodyne_xml
-from lidar_sim_ros.sensor.datasheet import SensorSources
+from lidar_sim_ros.sensor.datasheet import MAX_BEAMS, SensorSources
 
 _log = logging.getLogger(__name__)
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 FORMATS = "our own YAML, Velodyne's YAML or db.xml, Ouster's JSON, or Hesai's, RoboSense's or Livox's CSV"
+GRID_ELEVATIONS_DEG = 2.0, -24.9  # the top and the bottom beam of a sensor named BEAMSxCOLUMNS
 _READERS = {".json": read_ouster_json, ".xml": read_velodyne_xml, ".csv": read_angles}
 _YAML_SUFFIXES = (".yaml", ".yml")
 
@@ -25,6 +29,16 @@ def preset_file(name: str) -> Path:
     if key not in PRESETS:
         raise unknown("sensor", name, PRESETS)
     return PRESETS[key]
+
+
+def named_source(text: str) -> Path | Keys:
+    """What the setting `sensor` means: a preset's file, the user's own, or the keys of a grid."""
+    if size := re.fullmatch(r"(\d+)x(\d+)", text):
+        beams, columns = map(int, size.groups())
+        if not 1 <= beams <= MAX_BEAMS:
+            raise InputError(f"a sensor has 1 to {MAX_BEAMS} beams, not {beams}")
+        return {"elevations_deg": np.linspace(*GRID_ELEVATIONS_DEG, beams).tolist(), "columns": columns}
+    return Path(text) if Path(text).suffix or Path(text).is_file() else preset_file(text)
 
 
 def read_keys(path: Path) -> Keys:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,18 +14,15 @@ from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.scan import Rays
 from lidar_sim_ros.sensor.calibrations.models import ANGLES, Keys
 from lidar_sim_ros.sensor.datasheet import (
-    MAX_BEAMS,
     MAX_RAYS,
     BeamTable,
     Datasheet,
     PatternTable,
     SensorSources,
 )
-from lidar_sim_ros.sensor.files import preset_file, read_keys, with_sources
+from lidar_sim_ros.sensor.files import named_source, preset_file, read_keys, with_sources
 from lidar_sim_ros.sensor.head import Head
 from lidar_sim_ros.sensor.pattern import Pattern, rays_within
-
-GRID_ELEVATIONS_DEG = 2.0, -24.9  # the top and the bottom beam of a sensor named BEAMSxCOLUMNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +72,8 @@ class Sensor:
         Args:
             text: A preset's name, a file, or a number of beams and columns such as "64x2048".
         """
-        if size := re.fullmatch(r"(\d+)x(\d+)", text):
-            beams, columns = map(int, size.groups())
-            if not 1 <= beams <= MAX_BEAMS:
-                raise InputError(f"a sensor has 1 to {MAX_BEAMS} beams, not {beams}")
-            return Sensor.grid(np.linspace(*GRID_ELEVATIONS_DEG, beams), columns)
-        if Path(text).suffix or Path(text).is_file():
-            return Sensor.load(text)
-        return Sensor.preset(text)
+        source = named_source(text)
+        return Sensor.load(source) if isinstance(source, Path) else Sensor._from_keys(source, Path())
 
     @staticmethod
     def grid(elevations_deg: ArrayLike, columns: int, max_range: float = 120, **options: Any) -> Sensor:
@@ -231,6 +221,9 @@ class Sensor:
             sensor = Sensor._of_head(Head.from_table(BeamTable.pick(keys), datasheet.period), datasheet)
         else:
             sensor = Sensor._of_pattern(_pattern_from_keys(keys, datasheet.period), datasheet)
+        beams = sensor.rays.shape[0]
+        if any(ring >= beams for ring, _, _ in datasheet.shadow):
+            raise InputError(f"shadow: the beams' numbers must be below {beams}")
         return sensor.cropped(*view) if view else sensor
 
 

@@ -9,7 +9,7 @@ from lidar_sim_ros.attenuation.weather import AMOUNTS, CUSTOM
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.settings import Settings
 from lidar_sim_ros.core.text_files import read_yaml
-from lidar_sim_ros.raydrop.options import MODEL
+from lidar_sim_ros.raydrop.options import MODEL, SHIPPED_MODELS
 from lidar_sim_ros.simulation.options import ALL_SETTINGS
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -18,6 +18,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "reflectances": "huang",
         "detection": "threshold",
         "clutter": False,
+        "response": False,
         "patchiness": 0,
     }
 }
@@ -76,7 +77,7 @@ def beside(config: str, text: str) -> str:
     path = Path(config).expanduser().parent / text
     own_files = path, path / MODEL, path / "model.sdf"
     is_there = any(map(os.path.isfile, own_files))  # unlike pathlib, it takes XML as too long a name
-    return str(path) if text and is_there else text
+    return str(path) if text and is_there and text not in SHIPPED_MODELS else text
 
 
 def over(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

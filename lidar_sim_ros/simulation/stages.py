@@ -62,7 +62,7 @@ class StageChain(CountsFrames):
 
     def measure(self, scan: Scan, origin: Origin = "raycaster") -> Scan:
         """Both stages, for a scan of the raycaster's or one made from an external cloud."""
-        return self.drop(self.attenuate(scan, origin))
+        return self.drop(self.attenuate(scan, origin), external=origin != "raycaster")
 
     def attenuate(self, scan: Scan, origin: Origin = "raycaster") -> Scan:
         """The physical stage alone."""
@@ -78,12 +78,13 @@ class StageChain(CountsFrames):
             threads=self.threads,
         )
 
-    def drop(self, scan: Scan) -> Scan:
-        """Learned ray-drop alone."""
+    def drop(self, scan: Scan, *, external: bool = False) -> Scan:
+        """Learned ray-drop alone, for a scan of the raycaster's or an `external` cloud's."""
         if not self.ray_drop:
             return scan
+        materials = None if external else self.materials
         return self.ray_drop.apply(
-            scan, self.sensor, materials=self.materials, seed=self._noise_seed(), threads=self.threads
+            scan, self.sensor, materials=materials, seed=self._noise_seed(), threads=self.threads
         )
 
     def drop_with_map(self, scan: Scan) -> tuple[Scan, Array]:

@@ -25,7 +25,7 @@ from lidar_sim_ros.attenuation.stage import attenuate
 from lidar_sim_ros.compute.device import Gpu
 from lidar_sim_ros.raycast import cpu_backend, mesh_trees, raycaster
 from lidar_sim_ros.raycast.world import InstanceTable
-from lidar_sim_ros.raydrop import ray_tables
+from lidar_sim_ros.raydrop import known_surfaces, ray_tables
 from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.sensor.head import Head
 
@@ -87,7 +87,8 @@ def test_nothing_is_worked_out_twice(scene, monkeypatch):
     forbid(monkeypatch, fog, "fog_peak")
     forbid(monkeypatch, fog, "stream_key")
     forbid(monkeypatch, particles, "tabulate")
-    forbid(monkeypatch, surfaces, "_realistic_row")
+    forbid(monkeypatch, surfaces, "brightness_terms")
+    forbid(monkeypatch, known_surfaces, "brightness_terms")
     forbid(monkeypatch, ray_tables, "RangeImageLayout")
     forbid(monkeypatch, Head, "resampled")
     take_turns(1)

@@ -148,7 +148,7 @@ def test_the_manifest_and_the_contact_sheet(drive):
     assert manifest["frames"] == 12
     assert manifest["complete"]
     assert manifest["settings"]["seed"] == 4
-    assert "BY-NC-SA" in manifest["ray_drop_models"][0]["licence"]
+    assert "Apache-2.0" in manifest["ray_drop_models"][0]["licence"]
     assert manifest["versions"]["numpy"] == np.__version__
     assert len(np.unique(np.asarray(Image.open(drive / "contact_sheet.png")).reshape(-1, 3), axis=0)) > 100
 

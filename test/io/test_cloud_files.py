@@ -44,7 +44,7 @@ def test_real_files_are_unchanged_in_clear_air_and_fade_as_it_thickens(name, cli
 
 
 def test_our_own_cloud_fades_as_if_simulated_in_fog_and_keeps_its_truth(cli):
-    run = "run", "--pose", 0, 0, 1.7, 0, 0, 0, "--point-type", "truth"
+    run = "run", "--pose", 0, 0, 1.7, 0, 0, 0, "--point-type", "truth", "--no-response"
     cli(*run, "-o", "clear.pcd")
     cli(*run, "--weather", "dense_fog", "-o", "simulated.pcd")
     cli("augment", "clear.pcd", "--weather", "dense_fog", "-o", "augmented.pcd")

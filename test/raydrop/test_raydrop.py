@@ -1,7 +1,8 @@
-"""The live stage with the shipped model."""
+"""The live stage with the shipped models."""
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from safetensors.numpy import save_file
 from support.oracles import floor, room
 
 from lidar_sim_ros import (
+    Augmenter,
     InputError,
     Loss,
     Mesh,
@@ -19,11 +21,13 @@ from lidar_sim_ros import (
     SceneObject,
     Sensor,
     Simulator,
+    Weather,
     pose_from_rpy,
 )
 from lidar_sim_ros.raydrop import holes
 from lidar_sim_ros.raydrop.model import SHIPPED, Model
 from lidar_sim_ros.scene.materials import MATERIALS
+from lidar_sim_ros.scene.primitives import box, cylinder, ellipsoid, plane
 from lidar_sim_ros.sensor.files import PRESETS
 
 ON_A_CAR = pose_from_rpy(z=1.73)
@@ -39,65 +43,123 @@ def street():
     return Scene.street()
 
 
-@pytest.fixture(scope="module")
-def kitti(data):
-    """Validation ranges, the pixels outside the car's ego mask, and the sensor."""
-    ranges = (
-        np.concatenate([np.load(path)["range"] for path in sorted((data / "kitti/val").glob("*.npz"))])
-        * 0.002
-    )
-    elevation = np.degrees(np.load(data / "kitti/angles.npz")["laser_elevation"])
-    return ranges, ~np.load(data / "kitti/mount_shadow.npz")["shadow"], Sensor.grid(elevation, 512)
-
-
-def fill_from_the_left(image):
-    """A filling that training never saw."""
-    twice = np.tile(image, 2)
-    source = np.maximum.accumulate(np.arange(twice.shape[1]) * (twice > 0), axis=1)
-    return np.take_along_axis(twice, source, 1)[:, image.shape[1] :].clip(1.45)
-
-
-def fill_from_the_nearest(image):
-    return holes.nearest_pixel(image)
-
-
 def lost_fraction(scans, chosen=lambda scan: scan.hits.object[0] >= 0):
     return np.concatenate([scan.loss[chosen(scan)] == Loss.RAY_DROP for scan in scans]).mean()
 
 
-def test_the_shipped_model_is_small_and_credits_its_data(ray_drop):
-    assert SHIPPED.stat().st_size < 10e6
-    assert "CC BY-NC-SA" in ray_drop.model.notes["licence"]
+def test_the_shipped_models_are_small_and_state_their_terms(ray_drop):
+    assert all(path.stat().st_size < 2e6 for path in SHIPPED.values())
+    assert (ray_drop.model.name, RayDrop.load("kitti").model.name) == ("default", "kitti")
+    assert "NC" not in ray_drop.model.notes["licence"]
+    assert "CC BY-NC-SA" in RayDrop.load("kitti").model.notes["licence"]
 
 
-@pytest.mark.parametrize(("fill", "limit"), [(fill_from_the_nearest, 0.185), (fill_from_the_left, 0.2)])
-def test_real_masks_are_foretold_far_better_than_by_frequency(ray_drop, kitti, fill, limit):
-    ranges, unmasked, sensor = kitti
-    drop = np.stack([ray_drop.drop_probability(fill(image), sensor) for image in ranges])
-    assert (
-        -np.log(np.where(ranges == 0, drop, 1 - drop)[:, unmasked]).mean() < limit
-    )  # a per-pixel frequency: 0.2445
+def test_a_shipped_models_name_is_not_a_folder_of_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("kitti").mkdir()
+    assert RayDrop.load("kitti").model.name == "kitti"
+    with pytest.raises(InputError, match="kitti/model"):
+        RayDrop.load("./kitti")
 
 
-def test_filled_decoy_holes_are_not_taken_for_drops(ray_drop, kitti):
-    ranges, unmasked, sensor = kitti
-    rises = []
-    for image, donor in zip(ranges[::4], ranges[::-4], strict=True):
-        decoy = np.roll((donor == 0) & unmasked, 100, 1) & (image > 0) & unmasked
-        before, after = (
-            ray_drop.drop_probability(fill_from_the_nearest(x), sensor) for x in (image, image * ~decoy)
-        )
-        rises.append((after - before)[decoy])
-    assert np.concatenate(rises).mean() < 0.02
+@pytest.mark.parametrize(
+    ("name", "sensor"),
+    [
+        ("vlp16", Sensor.grid(np.linspace(15, -15, 16), 128, 100)),
+        ("dense", Sensor.grid(np.linspace(2, -24, 64), 32, 300)),
+    ],
+)
+def test_a_model_of_format_1_gives_the_map_that_its_release_gave(name, sensor):
+    folder = Path(__file__).with_name("format_1")  # both files were written by 0.2.0
+    x, y, z = sensor.rays.direction.T
+    ranges = np.minimum(1.7 / np.maximum(-z, 1e-3), 9 + 6 * np.sin(7 * x) + 4 * (y > 0.5))
+    ranges[(z > 0.1) & (x > 0)] = np.inf
+    ranges = ranges.reshape(sensor.rays.shape)
+    old = RayDrop.load(folder)
+    expected = np.load(folder / "expected.npz")[name]
+    np.testing.assert_allclose(old.drop_probability(ranges, sensor), expected, atol=1e-4)
+    np.testing.assert_allclose(old.drop_probability(ranges, sensor, 0.5), expected, atol=1e-4)
 
 
-def test_sampled_masks_cluster_like_real_ones(ray_drop, kitti):
-    ranges, unmasked, sensor = kitti
-    masks = np.stack(
-        [ray_drop.sample(fill_from_the_nearest(x), sensor, seed) for seed, x in enumerate(ranges)]
-    )[:, 16:]
-    assert masks[:, unmasked[16:]].mean() == pytest.approx(0.056, rel=0.25)
-    assert 0.6 < np.roll(masks, 1, 2)[masks & unmasked[16:]].mean() < 0.85
+def obstacles(material, height):
+    """A crate, a ball, a thin pole and a wire in front of a black wall, all within 10 m."""
+    shapes = [
+        (box((1, 1.5, 2 * height + 0.4), material), (4, 0, 0)),
+        (box((4.2, 1.8, 2 * height + 0.4), material), (-1, 5, 0)),
+        (ellipsoid((1.5, 1.5, 1.5), material), (-3, -1, height)),
+        (cylinder((0.04, 0.04, 8), material), (1, -3, 0)),
+        (box((0.02, 4, 0.03), material), (2, 0, height)),
+    ]
+    things = [SceneObject(f"thing_{k}", k, mesh, pose_from_rpy(*at)) for k, (mesh, at) in enumerate(shapes)]
+    wall = SceneObject("wall", 8, box((30, 0.1, 12), "rubber"), pose_from_rpy(0, -6, 0))
+    return Scene([*things, wall, SceneObject("ground", 9, plane((80, 80), "asphalt"))])
+
+
+def loss_of_obstacles(material, sensor, height):
+    simulator = Simulator(obstacles(material, height), sensor)
+    scans = []
+    for simulator.seed in range(3):
+        scans.append(simulator.scan(pose_from_rpy(z=height)))
+    return lost_fraction(
+        scans, lambda scan: np.isin(scan.hits.object[0], range(5)) & (scan.hits.cos_incidence[0] > 0.25)
+    )
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_bright_matt_obstacles_of_any_shape_stay(name):
+    for height in (0.3, 1.8):
+        assert loss_of_obstacles("default", Sensor.preset(name), height) < 0.015  # 30% reflectance
+
+
+@pytest.mark.parametrize("name", ["hdl64e", "vlp16", "os1", "mid360"])
+@pytest.mark.parametrize("material", ["car_paint_black", "glass"])
+def test_dark_paint_and_glass_lose_many(name, material):
+    assert loss_of_obstacles(material, Sensor.preset(name), 1.2) > 0.1
+
+
+def test_the_map_follows_the_reflectance_that_it_is_given(ray_drop):
+    sensor = Sensor.named("64x512")
+    scan = Raycaster(obstacles("default", 1.2), sensor).cast(pose_from_rpy(z=1.7))
+    on_crates = scan.grid(np.isin(scan.hits.object[0], [0, 1]))
+    dark, bright = (
+        ray_drop.drop_probability(scan.range, sensor, np.where(on_crates, value, 0.25))[on_crates].mean()
+        for value in (0.02, 0.6)
+    )
+    assert dark > 4 * bright
+    assert bright < 0.03
+
+
+def test_unknown_reflectance_falls_back_on_shape_and_bad_reflectance_is_refused(ray_drop):
+    sensor = Sensor.named("16x512")
+    ranges = Raycaster(obstacles("default", 1.2), sensor).cast(pose_from_rpy(z=1.7)).range
+    np.testing.assert_array_equal(
+        ray_drop.drop_probability(ranges, sensor, np.full(ranges.shape, np.nan)),
+        ray_drop.drop_probability(ranges, sensor),
+    )
+    with pytest.raises(InputError, match="divide an intensity in percent by 100"):
+        ray_drop.sample(ranges, sensor, reflectance=np.full(ranges.shape, 30))
+    with pytest.raises(InputError, match=r"reflectance is \(3, 4\)"):
+        ray_drop.drop_probability(ranges, sensor, np.ones((3, 4)))
+
+
+def test_an_external_cloud_is_dropped_by_its_intensities_if_they_tell_materials():
+    sensor = Sensor.named("32x512")
+    scan = Raycaster(obstacles("default", 1.2), sensor).cast(pose_from_rpy(z=1.7))
+    on_crates = np.isin(scan.hits.object[0], [0, 1])[np.isfinite(scan.echoes.range[0])]
+
+    def lost(intensity):
+        cloud = np.rec.fromarrays([*scan.points().T, intensity], names="x,y,z,intensity")
+        augmenter = Augmenter(sensor, Weather(), source="ideal", intensity_scale=100)
+        return ~augmenter.change(np.asarray(cloud)[None]).kept
+
+    dark, bright = (lost(np.where(on_crates, value, 25.0))[on_crates].mean() for value in (3, 60))
+    assert dark > 0.1
+    assert bright < 0.01
+    # Gazebo gives zero where a model states no laser_retro, and CARLA nearly one value everywhere.
+    gazebo = lost(np.where(np.arange(len(on_crates)) % 50, 0.0, 80))
+    carla = lost(100 * np.exp(-0.004 * np.linalg.norm(scan.points(), axis=1)))
+    assert (gazebo == carla).mean() > 0.98
+    assert 0.002 < carla.mean() < 0.2
 
 
 def test_each_ray_is_a_bernoulli_draw_from_the_map(ray_drop, street):
@@ -108,7 +170,8 @@ def test_each_ray_is_a_bernoulli_draw_from_the_map(ray_drop, street):
     plain = replace(clean, hits=clean.hits._replace(material=0 * clean.hits.material))
     sampled = np.mean([ray_drop.sample(clean.range, sensor, seed) for seed in range(300)], axis=0)
     applied = np.mean(
-        [np.isinf(ray_drop.apply(plain, sensor, seed=seed).range) for seed in range(300)], axis=0
+        [np.isinf(ray_drop.apply(plain, sensor, materials=None, seed=seed).range) for seed in range(300)],
+        axis=0,
     )
     for fraction in (sampled, applied):
         assert (np.abs(fraction - drop) <= 5 * np.sqrt(drop * (1 - drop) / 300) + 0.015).all()
@@ -123,7 +186,8 @@ def test_loss_in_clear_air_is_not_counted_twice(ray_drop, street):
     drop = ray_drop.drop_probability(clean.range, sensor).ravel()
     hit = clean.loss == Loss.NONE
     kept = 0.8 * np.mean(
-        [ray_drop.apply(clean, sensor, seed=seed).loss == Loss.NONE for seed in range(30)], axis=0
+        [ray_drop.apply(clean, sensor, materials=None, seed=seed).loss == Loss.NONE for seed in range(30)],
+        axis=0,
     )
     assert (kept[hit & (drop < 0.2)] == 0.8).all()
     assert kept[hit & (drop > 0.2)].mean() == pytest.approx(1 - drop[hit & (drop > 0.2)].mean(), abs=0.02)
@@ -203,7 +267,8 @@ def test_ego_masks_apply_only_when_asked_for(ray_drop, tmp_path):
     ranges = Raycaster(Scene.from_triangles(floor()), sensor).cast(ON_A_CAR).range
     vehicle = RayDrop.load(shadow="model").sample(ranges, sensor)
     assert vehicle[-1, [0, -1, 1041]].all()  # behind and ahead
-    assert 0.05 < vehicle[32:].mean() < 0.4
+    blanked = RayDrop.load(shadow="model").drop_probability(np.ones_like(ranges), sensor) == 1
+    assert 0.05 < blanked.mean() < 0.08  # KITTI's car blanks 5.5% in nearly every scan
 
     mask = np.zeros((64, 4), "u1")
     mask[40:, 1] = 255  # ahead on the left
@@ -239,6 +304,29 @@ def test_an_image_may_have_other_columns_but_not_other_beams(ray_drop):
     assert ray_drop.drop_probability(np.full((64, 512), 9.0), Sensor.preset("hdl64e")).shape == (64, 512)
     with pytest.raises(InputError, match="64, 2083"):
         ray_drop.drop_probability(np.ones((16, 512)), Sensor.preset("hdl64e"))
+
+
+def test_a_sensor_files_mask_and_calibration_act_on_the_map(ray_drop, tmp_path, caplog):
+    file = tmp_path / "unit.yaml"
+    file.write_text(
+        "preset: vlp16\nshadow: [[0, 170, -170], [5, -180, 180]]\n"
+        "drop_calibrations:\n- {model: default, slope: 0.5, offset: 1, per_log_range: 2, "
+        "beam_offsets: [0, -1]}"
+    )
+    unit = Sensor.load(file)
+    plain = Sensor.preset("vlp16")
+    ranges = np.full(unit.rays.shape, 20.0)
+    before = ray_drop.drop_probability(ranges, plain).astype(float)
+    after = ray_drop.drop_probability(ranges, unit)
+
+    x, y, _ = unit.rays.direction.T
+    ring = unit.rays.ring
+    blanked = ((ring == 5) | ((ring == 0) & (np.abs(np.degrees(np.arctan2(y, x))) > 170))).reshape(16, -1)
+    assert ((after == 1) != blanked).sum() <= 2  # a ray may lie on an edge
+    odds = (before / (1 - before)) ** 0.5 * np.e * 2**2 * np.exp(-1.0 * (ring % 2)).reshape(16, -1)
+    np.testing.assert_allclose(after[after < 1], (odds / (1 + odds))[after < 1], rtol=1e-3)
+    RayDrop.load("kitti").drop_probability(ranges, unit)
+    assert "no calibration for this ray-drop model" in caplog.text
 
 
 def test_a_used_stage_pickles_with_its_ego_mask():

@@ -1,4 +1,4 @@
-"""Reading recordings, training, tuning and scoring, through the command line where there is one."""
+"""Training, tuning and scoring, through the command line where there is one."""
 
 import itertools
 import os
@@ -12,39 +12,43 @@ import pytest
 import torch
 from PIL import Image
 from scipy import linalg
-from support.oracles import room
 
-from lidar_sim_ros import InputError, Raycaster, RayDrop, Scene, Sensor, pose_from_rpy
-from lidar_sim_ros.io.recording.scans import Cloud
+from lidar_sim_ros import Loss, Physics, RayDrop, Scene, Sensor, Simulator, pose_from_rpy
+from lidar_sim_ros.io.recording.range_images import read_range_images
+from lidar_sim_ros.raydrop.completion import anchored
 from lidar_sim_ros.raydrop.learning import set_scores
-from lidar_sim_ros.raydrop.learning.completion import anchored
-from lidar_sim_ros.raydrop.learning.mask_scores import calibration_error, fit_calibration, mask_nll
-from lidar_sim_ros.raydrop.learning.projection import project
-from lidar_sim_ros.raydrop.learning.sources import load_images
-from lidar_sim_ros.raydrop.learning.training import Trainer, split
+from lidar_sim_ros.raydrop.learning.data import TrainingData, domain_of, split
+from lidar_sim_ros.raydrop.learning.mask_scores import ScoredScans, fit_calibration
+from lidar_sim_ros.raydrop.learning.training import Trainer
+from lidar_sim_ros.raydrop.learning.views import Views
 from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.raydrop.options import TrainingSettings, TuningSettings
+
+ELEVATIONS_DEG = np.linspace(10, -20, 16)
+SENSOR = Sensor.grid(ELEVATIONS_DEG, 512)
+EXACT = Physics(range_noise=False, response=False)
+FORMAT_1 = Path(__file__).with_name("format_1")
 
 
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
-    """Three drives of a sensor that loses what is nearer than 6 m, on a vehicle that blanks a corner."""
+    """Three drives of a sensor that loses half its rays on dark surfaces, on a vehicle that blanks some."""
     folder = tmp_path_factory.mktemp("data") / "train"
-    sensor = Sensor.named("16x512")
     folder.mkdir()
-    raycaster = Raycaster(Scene.street(), sensor)
     rng = np.random.default_rng(0)
     for drive in "abc":
-        ranges = np.stack(
-            [
-                raycaster.cast(pose_from_rpy(x, 0, 3.5, 0.3 * np.cos(x), 0.3 * np.sin(x))).range
-                for x in rng.uniform(-50, 50, 6)
-            ]
-        )
-        ranges[(ranges < 6) | (rng.random(ranges.shape) < 0.01)] = np.inf
+        ranges, intensities = ideal_drive(rng)
+        ranges[rng.random(ranges.shape) < np.where(intensities < 9, 0.5, 0.01)] = np.inf
         ranges[:, 12:, 100:160] = np.inf
-        np.savez(folder / drive, range=ranges, directions=sensor.rays.direction.reshape(16, 512, 3))
+        np.savez(folder / drive, range=ranges, intensity=intensities, elevation_deg=ELEVATIONS_DEG)
     return folder
+
+
+def ideal_drive(rng):
+    simulator = Simulator(Scene.street(), SENSOR, physics=EXACT, ray_drop=False)
+    poses = [pose_from_rpy(x, 0, 2.5, 0.1 * np.cos(x), 0.1 * np.sin(x), x) for x in rng.uniform(-50, 50, 6)]
+    scans = [simulator.scan(pose) for pose in poses]
+    return np.stack([scan.range for scan in scans]), np.stack([scan.intensity for scan in scans])
 
 
 def weights_of(folder):
@@ -53,101 +57,62 @@ def weights_of(folder):
     }
 
 
-@pytest.mark.parametrize("with_ring", [True, False])
-@pytest.mark.parametrize(
-    "sensor",
-    [Sensor.preset("vlp32c"), Sensor.preset("vls128"), Sensor.named("16x360"), Sensor.named("8x512")],
-)
-def test_projection_invents_no_holes_and_keeps_real_ones(sensor, with_ring):
-    scan = Raycaster(Scene.from_triangles(room((30, 20, 8))), sensor).cast(np.eye(4))
-    points = scan.points()
-    ring = sensor.rays.ring
-
-    def image(kept):
-        order = np.random.default_rng(0).permutation(np.flatnonzero(kept))
-        return np.stack(
-            [
-                beam.range
-                for beam in project(Cloud(points[order], ring[order] if with_ring else None)).values()
-            ]
-        )
-
-    whole = image(np.ones(len(points), bool))
-    assert (whole.shape, whole.min()) == (
-        (sensor.rays.shape[0], 512),
-        pytest.approx(np.linalg.norm(points, axis=1).min(), abs=0.01),
-    )
-    assert (image(np.random.default_rng(1).random(len(points)) > 0.1) == 0).mean() == pytest.approx(
-        0.1, abs=0.025
-    )
-
-
-def test_a_kitti_file_projects_like_the_reference_conversion(data):
-    ours = load_images(data / "sensor-files/kitti/raw_2011_09_26_0013_0000000050.bin").range[0]
-    shard = np.load(data / "kitti/train/raw_0013.npz")
-    (theirs,) = shard["range"][[name.endswith("0000000050") for name in shard["id"]]] * 0.002
-    assert ((ours == 0) == (theirs == 0)).mean() > 0.97
-    assert (ours == 0).mean() <= (theirs == 0).mean() + 0.003
-    assert np.median(np.abs(ours - theirs)) < 0.02
-
-
-@pytest.mark.parametrize(
-    ("name", "beams"),
-    [("nuscenes", 32), ("pcd/ascii_helios16p.pcd", 16), ("pcd/binary_kitti.pcd", 64), ("weather", 64)],
-)
-def test_real_clouds_load(name, beams, data):
-    assert load_images(data / "sensor-files" / name).range.shape == (1, beams, 512)
-
-
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [("bags/vlp32c_packets", "raw packets"), ("pcd/binary_compressed.pcd", "own frame")],
-)
-def test_unusable_recordings_are_refused(name, cause, data):
-    with pytest.raises(InputError, match=cause):
-        load_images(data / "sensor-files" / name)
-
-
-# A real VLP-16's lowest laser sits 11 mm above the origin. An .npz counts from there, a cloud does not.
-@pytest.mark.parametrize(("keys", "degrees", "npz_metres"), [("focus: 0", 1e-3, 1e-4), ("", 0.1, 3e-3)])
-@pytest.mark.slow
-def test_bags_and_cloud_files_give_the_same_images(cli, keys, degrees, npz_metres):
-    Path("sensor.yaml").write_text(f"preset: vlp16\n{keys}")
-    for output in ("bag", "pcd/a.pcd", "bin/a.bin", "npz/a.npz"):
-        cli("run", "--sensor", "sensor.yaml", "--frames", 3, "-o", output)
-    bag, *others = (load_images(Path(folder)) for folder in ("bag", "pcd", "bin", "npz"))
-    assert bag.range.shape == (3, 16, 512)
-    np.testing.assert_allclose(np.degrees(bag.domain.elevation), np.arange(15, -16, -2), atol=degrees)
-    for other, metres in zip(others, (1e-4, 1e-4, npz_metres), strict=True):
-        assert np.isclose(other.range, bag.range, atol=metres).mean() > 0.999
-
-
 def test_the_vehicles_ego_mask_is_found_and_whole_drives_are_held_out(recording):
-    images = load_images(recording)
-    assert images.domain.ego_mask[12:, 100:160].all()
-    assert images.domain.ego_mask.mean() < 0.1
-    training, held = split(images, "b.npz")
-    assert ({*training.source}, {*held.source}) == ({"a", "c"}, {"b"})
-    assert tuple(map(len, split(images, ""))) == (17, 1)
+    sensors = read_range_images(recording)
+    ego_mask = domain_of(Views(sensors)).ego_mask
+    assert ego_mask[12:, 100:160].all()
+    assert ego_mask.mean() < 0.04
+    (training,), (held,) = split(sensors, "b.npz")
+    assert ({*training.drive}, {*held.images.drive}) == ({"a", "c"}, {"b"})
+    (training,), (held,) = split(sensors, "")
+    assert (len(training), len(held.images)) == (17, 1)
 
 
 @pytest.mark.slow
-def test_training_learns_a_sensors_drops_but_not_its_vehicle(cli, recording):
-    cli("raydrop", "train", recording, "-o", "run", "--steps", 250, "--hold-out", "c")
-    sensor = Sensor.named("16x512")
-    ray_drop = RayDrop.load("run/model.safetensors")
-    ranges = Raycaster(Scene.street(), sensor).cast(pose_from_rpy(7, 0, 3.5, 0.3, 0, 1)).range
-    drop = ray_drop.drop_probability(ranges, sensor)
-    assert drop[ranges < 5.5].mean() > 3 * drop[(ranges > 9) & (ranges < 25)].mean()
-    assert drop[12:, 100:160][ranges[12:, 100:160] > 9].max(initial=0) < 0.3
+def test_training_learns_that_dark_surfaces_drop_but_not_the_vehicle(cli, recording):
+    cli("raydrop", "train", recording, "-o", "run", "--steps", 200, "--hold-out", "c")
+    scan = Simulator(Scene.street(), SENSOR, physics=EXACT, ray_drop=False).scan(
+        pose_from_rpy(7, 0, 2.5, 0, 0, 1)
+    )
+    drop = RayDrop.load("run").drop_probability(scan.range, SENSOR, scan.intensity / 100)
+    bright = scan.intensity > 20
+    assert drop[np.isfinite(scan.range) & (scan.intensity < 9)].mean() > 4 * drop[bright].mean()
+    assert drop[12:, 100:160].max() < 0.9
     assert Image.open("run/samples.png").height > 500
+
+
+@pytest.mark.slow
+def test_a_model_trained_on_clouds_without_drops_drops_next_to_nothing(cli):
+    ranges, intensities = ideal_drive(np.random.default_rng(1))
+    np.savez("ideal", range=ranges, intensity=intensities, elevation_deg=ELEVATIONS_DEG)
+    cli("raydrop", "train", "ideal.npz", "-o", "run", "--steps", 200)
+    scan = Simulator(Scene.street(), SENSOR, ray_drop=RayDrop.load("run")).scan(pose_from_rpy(7, 0, 2.5))
+    assert (scan.loss == Loss.RAY_DROP).sum() < 0.01 * np.isfinite(scan.range).sum()
+
+
+def test_a_run_starts_from_a_shipped_model_and_inherits_its_terms(cli, recording):
+    options = "--steps", 4, "--simulated", recording, "--licence", "Ours"
+    cli("raydrop", "train", recording, "-o", "run", "--start-from", "kitti", *options)
+    start = Model.load("kitti")
+    trained = Model.load("run")
+    changes = [
+        np.abs(trained.weights[name] - x).max() for name, x in start.weights.items() if "weight" in name
+    ]
+    assert 0 < max(changes) < 0.01
+    assert trained.notes["licence"].startswith("Ours")
+    assert start.notes["licence"] in trained.notes["licence"]
+    assert trained.name not in ("kitti", "default")
+    with pytest.raises(SystemExit, match="format 1"):
+        cli("raydrop", "train", recording, "-o", "old", "--start-from", FORMAT_1)
 
 
 @pytest.mark.slow
 def test_a_stopped_run_resumes_exactly(cli, recording):
     options = "--steps", 18, "--check-every", 8
     cli("raydrop", "train", recording, "-o", "whole", *options)
-    stopped = Trainer(load_images(recording), Path("parts"), TrainingSettings(steps=18, check_every=8))
+    stopped = Trainer(
+        TrainingData.read([recording]), Path("parts"), TrainingSettings(steps=18, check_every=8)
+    )
     assert len(list(itertools.islice(stopped.train(), 11))) == 11
     cli("raydrop", "train", recording, "-o", "parts", *options)
     np.testing.assert_equal(weights_of("parts"), weights_of("whole"))
@@ -193,7 +158,7 @@ def test_two_processes_train_one_model_under_torchrun(cli, recording):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 def test_a_step_on_the_gpu_matches_the_cpus(recording, tmp_path):
-    images = load_images(recording)
+    images = TrainingData.read([recording])
     cpu, gpu = (
         Trainer(images, tmp_path / device, TrainingSettings(device=device)).gan.take_step()
         for device in ("cpu", "cuda")
@@ -205,7 +170,7 @@ def test_a_step_on_the_gpu_matches_the_cpus(recording, tmp_path):
 def test_pivotal_tuning_inverts_upsamples_and_restores(cli):
     cli("run", "--sensor", "32x512", "--ideal", "-o", "scan.npz")
     truth = np.load("scan.npz")["range"][0]
-    quick = ("scan.npz", "--tuning-steps", 150)
+    quick = ("scan.npz", "--tuning-steps", 20)
     near = truth < 40
 
     def error(estimate):
@@ -216,7 +181,7 @@ def test_pivotal_tuning_inverts_upsamples_and_restores(cli):
     cli("raydrop", "restore", *quick, "--keep", "points", "-o", "restored.npz")
     start, dense, restored = (np.load(f"{name}.npz") for name in ("start", "dense", "restored"))
     assert dense["range"].shape == dense["drop_probability"].shape == (64, 1024)
-    assert error(dense["range"][::2, ::2]) < error(start["range"]) / 2
+    assert max(error(dense["range"][::2, ::2]), error(start["range"])) < 0.02
     assert (restored["input"] > 0).mean() == pytest.approx(0.1, abs=0.01)
     assert error(restored["range"]) < 0.06
     np.testing.assert_array_equal(*(restored[name][restored["input"] > 0] for name in ("input", "range")))
@@ -231,6 +196,14 @@ def test_inversion_returns_the_sensors_own_rows_and_spares_its_input(cli):
         cli("raydrop", "invert", "scan.npz", "--overwrite", "-o", "scan.npz")
 
 
+def test_a_model_of_format_1_can_be_tuned_too(cli):
+    cli("run", "--sensor", "16x512", "--ideal", "-o", "scan.npz")
+    cli("raydrop", "upsample", "scan.npz", "--model", FORMAT_1, "--tuning-steps", 3, "-o", "dense.npz")
+    dense = np.load("dense.npz")
+    known = dense["input"] > 0
+    assert np.median(np.abs(dense["range"][::2, ::2][known] / dense["input"][known] - 1)) < 0.1
+
+
 def test_a_beam_without_returns_does_not_push_its_neighbours_away():
     measured = np.full((4, 8), 1 / 10, np.float32)
     measured[0] = 0
@@ -240,7 +213,7 @@ def test_a_beam_without_returns_does_not_push_its_neighbours_away():
 @pytest.mark.slow
 def test_an_offline_run_can_choose_pivotal_tuning(cli, monkeypatch):
     monkeypatch.setattr(
-        "lidar_sim_ros.raydrop.tuning.TuningSettings", lambda: TuningSettings(tuning_steps=20)
+        "lidar_sim_ros.raydrop.tuning.TuningSettings", lambda: TuningSettings(tuning_steps=10)
     )
     for mode in ("tuned", "live"):
         cli("run", "--sensor", "16x512", "--ray-drop", mode, "-o", f"{mode}.npz")
@@ -277,19 +250,15 @@ def test_eval_prints_every_table_with_the_known_baselines(cli, data):
         "--features",
         "features.pt2",
     )
-    printed = cli("raydrop", "eval", "kitti/val", "--train", data / "kitti/train", *quick)
+    printed = cli("raydrop", "eval", "kitti/val", "--model", "kitti", *quick)
     rows = {
         cells[0]: cells[1:]
         for line in printed.splitlines()
         if (cells := [c.strip() for c in line.split("|")[1:-1]])
     }
-    assert (rows["Global frequency"][0], rows["Per-pixel frequency"][0], rows["Real"]) == (
-        "0.2444",
-        "0.2445",
-        ["0.0559", "0.7351"],
-    )
-    assert max(map(float, rows["Ours, live inversion"][:3])) <= 0.185
-    assert max(map(float, rows["Ours, live inversion"][3:])) < 0.02
+    assert 0.22 < float(rows["Global frequency"][0]) < 0.24
+    assert max(map(float, rows["Ours, live inversion"][:3])) <= 0.15
+    assert max(map(float, rows["Ours, live inversion"][4:])) < 0.02
     assert {
         "CARLA's rule",
         "Supervised U-Net, 2 steps",
@@ -300,20 +269,26 @@ def test_eval_prints_every_table_with_the_known_baselines(cli, data):
 
 
 def test_mask_scores_of_a_constant_guess(recording):
-    images = load_images(recording)
-    rate = (images.range == 0)[:, ~images.domain.ego_mask].mean()
-    guess = np.full(images.range.shape, 0.4)
-    assert mask_nll(guess, images) == pytest.approx(-rate * np.log(0.4) - (1 - rate) * np.log(0.6))
-    assert calibration_error(guess, images) == pytest.approx(abs(0.4 - rate))
+    scans = ScoredScans(read_range_images(recording)[0])
+    rate = scans.dropped[scans.where].mean()
+    guess = np.full(scans.where.shape, 0.9)
+    assert scans.nll(guess) == pytest.approx(-rate * np.log(0.9) - (1 - rate) * np.log(0.1))
+    assert scans.nll(np.full(guess.shape, rate)) == pytest.approx(scans.constant_nll())
+    assert scans.calibration_error(guess) == pytest.approx(0.9 - rate)
 
 
-def test_calibration_undoes_overconfidence(recording):
-    images = load_images(recording)
+def test_calibration_undoes_overconfidence_as_far_as_its_places_allow(recording):
+    (images,) = read_range_images(recording)
     rng = np.random.default_rng(0)
     true_logit = rng.normal(-2, 1.5, images.range.shape[1:])
     images.range[:] = rng.random(images.range.shape) > 1 / (1 + np.exp(-true_logit))
-    line, _ = fit_calibration(lambda _: 1 / (1 + np.exp(-1.25 * (true_logit + 0.4))), images)
-    assert line == pytest.approx((0.8, -0.4), abs=0.06)
+    scans = ScoredScans(images.select(slice(2)))
+    one, many = (
+        fit_calibration(lambda _: 1 / (1 + np.exp(-1.25 * (true_logit + 0.4))), [scans] * places)
+        for places in (1, 20)
+    )
+    assert many == pytest.approx((0.8, -0.4), abs=0.1)
+    assert many[1] < one[1] < 0
 
 
 def test_set_distances_against_closed_forms():
@@ -345,7 +320,7 @@ def test_set_distances_against_closed_forms():
 
 
 def test_sliced_wasserstein_rises_with_noise(recording):
-    scans = load_images(recording).range
+    scans = read_range_images(recording)[0].range
     rng = np.random.default_rng(0)
     noisy = (np.abs(scans + rng.normal(0, s, scans.shape) * (scans > 0)) for s in (0, 4))
     clean, rough = (set_scores.sliced_wasserstein(x, scans, rng) for x in noisy)

@@ -110,7 +110,7 @@ def test_a_file_as_windows_saves_it_loads(tmp_path):
         ("columns: 100000000\nelevations_deg: [0]", "limit"),
         ("columns: 3\nelevations_deg: [0, 1, 2]\nazimuth_offsets_deg: [0, 1]", "must divide"),
         ("columns: 3\nelevations_deg: [0]\nrange_at_10: 500", "range_at_10 must be less"),
-        ("columns: 3\nelevations_deg: [0]\nformat: 2", "format"),
+        ("columns: 3\nelevations_deg: [0]\nformat: 3", "format"),
         ("columns: [", "not valid YAML"),
         ("", "name: value"),
     ],

@@ -47,7 +47,7 @@ def numpy_as_cupy():
     def making(name):
         return lambda *values, **keywords: getattr(np, name)(*values, **keywords).view(GpuArray)
 
-    names = "array", "arange", "concatenate", "flatnonzero", "from_dlpack", "where"
+    names = "array", "arange", "concatenate", "exp", "flatnonzero", "from_dlpack", "log", "where"
     return types.SimpleNamespace(
         ndarray=GpuArray, empty=making("zeros"), **{name: making(name) for name in names}
     )

@@ -1,4 +1,4 @@
-"""Range images and probability maps, drawn one above another."""
+"""Range images and other maps, drawn one above another."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,17 +19,18 @@ class Panel(NamedTuple):
     """One titled image."""
 
     title: str
-    image: Array  # rows x columns: metres, where 0, inf and NaN mean no return; or else probabilities
+    image: Array  # rows x columns: metres, where 0, inf and NaN mean no return; or else values from 0 to 1
     is_range: bool = True
+    colours: str = "magma"  # the colour map of an image that is not of ranges
 
 
 def draw_panel(axes: Axes, panel: Panel) -> None:
-    """Draw ranges on a logarithmic scale from 1 to 100 m, or probabilities from 0 to 1."""
+    """Draw ranges on a logarithmic scale from 1 to 100 m, or other values from 0 to 1."""
     if panel.is_range:
         image = np.ma.masked_less_equal(np.ma.masked_invalid(panel.image), 0)
         axes.imshow(image, "turbo", LogNorm(1, 100), aspect="auto", interpolation="nearest")
     else:
-        axes.imshow(panel.image, "magma", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+        axes.imshow(panel.image, panel.colours, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     axes.set_title(panel.title, color=TEXT, fontsize=9, loc="left", pad=3, parse_math=False)
     axes.set_axis_off()
 

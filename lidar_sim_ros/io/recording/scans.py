@@ -21,6 +21,7 @@ class Cloud(NamedTuple):
 
     xyz: Array  # n x 3 float32, metres in the sensor's frame
     ring: Array | None  # n int: any numbers that tell the beams apart; None if the file does not tell
+    intensity: Array | None = None  # n float32, on the file's own scale
 
 
 def read_cloud(path: Path) -> Cloud:
@@ -68,7 +69,10 @@ def _from_records(records: Array, path: Path) -> Cloud:
     ring = _beam_numbers(records)
     if ring is not None:
         ring = ring.ravel()[returned].astype(int)
-    return Cloud(xyz[returned].astype(np.float32), ring)
+    intensity = None
+    if names := fields.find(records, fields.BRIGHTNESS):
+        intensity = records[names[0]].ravel()[returned].astype(np.float32)
+    return Cloud(xyz[returned].astype(np.float32), ring, intensity)
 
 
 def _beam_numbers(records: Array) -> Array | None:

@@ -2,7 +2,7 @@
 
 The encoder must see hole-free images, and a filled hole gives itself away: a network that learns to spot
 the filling drops nothing from a simulated scan, which has none. So each image also gets decoy holes, copied
-from other scans and filled alike, and the kept rays count in the likelihood mostly where a decoy covers
+from other views and filled alike, and the kept rays count in the likelihood mostly where a decoy covers
 them. Being filled then says little about being dropped.
 """
 
@@ -13,104 +13,172 @@ import torch
 from torch import Tensor
 
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.raydrop.holes import TRAINING_FILLS, to_inverse
-from lidar_sim_ros.raydrop.learning.images import RangeImages
+from lidar_sim_ros.raydrop import completion
+from lidar_sim_ros.raydrop.holes import TRAINING_FILLS, Filled, smoothed_over_returns
+from lidar_sim_ros.raydrop.learning import other_sensors
+from lidar_sim_ros.raydrop.learning.views import View, Views
+from lidar_sim_ros.raydrop.model import Model
+from lidar_sim_ros.raydrop.network.architecture import UPSAMPLING_FACTORS
 
-DONORS = 2  # scans whose holes make one decoy mask
+DONORS = 2  # views whose holes make one decoy mask
 UNCOVERED_FRACTION = 0.35  # of the kept rays' weight; without it real, unfilled surfaces would go untaught
+FEW_DECOYS = 0.03  # in a row with a smaller fraction of decoys, they take less of the weight
 NOISE = 0.004  # the most relative range noise, so that smoothness does not mark a filling either
-OTHER_ROBOT = 0.25  # the fraction of images that stand in for other mounting heights, rooms and sensors
-STRETCH = 0.3  # the most, as a logarithm, that a scan is widened or narrowed
-TILT = 0.01  # radians: the most that all beams are raised or lowered
-DISTANT = 0.3  # of the farthest range: holes beyond it are put down to distance
+TILT = 0.02  # radians: the most that all beams are raised or lowered
+PLANAR = 0.03  # the fraction of images in which all rows are one beam
+SHAPE_ONLY = 0.2  # the fraction of images without reflectance
+WINDOWS = (1, 1), (1, 5), (3, 3), (3, 5), (3, 9), (3, 9), (5, 9)  # over which reflectance is smoothed
+BLOCK_MEANS = 0.7  # the fraction of coarse scans that are means of blocks; a sparser sensor averages nothing
 
 
 class Batch(NamedTuple):
-    filled: Tensor  # batch x rows x columns, metres: the encoder's input
-    measured: Tensor  # batch x rows x columns, 1 / range; 0 where nothing returned
-    weight: Tensor  # batch x rows x columns: of each ray in the mask's likelihood
-    elevation: Tensor  # batch x rows, radians
+    """Images are batch x rows x columns."""
 
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(*(x.to(device) for x in self))
+    features: Tensor  # the encoder's input
+    angles: list[Tensor]  # the generator's
+    start: Tensor  # the logarithm of the filled range that the encoder sees
+    inverse: Tensor  # the measured 1 / range; 0 where nothing returned
+    reflectance: Tensor  # the measured one; 0 where it is unknown
+    weight: Tensor  # of each ray in the mask's likelihood
+
+
+class CoarseBatch(NamedTuple):
+    """The arguments of `upsampled`, and the truth."""
+
+    log_metres: Tensor
+    returned: Tensor
+    elevation: Tensor
+    factor: int
+    inverse: Tensor  # the measured 1 / range on the dense grid; 0 where nothing returned
+
+
+class _Sample(NamedTuple):
+    seen: Filled
+    inverse: Array
+    reflectance: Array
+    weight: Array
 
 
 class Batches:
-    """Draws random batches from a set of range images."""
+    """Draws random batches.
 
-    def __init__(self, images: RangeImages) -> None:
-        self.images = images
-        self._holes = images.holes()
-        _, drive, scans_in_drive = np.unique(images.source, return_inverse=True, return_counts=True)
-        weight = scans_in_drive[drive] ** -0.7  # consecutive frames of a long drive repeat each other
-        self._chance = weight / weight.sum()
-        self._decoy_fraction = 1 - (1 - self._chance @ self._holes.mean(axis=2)) ** DONORS  # of each row
+    Args:
+        real: Views of real scans.
+        simulated: Views of simulated scans, which teach geometry but no drops; or None.
+        model: Any model of the architecture and the domain that is being trained.
+        device: Where the batches go.
+        variety: As in TrainingSettings.
+    """
 
-    def real(self, rng: np.random.Generator, count: int) -> Tensor:
-        """Measured 1 / range for the discriminator, count x rows x columns."""
-        return torch.from_numpy(to_inverse(self.images.range[self._choose(rng, count)]))
+    def __init__(
+        self, real: Views, simulated: Views | None, model: Model, device: torch.device, *, variety: float
+    ) -> None:
+        self.real = real
+        self.simulated = simulated
+        self._model = model
+        self._device = device
+        self._variety = variety
 
-    def to_invert(self, rng: np.random.Generator, count: int) -> Batch:
-        """Augmented scans for the encoder."""
-        samples = [self._sample(rng) for _ in range(count)]
-        parts = (np.stack(part).astype(np.float32) for part in zip(*samples, strict=True))
-        return Batch(*map(torch.from_numpy, parts))
+    def to_invert(self, rng: np.random.Generator, rows: int, count: int) -> Batch:
+        """Real scans with their holes filled, from which the encoder learns where the holes were."""
+        return self._batch(
+            [_with_decoys(rng, self.real.draw(rng, rows, 1 + DONORS), self._variety) for _ in range(count)]
+        )
 
-    def _choose(self, rng: np.random.Generator, count: int) -> Array:
-        return rng.choice(len(self.images), count, p=self._chance)
+    def to_restore(self, rng: np.random.Generator, rows: int, count: int, simulated: float) -> Batch:
+        """Scans with parts missing, from which the generator learns geometry. A fraction is `simulated`."""
+        return self._batch([_thinned(rng, self._view(rng, rows, simulated)[0]) for _ in range(count)])
 
-    def _spliced(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Halves of two scans as 1 / range, and their ego mask, so that nothing is tied to one drive."""
-        ego_mask = self.images.domain.ego_mask
-        halves = [
-            (self.images.range[scan], _stretch(rng, ego_mask.shape[1])) for scan in self._choose(rng, 2)
-        ]
-        measured = to_inverse(np.hstack([image[:, columns] for image, columns in halves]))
-        return measured, np.hstack([ego_mask[:, columns] for _, columns in halves])
+    def to_upsample(self, rng: np.random.Generator, rows: int, count: int, simulated: float) -> CoarseBatch:
+        """Coarse copies of scans, for the upsampler. The arguments are those of `to_restore`."""
+        factor = int(rng.choice(UPSAMPLING_FACTORS, p=(0.2, 0.8)))
+        samples = []
+        for _ in range(count):
+            view, _ = self._view(rng, rows, simulated)
+            inverse = other_sensors.rescaled(rng, view.inverse, 0)
+            row, column = factor // 2 - rng.integers(2, size=2)
+            coarse = inverse[row::factor, column::factor].copy()
+            if rng.random() < BLOCK_MEANS:
+                coarse = completion.coarser(inverse, factor)
+            metres = self._model.domain.to_metres(completion.bilinear_upsampling(coarse, 1))
+            samples.append((np.log(metres), coarse > 0, view.elevation.reshape(-1, factor).mean(1), inverse))
+        parts = (
+            torch.from_numpy(np.array(part, np.float32)).to(self._device)
+            for part in zip(*samples, strict=True)
+        )
+        log_metres, returned, elevation, dense = parts
+        return CoarseBatch(log_metres, returned, elevation, factor, dense)
 
-    def _decoy(self, rng: np.random.Generator) -> Array:
-        """The holes of some other scans, each turned at random."""
-        donors = self._holes[self._choose(rng, DONORS)]
-        return np.any([np.roll(holes, rng.integers(holes.shape[1]), 1) for holes in donors], 0)
+    def to_discriminate(self, rng: np.random.Generator, rows: int, count: int, simulated: float) -> Batch:
+        """Scans as they were measured. `weight` is 1 on surfaces that may drop rays, and -1 on the others."""
+        samples = []
+        for _ in range(count):
+            view, is_real = self._view(rng, rows, simulated)
+            weight = view.surface * 1.0 if is_real else (view.inverse > 0) * -1.0
+            samples.append(
+                _Sample(Filled(view.inverse, None, view.elevation), view.inverse, view.rank, weight)
+            )
+        return self._batch(samples)
 
-    def _sample(self, rng: np.random.Generator) -> list[Array]:
-        """One entry of each member of a Batch."""
-        domain = self.images.domain
-        measured, ego_mask = self._spliced(rng)
-        decoy = self._decoy(rng)
-        fill = TRAINING_FILLS[rng.integers(len(TRAINING_FILLS))]
-        filled = fill(measured * ~decoy)
-        covered = np.maximum(self._decoy_fraction, 1e-3)[:, None]
-        kept_weight = UNCOVERED_FRACTION + (1 - UNCOVERED_FRACTION) * decoy / covered
-        weight = np.where(measured > 0, kept_weight, 1) * ~ego_mask
+    def _view(self, rng: np.random.Generator, rows: int, simulated: float) -> tuple[View, bool]:
+        """One view, and whether it is of a real scan."""
+        views = self.simulated if self.simulated and rng.random() < simulated else self.real
+        return views.draw(rng, rows)[0], views is self.real
 
-        scale = np.exp(rng.uniform(-0.15, 0.15))
-        up = 1
-        if rng.random() < OTHER_ROBOT:
-            scale = np.exp(rng.uniform(np.log(0.12), np.log(2.5)))
-            up = rng.choice([1, 1, 1, -1])  # -1 turns the ground into a ceiling
-            # Holes for sky or distance do not carry over: that robot's raycaster and physics decide those.
-            near_and_below = (filled * DISTANT * domain.farthest > 1) & (domain.elevation < 0)[:, None]
-            weight *= (measured > 0) | near_and_below
-            filled = _fewer_beams(filled, rng.choice([1, 2, 4]))
-        filled = filled * (1 + rng.uniform(0, NOISE) * rng.standard_normal(filled.shape, np.float32))
+    def _batch(self, samples: list[_Sample]) -> Batch:
+        model = self._model
 
-        shift = rng.integers(measured.shape[1])
-        mirror = rng.choice([-1, 1])
-        elevation = up * domain.elevation[::up] + rng.uniform(-TILT, TILT)
-        images = domain.to_metres(filled / scale), measured / scale, weight
-        return [*(np.roll(x[::up, ::mirror], shift, 1) for x in images), elevation]
+        def joined(arrays: list[Array]) -> Tensor:
+            return torch.from_numpy(np.concatenate(arrays, dtype=np.float32)).to(self._device)
 
-
-def _stretch(rng: np.random.Generator, columns: int) -> Array:
-    """The columns of a scan that fill half an image."""
-    taken = rng.uniform(0, columns) + np.exp(rng.uniform(-STRETCH, STRETCH)) * np.arange(columns // 2)
-    return taken.astype(int) % columns
+        seen = [sample.seen for sample in samples]
+        angles = [model.angle_features(scan.elevation, scan.inverse.shape[1]) for scan in seen]
+        return Batch(
+            features=joined([model.features(*scan) for scan in seen]),
+            angles=[joined(list(level)) for level in zip(*angles, strict=True)],
+            start=joined([np.log(model.domain.to_metres(scan.inverse))[None] for scan in seen]),
+            inverse=joined([sample.inverse[None] for sample in samples]),
+            reflectance=joined([sample.reflectance[None] for sample in samples]),
+            weight=joined([sample.weight[None] for sample in samples]),
+        )
 
 
-def _fewer_beams(image: Array, step: int) -> Array:
-    """Interpolate between every `step`th row, as the live stage does for a sparse sensor."""
-    kept = image[::step]
-    position = np.arange(len(image)) / step
-    above, below = (kept.take(position.astype(int) + k, axis=0, mode="clip") for k in (0, 1))
-    return above + (position % 1)[:, None] * (below - above)
+def _with_decoys(rng: np.random.Generator, views: list[View], variety: float) -> _Sample:
+    """The first view, with the holes of the others as decoys."""
+    view, *donors = views
+    view = other_sensors.weakened(rng, view, variety)
+    decoy = np.any([donor.surface & (donor.inverse == 0) for donor in donors], 0)
+    covered = decoy.mean(axis=1, keepdims=True)
+    on_decoys = (1 - UNCOVERED_FRACTION) * np.minimum(covered / FEW_DECOYS, 1)
+    kept_weight = 1 - on_decoys + on_decoys * decoy / np.maximum(covered, 1e-6)
+    weight = np.where(view.inverse > 0, kept_weight, 1) * view.surface
+
+    inverse = other_sensors.rescaled(rng, view.inverse, variety)
+    reflectance = other_sensors.as_reflectance(rng, view.rank)
+    elevation = view.elevation + np.float32(rng.uniform(-TILT, TILT))
+    if rng.random() < PLANAR:
+        beam = np.full(len(inverse), np.abs(elevation).argmin())
+        inverse = inverse[beam]
+        reflectance = reflectance[beam]
+        elevation = elevation[beam]
+        decoy = decoy[beam]
+        weight = weight[beam] * (np.arange(len(beam)) == 0)[:, None]
+
+    shown = (inverse > 0) & ~decoy
+    filled = TRAINING_FILLS[rng.integers(len(TRAINING_FILLS))](inverse * shown)
+    filled *= 1 + np.float32(rng.uniform(0, NOISE)) * rng.standard_normal(filled.shape, np.float32)
+    smooth = None
+    if reflectance.any() and rng.random() >= SHAPE_ONLY:
+        smooth = smoothed_over_returns(
+            other_sensors.disturbed(rng, reflectance, variety), shown, WINDOWS[rng.integers(len(WINDOWS))]
+        )
+    target = view.rank if smooth is None else reflectance
+    return _Sample(Filled(filled, smooth, elevation), inverse, target * (inverse > 0), weight)
+
+
+def _thinned(rng: np.random.Generator, view: View) -> _Sample:
+    inverse = other_sensors.rescaled(rng, view.inverse, 0)
+    corruption = list(completion.CORRUPTIONS.values())[rng.integers(len(completion.CORRUPTIONS))]
+    kept = np.roll(corruption(inverse.shape), rng.integers(len(inverse)), 0)
+    start = completion.bilinear_upsampling(inverse * kept, 1)
+    return _Sample(Filled(start, None, view.elevation), inverse, view.rank, np.zeros_like(inverse))

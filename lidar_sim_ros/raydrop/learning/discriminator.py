@@ -20,26 +20,31 @@ GROUP = 4  # samples that are compared for variety
 def initial_discriminator(
     widths: Sequence[int], patch: int, shape: tuple[int, ...], rng: np.random.Generator
 ) -> dict[str, Array]:
-    """`patch` x `patch` pixels are folded into channels first, which loses nothing and saves time."""
+    """For images whose `shape` is channels x rows x columns.
+
+    `patch` x `patch` pixels are folded into channels first, which loses nothing and saves time.
+    """
+    channels, rows, columns = shape
     weights = InitialWeights(rng)
     step = patch << (len(widths) - 1)
-    weights.layer("stem", 2 * patch**2, widths[0])
+    weights.layer("stem", 2 * channels * patch**2, widths[0])
     for level, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
         weights.layer(f"{level}.across", 3, 3, inputs, inputs)
         weights.layer(f"{level}.down", 3, 3, inputs, outputs)
         weights.layer(f"{level}.skip", inputs, outputs, bias=False)
     weights.layer("last", 3, 3, widths[-1] + 1, widths[-1])
-    weights.layer("dense", shape[0] // step * (shape[1] // step) * widths[-1], widths[-1])
+    weights.layer("dense", rows // step * (columns // step) * widths[-1], widths[-1])
     weights.layer("verdict", widths[-1], 1)
     return dict(weights)
 
 
 def discriminate(weights: Weights, image: Tensor) -> Tensor:
-    """One logit for each of batch x rows x columns, high for real."""
-    above = torch.cat([image[:, :1], image[:, :-1]], 1)
-    below = torch.cat([image[:, 1:], image[:, -1:]], 1)
-    blurred = torch.stack([above + below, image.roll(1, 2) + image.roll(-1, 2)], 1) / 4 + image[:, None] / 2
-    patch = round((len(weights["stem.weight"]) / 2) ** 0.5)
+    """One logit for each of batch x channels x rows x columns, high for real."""
+    above = torch.cat([image[:, :, :1], image[:, :, :-1]], 2)
+    below = torch.cat([image[:, :, 1:], image[:, :, -1:]], 2)
+    neighbours = torch.cat([above + below, image.roll(1, 3) + image.roll(-1, 3)], 1)
+    blurred = neighbours / 4 + image.repeat(1, 2, 1, 1) / 2
+    patch = round((len(weights["stem.weight"]) / blurred.shape[1]) ** 0.5)
     x = _activate(linear(TORCH, weights, "stem", F.pixel_unshuffle(blurred, patch).permute(0, 2, 3, 1)))
     for level in range(sum(name.endswith(".skip.weight") for name in weights)):
         main = ring_conv(TORCH, weights, f"{level}.across", x)

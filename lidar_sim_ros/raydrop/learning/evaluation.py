@@ -4,23 +4,24 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.memory import reuse_freed_memory
-from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.io.recording.range_images import RangeImages
+from lidar_sim_ros.raydrop import completion
+from lidar_sim_ros.raydrop.draws import neighbour_correlation, runs_of_uniforms
 from lidar_sim_ros.raydrop.holes import linear_in_column, linear_in_row, nearest_pixel, to_inverse
-from lidar_sim_ros.raydrop.learning import completion, mask_scores, set_scores
-from lidar_sim_ros.raydrop.learning.images import RangeImages
-from lidar_sim_ros.raydrop.learning.mask_scores import Predictor, live_predictor, mask_nll, predict
+from lidar_sim_ros.raydrop.learning import set_scores
+from lidar_sim_ros.raydrop.learning.mask_scores import ScoredScans, by_drive
 from lidar_sim_ros.raydrop.learning.point_features import feature_network
-from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
 from lidar_sim_ros.raydrop.learning.samples import generated_scans
-from lidar_sim_ros.raydrop.learning.training import split
 from lidar_sim_ros.raydrop.learning.unet import train_unet
 from lidar_sim_ros.raydrop.model import Model
-from lidar_sim_ros.raydrop.options import EvaluationSettings
-from lidar_sim_ros.raydrop.stage import RayDrop
-from lidar_sim_ros.raydrop.tuning import Inversion, pivotal_tuning
+from lidar_sim_ros.raydrop.options import EvaluationSettings, TrainingSettings
+from lidar_sim_ros.raydrop.range_image import COLUMNS
+from lidar_sim_ros.raydrop.real_scans import Predictor, filled_scans, live_predictor
+from lidar_sim_ros.raydrop.tuning import completed, pivotal_tuning
 
 Track = Callable[[Iterable, str], Iterable]  # shows progress through some work
 FILLS = nearest_pixel, linear_in_row, linear_in_column
@@ -47,103 +48,128 @@ class Evaluation:
 
     Args:
         model: The model to score.
-        test: Scans that its training never saw.
-        train: Scans that the baselines learn from.
+        test: Scans that its training never saw, sensor by sensor.
+        train: Scans that the baselines learn from, likewise.
         settings: How large each part is.
         track: Wraps each long loop, with a label, to show progress.
     """
 
     def __init__(
-        self, model: Model, test: RangeImages, train: RangeImages, settings: EvaluationSettings, track: Track
+        self,
+        model: Model,
+        test: list[RangeImages],
+        train: list[RangeImages],
+        settings: EvaluationSettings,
+        track: Track,
     ) -> None:
-        if test.range.shape[1:] != train.range.shape[1:]:
-            raise InputError(
-                f"the test images are {test.range.shape[1:]}, but the training images {train.range.shape[1:]}"
-            )
         reuse_freed_memory()
         self.model = model
-        self.test = test
-        self.train = train
+        self.sensors = [ScoredScans(images) for images in test]
+        # The tables that need one sensor take the one with the most scans.
+        self.scored = max(self.sensors, key=lambda scans: len(scans.images))
+        self.test = self.scored.images
+        self.all_training = train
+        alike = [images for images in train if images.elevation.shape == self.test.elevation.shape]
+        self.train = max(alike, key=len).with_columns(COLUMNS) if alike else None
         self.settings = settings
         self.track = track
         self.features = feature_network(settings.features)
+        self.farthest = float(self.test.range.max())
 
     def tables(self, others: dict[str, Model]) -> Iterator[Table]:
         """The quickest first. A part that is given no steps or scans is left out."""
-        yield self.masks(others)
-        yield self.clustering()
-        if self.settings.samples > 1:
-            yield self.generation()
-        if self.settings.tuned_scans:
-            few = _evenly_spaced(self.test, self.settings.tuned_scans)
-            yield self.tuned_masks(few)
-            yield self.completion(few)
-
-    def masks(self, others: dict[str, Model]) -> Table:
-        """How well the baselines, the `others` and the model foretell real drops."""
         predictors = self._baselines()
         for name, model in (others | {"Ours, live inversion": self.model}).items():
-            predictors[name] = live_predictor(model, self.test)
+            predictors[name] = live_predictor(model)
+        if len(self.sensors) > 1:
+            yield self.by_drive(predictors)
+            return
+        yield self.masks(predictors)
+        yield self.clustering()
+        if self.settings.samples > 1 and self.train:
+            yield self.generation(self.train)
+        if self.settings.tuned_scans:
+            few = self.test.evenly_spaced(self.settings.tuned_scans)
+            yield self.tuned_masks(ScoredScans(few))
+            yield self.completion(few)
+
+    def masks(self, predictors: dict[str, Predictor]) -> Table:
+        """How well each predictor foretells real drops."""
+        constant = self.scored.constant_nll()
         return Table(
-            f"Drop masks of {len(self.test)} scans, outside the ego mask",
-            ["Predictor", "NLL, nearest fill", "Row fill", "Unseen fill", "Calibration error", "Decoy rise"],
+            f"Drop masks of {len(self.test)} scans; the best constant's NLL is {constant:.4f}",
+            ["Predictor", "NLL", "Row fill", "Unseen fill", "Shape only", "Calibration error", "Decoy rise"],
             [(name, *self._mask_scores(predictor)) for name, predictor in predictors.items()],
         )
 
+    def by_drive(self, predictors: dict[str, Predictor]) -> Table:
+        """The same for several sensors, whose drop rates differ too much for one NLL."""
+        rows = []
+        for images in by_drive([scans.images for scans in self.sensors]):
+            scans = ScoredScans(images)
+            maps = [scans.predict(predictor) for predictor in predictors.values()]
+            maps.append(scans.predict(live_predictor(self.model), with_reflectance=False))
+            rows.append((images.drive[0], *(scans.nll(x) / max(scans.constant_nll(), 1e-9) for x in maps)))
+        rows.append(("Mean", *np.mean([row[1:] for row in rows], axis=0)))
+        return Table(
+            "NLL over that of the drive's best constant", ["Drive", *predictors, "Ours, shape only"], rows
+        )
+
     def _baselines(self) -> dict[str, Predictor]:
-        dropped = self.train.range == 0
-        overall_rate = dropped[:, ~self.test.domain.ego_mask].mean()
-        pixel_rates = (dropped.sum(axis=0) + 0.5) / (len(dropped) + 1)
+        training = [ScoredScans(images) for images in self.all_training]
+        overall_rate = np.concatenate([scans.dropped[scans.where] for scans in training]).mean()
         baselines: dict[str, Predictor] = {
-            "Global frequency": lambda inverse: np.full(inverse.shape, overall_rate),
-            "Per-pixel frequency": lambda _: pixel_rates,
-            "CARLA's rule": carla_rule,
+            "Global frequency": lambda scan: np.full(scan.inverse.shape, overall_rate)
         }
+        if self.train and len(self.sensors) == 1:
+            own = ScoredScans(self.train)
+            pixel_rates = ((own.dropped & own.where).sum(axis=0) + 0.5) / (own.where.sum(axis=0) + 1)
+            baselines["Per-pixel frequency"] = lambda _: pixel_rates
+        baselines["CARLA's rule"] = lambda scan: carla_rule(scan.inverse)
         if steps := self.settings.unet_steps:
             hold_out = self.model.notes.get("hold_out", "")
-            if not set(hold_out.split(",")) <= set(self.train.source):  # the model was trained on other data
+            drives = {name for images in self.all_training for name in images.drive}
+            if not set(hold_out.split(",")) <= drives:  # the model was trained on other data
                 hold_out = ""
-            training, held_out = split(self.train, hold_out)
-            baselines[f"Supervised U-Net, {steps} steps"] = train_unet(
-                training,
-                held_out,
+            variety = self.model.notes.get("variety", TrainingSettings().variety)
+            run = TrainingSettings(
                 steps=steps,
-                group=ProcessGroup(self.settings.device),
-                track=lambda work: self.track(work, "U-Net"),
+                hold_out=hold_out,
+                variety=variety,
+                seed=self.settings.seed,
+                device=self.settings.device,
             )
+            unet = train_unet(self.all_training, run, lambda work: self.track(work, "U-Net"))
+            baselines[f"Supervised U-Net, {steps} steps"] = unet
         return baselines
 
     def _mask_scores(self, predictor: Predictor) -> list[float]:
-        """The NLL for each fill, then the worst calibration error and the worst decoy rise."""
-        test = self.test
-        maps = {fill: predict(predictor, test.range, fill) for fill in FILLS}
-        calibration = max(mask_scores.calibration_error(x, test) for x in maps.values())
-        rise = max(mask_scores.decoy_rise(predictor, test, fill, x) for fill, x in maps.items())
-        return [*(mask_nll(x, test) for x in maps.values()), calibration, rise]
+        """The NLL for each fill and without reflectance; the worst calibration error and decoy rise."""
+        scored = self.scored
+        maps = {fill: scored.predict(predictor, fill) for fill in FILLS}
+        shape_only = scored.predict(predictor, with_reflectance=False)
+        calibration = max(map(scored.calibration_error, maps.values()))
+        rise = max(scored.decoy_rise(predictor, fill, x) for fill, x in maps.items())
+        return [*map(scored.nll, (*maps.values(), shape_only)), calibration, rise]
 
     def clustering(self) -> Table:
         """Whether sampled drops come in runs as real ones do."""
-        test = self.test
-        ray_drop = RayDrop(self.model)
-        sensor = test.sensor()
-        filled = (test.domain.to_metres(nearest_pixel(to_inverse(image))) for image in test.range)
-        sampled = np.stack([ray_drop.sample(image, sensor, seed) for seed, image in enumerate(filled)])
-        where = mask_scores.lower_rows(test)
-        rows = []
-        for name, masks in (("Real", test.range == 0), ("Sampled", sampled)):
-            paired = mask_scores.paired_fraction(masks & np.roll(masks, 1, 2), masks, where)
-            rows.append((name, masks[:, where].mean(), paired))
-        return Table(
-            "Masks below the top quarter of the rows",
-            ["Masks", "Drop rate", "With a dropped left neighbour"],
-            rows,
-        )
+        scored = self.scored
+        probability = scored.predict(live_predictor(self.model))
+        correlation = neighbour_correlation(self.test.directions().reshape(-1, 3), self.model.run_length)
+        draws = [runs_of_uniforms(np.uint64(seed << 40), correlation) for seed in range(len(probability))]
+        sampled = np.reshape(draws, probability.shape) < probability
+        rows = [
+            (name, masks[scored.where].mean(), scored.paired_fraction(masks & np.roll(masks, 1, 2), masks))
+            for name, masks in (("Real", scored.dropped), ("Sampled", sampled))
+        ]
+        return Table("Real and sampled masks", ["Masks", "Drop rate", "With a dropped left neighbour"], rows)
 
-    def generation(self) -> Table:
+    def generation(self, train: RangeImages) -> Table:
         """How far generated scans are from the test scans, beside real and noisy ones."""
-        count = min(self.settings.samples, len(self.test), len(self.train))
-        sets = self._sets_to_compare(count)
-        reference = self._describe(_evenly_spaced(self.test, count).range)
+        count = min(self.settings.samples, len(self.test), len(train))
+        sets = self._sets_to_compare(train, count)
+        reference = self._describe(self.test.evenly_spaced(count).range)
         among_references = set_scores.earth_movers(reference.small_clouds)
         rows = []
         for name, scans in self.track(sets.items(), "Generation"):
@@ -161,15 +187,15 @@ class Evaluation:
         title = f"{count} scans a set, {self.settings.features} features; not comparable with the paper's"
         return Table(title, ["Set", "SWD", "JSD", "COV", "MMD", "1-NNA", "FPD", "Squared MMD"], rows)
 
-    def _sets_to_compare(self, count: int) -> dict[str, Array]:
-        real = _evenly_spaced(self.train, count).range
-        generated = generated_scans(self.model, count)
-        if generated.shape != real.shape:
-            raise InputError(f"the model generates images of {generated.shape[1:]}, not {real.shape[1:]}")
+    def _sets_to_compare(self, train: RangeImages, count: int) -> dict[str, Array]:
+        real = train.evenly_spaced(count).range
+        generated = generated_scans(self.model, self.test.elevation, count)
         sets = {
             "Real training scans": real,
             "Generated": generated,
-            "Generated, measurement model off": generated_scans(self.model, count, measured=False),
+            "Generated, measurement model off": generated_scans(
+                self.model, self.test.elevation, count, measured=False
+            ),
         }
         rng = np.random.default_rng(0)
         for metres in NOISES:
@@ -178,23 +204,23 @@ class Evaluation:
         return sets
 
     def _describe(self, scans: Array) -> _ScanSet:
-        scans = scans * ~self.test.domain.ego_mask
+        if self.test.ego_mask is not None:
+            scans = scans * ~self.test.ego_mask
         clouds = self._clouds(scans)
         features = np.array([self.features(cloud) for cloud in clouds])
         return _ScanSet(scans, clouds, clouds[:, : self.settings.points], features)
 
-    def tuned_masks(self, few: RangeImages) -> Table:
+    def tuned_masks(self, few: ScoredScans) -> Table:
         """Pivotal tuning's maps against the live ones."""
-        unmasked = ~few.domain.ego_mask
+        pairs = list(zip(filled_scans(few.images), few.images.range, strict=True))
         tuned = [
-            self._tune(to_inverse(image) * unmasked, few.domain.elevation).drop_probability
-            for image in self.track(few.range, "Tuning")
+            expit(pivotal_tuning(self.model, scan, to_inverse(metres), self.settings).drop_logit)
+            for scan, metres in self.track(pairs, "Tuning")
         ]
-        live = predict(live_predictor(self.model, few), few.range, nearest_pixel)
-        maps = {"Pivotal tuning": np.stack(tuned), "Live inversion": live}
-        rows = [(name, mask_nll(x, few), mask_scores.calibration_error(x, few)) for name, x in maps.items()]
+        maps = {"Pivotal tuning": np.stack(tuned), "Live inversion": few.predict(live_predictor(self.model))}
+        rows = [(name, few.nll(x), few.calibration_error(x)) for name, x in maps.items()]
         return Table(
-            f"Drop masks of {len(few)} of the scans", ["Inversion", "NLL", "Calibration error"], rows
+            f"Drop masks of {len(pairs)} of the scans", ["Inversion", "NLL", "Calibration error"], rows
         )
 
     def completion(self, few: RangeImages) -> Table:
@@ -203,36 +229,33 @@ class Evaluation:
 
         def score(task: str, truth: Array, where: Array, known: Array) -> None:
             factor = len(truth) // len(known)
-            elevation = few.domain.elevation.reshape(-1, factor).mean(axis=1)
-            generated = self._tune(known, elevation, factor).range
-            anchored = completion.anchored(generated, known)
-            bilinear = few.domain.to_metres(completion.interpolated(known, factor))
+            elevation = few.elevation.reshape(-1, factor).mean(axis=1)
+            ours = completed(self.model, known, elevation, factor, self.settings).range
+            bilinear = 1 / completion.interpolated(known, factor).clip(1 / self.farthest)
             row: list[float] = []
-            for estimate in (generated, anchored, bilinear):
-                row += completion.range_errors(estimate.clip(max=few.domain.farthest), truth, where)
+            for estimate in (ours, bilinear):
+                row += completion.range_errors(estimate.clip(max=self.farthest), truth, where)
             errors.setdefault(task, []).append(row)
 
         for truth in self.track(few.range, "Completion"):
             inverse = to_inverse(truth)
             for factor in (2, 4):
-                if len(truth) % (factor * self.model.architecture.stride) == 0:
+                if len(truth) % factor == 0:
                     score(f"Upsampling {factor}x", truth, truth > 0, completion.coarser(inverse, factor))
             for task, name in (("1 row in 8", "rows"), ("10% of points", "points")):
-                left = inverse * completion.CORRUPTIONS[name](inverse.shape)
-                score(f"Restoring from {task}", truth, (truth > 0) & (left == 0), left)
+                if len(truth) >= 16:
+                    left = inverse * completion.CORRUPTIONS[name](inverse.shape)
+                    score(f"Restoring from {task}", truth, (truth > 0) & (left == 0), left)
         return Table(
             f"Mean range error on {len(few)} of the scans",
-            ["Task", "Generator, m", "Relative", "Anchored, m", "Relative", "Bilinear, m", "Relative"],
+            ["Task", "Ours, m", "Relative", "Bilinear, m", "Relative"],
             [(task, *np.mean(rows, axis=0)) for task, rows in errors.items()],
         )
-
-    def _tune(self, inverse: Array, elevation: Array, factor: int = 1) -> Inversion:
-        return pivotal_tuning(self.model, inverse, elevation, factor=factor, settings=self.settings)
 
     def _clouds(self, scans: Array) -> Array:
         """2,048 points of each scan in the unit ball, ordered so that any first few are evenly spread."""
         directions = self.test.directions()
-        farthest = self.test.domain.farthest
+        farthest = self.farthest
         clouds = (
             (directions * (scan.clip(max=farthest) / farthest)[..., None]).reshape(-1, 3) for scan in scans
         )
@@ -243,7 +266,3 @@ def carla_rule(inverse: Array) -> Array:
     """CARLA's defaults: 45% are dropped blindly, and more where exp(-0.004 range) is under 0.8."""
     intensity = np.exp(-0.004 / np.maximum(inverse, 1e-4))
     return 1 - 0.55 * np.where(intensity > 0.8, 1, 0.6 + 0.5 * intensity)
-
-
-def _evenly_spaced(images: RangeImages, count: int) -> RangeImages:
-    return images.select(np.unique(((np.arange(count) + 0.5) * len(images) / count).astype(int)))

@@ -1,5 +1,7 @@
 """One step of training: the generator with its encoder, then the discriminator."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,93 +13,55 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.learning.augment import augment
 from lidar_sim_ros.raydrop.learning.batches import Batch, Batches
 from lidar_sim_ros.raydrop.learning.discriminator import discriminate, initial_discriminator
+from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, weight_decay
 from lidar_sim_ros.raydrop.learning.presets import Preset
 from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
-from lidar_sim_ros.raydrop.network.architecture import FIXED, initial_weights
 from lidar_sim_ros.raydrop.network.encoder import invert
-from lidar_sim_ros.raydrop.network.generator import angle_features
-from lidar_sim_ros.raydrop.network.measurement import measure, nearness, relative_error, sub_grid_sample
+from lidar_sim_ros.raydrop.network.generator import Maps
+from lidar_sim_ros.raydrop.network.measurement import draw_returns, log_range, masked_mean, sub_grid_sample
 from lidar_sim_ros.raydrop.network.torch_ops import TORCH
+from lidar_sim_ros.raydrop.network.upsampler import upsampled
+from lidar_sim_ros.raydrop.options import TrainingSettings
+from lidar_sim_ros.raydrop.range_image import COLUMNS
 
-RECONSTRUCTION = 0.2  # the range error's weight beside the mask's likelihood
+LOSS_WEIGHTS = {"mask": 1.0, "reflectance": 0.05, "range": 0.5, "upsampling": 1.0}
+HEIGHTS = 16, 32, 64, 64  # the rows of a batch's images
+PRETRAINING = 0.05  # the first fraction of a run, in which simulated scans alone teach geometry
+SIMULATED_LATER = 0.3  # the fraction of such scans after that
 R1_GAMMA = 1.0  # the weight of the penalty on the discriminator's gradient
-R1_EVERY = 16  # steps
+R1_EVERY = 16  # of the discriminator's steps
 AUGMENT_TARGET = 0.6  # the discriminator's mean verdict on real scans, from -1 to 1
 AUGMENT_MOST = 0.9  # the highest chance of augmentation
-MAGNITUDE_DECAY = 0.9989  # a step, of the running mean of each layer's input magnitude
-DROPOUT = 0.15  # of the encoder's coarse channels, which would otherwise learn the few drives by heart
+FARTHEST_SHOWN = 300  # metres: a range that the discriminator cannot tell from a hole
+MAGNITUDE_DECAY = 0.9989  # an update, of the running mean of each layer's input magnitude
+DROPOUT = 0.15  # of the encoder's coarse channels, which would otherwise learn the few places by heart
 
 
-class Learner:
-    """Some weights and their optimiser.
-
-    Args:
-        initial: The weights by name.
-        group: The processes whose gradients are averaged.
-        prefix: Only weights whose names start with this learn.
-        momentum: Adam's first beta.
-        decay: The weight decay, which spares biases and the mapping network.
-    """
-
-    def __init__(
-        self,
-        initial: dict[str, Array],
-        group: ProcessGroup,
-        *,
-        prefix: str = "",
-        momentum: float = 0.0,
-        decay: float = 0.0,
-    ) -> None:
-        self.group = group
-        self.weights = {name: torch.tensor(x, device=group.device) for name, x in initial.items()}
-        self.learning = []
-        decaying = []
-        others = []
-        for name, x in self.weights.items():
-            if name.startswith(prefix) and not name.endswith(FIXED):
-                self.learning.append(x.requires_grad_())
-                if name.endswith(".weight") and ".mapping." not in name:
-                    decaying.append(x)
-                else:
-                    others.append(x)
-        parameters = [{"params": decaying, "weight_decay": decay}, {"params": others, "weight_decay": 0.0}]
-        self.adam = torch.optim.AdamW(parameters, betas=(momentum, 0.99), fused=True)
-
-    def descend(self, loss: Tensor, rate: float) -> None:
-        """Take one step down `loss` at this learning rate."""
-        gradients = torch.autograd.grad(loss, self.learning, materialize_grads=True)
-        self.group.average(gradients)
-        for weight, gradient in zip(self.learning, gradients, strict=True):
-            weight.grad = gradient.contiguous()
-        for parameters in self.adam.param_groups:
-            parameters["lr"] = rate
-        self.adam.step()
-
-    def state(self) -> dict[str, Any]:
-        return {
-            "weights": {name: x.detach() for name, x in self.weights.items()},
-            "adam": self.adam.state_dict(),
-        }
-
-    def restore(self, state: dict[str, Any]) -> None:
-        for name, x in self.weights.items():
-            x.detach().copy_(state["weights"][name])
-        self.adam.load_state_dict(state["adam"])
+def _heights(batches: Batches) -> list[int]:
+    return [rows for rows in HEIGHTS if rows == HEIGHTS[0] or batches.real.can_fill(rows)]
 
 
-def learning_rate(preset: Preset, step: int) -> float:
-    """It rises over the first 100 steps, and falls to zero over the preset's last fraction."""
-    rise = (step + 1) / 100
-    fall = (1 - step / preset.steps) / max(preset.anneal, 1e-9)
-    return preset.learning_rate * min(1, rise, fall)
+def inversion_batch(batches: Batches, preset: Preset, rng: np.random.Generator) -> Batch:
+    rows = rng.choice(_heights(batches))
+    return batches.to_invert(rng, rows, preset.inversion_rows // rows)
 
 
 def mask_loss(keep_logit: Tensor, batch: Batch) -> Tensor:
-    return F.binary_cross_entropy_with_logits(keep_logit, (batch.measured > 0).float(), batch.weight)
+    return F.binary_cross_entropy_with_logits(keep_logit, (batch.inverse > 0).float(), batch.weight)
 
 
-def _drop_channels(x: Tensor) -> Tensor:
-    return x * ((torch.rand(len(x), 1, 1, x.shape[3]) >= DROPOUT) / (1 - DROPOUT)).to(x)
+def range_loss(log_metres: Tensor, inverse: Tensor) -> Tensor:
+    """The relative error of the returns' ranges. Far ones count more, since their errors are more metres."""
+    measured = -inverse.clamp(min=1e-4).log()
+    return masked_mean((log_metres - measured).abs(), (inverse > 0) * (0.8 * measured).exp())
+
+
+def reflectance_loss(maps: Maps, batch: Batch) -> Tensor:
+    return masked_mean((maps.raw_reflectance.sigmoid() - batch.reflectance).abs(), batch.reflectance > 0)
+
+
+def _drop_channels(x: Tensor, fraction: float) -> Tensor:
+    return x * ((torch.rand(len(x), 1, 1, x.shape[3]) >= fraction) / (1 - fraction)).to(x)
 
 
 class Gan:
@@ -105,105 +69,124 @@ class Gan:
 
     Args:
         batches: The training data.
+        initial: The generator's and the encoder's weights at the start.
         preset: The sizes and the schedule.
         group: The processes that train together.
-        seed: Fixes the initial weights and every batch.
-        frozen: Leave the generator as it was initialised, and train only the encoder: an ablation.
+        settings: Give the seed, and say what an ablation leaves out.
     """
 
     def __init__(
-        self, batches: Batches, preset: Preset, group: ProcessGroup, *, seed: int, frozen: bool = False
+        self,
+        batches: Batches,
+        initial: dict[str, Array],
+        preset: Preset,
+        group: ProcessGroup,
+        settings: TrainingSettings,
     ) -> None:
         self.batches = batches
         self.preset = preset
         self.group = group
-        self.seed = seed
-        self.frozen = frozen
-        self.domain = batches.images.domain
+        self.seed = settings.seed
+        self.is_adversarial = settings.adversarial and not settings.frozen_generator
+        self.pretraining_steps = 0 if settings.start_from else PRETRAINING * preset.steps
+        self._dropout = partial(_drop_channels, fraction=DROPOUT * (1 + settings.variety))
         self.step = 0
         self.augment_chance = 0.0
 
-        rng = np.random.default_rng(seed)
-        shape = self.domain.ego_mask.shape
-        initial = initial_weights(preset.architecture, rng)
-        prefix = "encoder" if frozen else ""
+        prefix = "encoder" if settings.frozen_generator else ""
         self.model = Learner(
-            initial, group, prefix=prefix, momentum=preset.momentum, decay=preset.weight_decay
+            initial, group, prefix=prefix, momentum=preset.momentum, decay=weight_decay(preset, settings)
         )
+        shape = 2, preset.adversarial_rows, COLUMNS
+        rng = np.random.default_rng([self.seed, 1])
         self.critic = Learner(initial_discriminator(preset.discriminator, preset.patch, shape, rng), group)
         self.average = {name: x.detach().clone() for name, x in self.model.weights.items()}
-        angles = angle_features(initial, self.domain.elevation, shape[1])
-        self.angles = [torch.from_numpy(x).to(group.device) for x in angles]
-        self.unmasked = torch.from_numpy(~self.domain.ego_mask).to(group.device)
 
     @property
-    def images_seen(self) -> int:
+    def images_seen(self) -> float:
         """The number of real images that the discriminator has been shown, in all processes."""
-        return self.step * self.preset.adversarial_batch * self.group.size
+        return self.step * self.preset.adversarial_batch * self.group.size / self.preset.adversarial_every
 
     def take_step(self) -> dict[str, float]:
         """Train on one batch, and return the losses by name."""
+        preset = self.preset
         rng = np.random.default_rng([self.seed, self.step, self.group.rank])  # so no random state is saved
         torch.manual_seed(int(rng.integers(2**63)))
-        rate = learning_rate(self.preset, self.step)
+        rate = learning_rate(preset, self.step)
+        simulated = 1 if self.step < self.pretraining_steps else SIMULATED_LATER
 
-        losses = self._inversion_losses(rng)
-        inversion_loss = losses["mask"] + RECONSTRUCTION * losses["range"]
+        losses = self._supervised_losses(rng, simulated)
+        total = torch.stack([LOSS_WEIGHTS[name] * loss for name, loss in losses.items()]).sum()
         magnitudes: dict[str, Tensor] = {}
-        if self.frozen:
-            self.model.descend(inversion_loss, rate)
-        else:
-            fake, magnitudes = self._generate()
+        if self.is_adversarial and self.step % preset.adversarial_every == 0:
+            real = self.batches.to_discriminate(
+                rng, preset.adversarial_rows, preset.adversarial_batch, simulated
+            )
+            fake, magnitudes = self._generate(real)
             fixed_critic = {name: x.detach() for name, x in self.critic.weights.items()}
             losses["generator"] = F.softplus(-discriminate(fixed_critic, fake)).mean()
-            self.model.descend(inversion_loss + self.preset.adversarial_weight * losses["generator"], rate)
-            real = self.batches.real(rng, self.preset.adversarial_batch).to(self.group.device)
-            real_nearness = (real * self.domain.nearest).clamp(max=1)
-            losses["discriminator"] = self._train_critic(real_nearness, fake.detach(), rate)
+            self.model.descend(total + preset.adversarial_weight * losses["generator"], rate)
+            shown = self._as_shown(real.start, real.reflectance, (real.inverse > 0) * real.weight.abs())
+            losses["discriminator"] = self._train_critic(shown, fake.detach(), rate)
+        else:
+            self.model.descend(total, rate)
 
         self.step += 1
         self._update_averages(magnitudes)
         return {name: value.item() for name, value in losses.items()}
 
-    def _inversion_losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        batch = self.batches.to_invert(rng, self.preset.inversion_batch).to(self.group.device)
+    def _supervised_losses(self, rng: np.random.Generator, simulated: float) -> dict[str, Tensor]:
+        """The drops in every step; upsampling and restoring take turns, since drops matter most."""
         weights = self.model.weights
-        maps = invert(TORCH, weights, batch.filled, batch.elevation, self.angles, dropout=_drop_channels)
-        target = batch.measured * self.domain.nearest
-        return {
-            "mask": mask_loss(maps.keep_logit, batch),
-            "range": relative_error(nearness(maps), target, (target > 0) & (target < 1)),
-        }
+        filled = inversion_batch(self.batches, self.preset, rng)
+        heads = "keep", "reflectance"
+        maps = invert(TORCH, weights, filled.features, filled.angles, heads=heads, dropout=self._dropout)
+        losses = {"mask": mask_loss(maps.keep_logit, filled), "reflectance": reflectance_loss(maps, filled)}
+        sizes = max(_heights(self.batches)), self.preset.completion_batch
+        if self.step % 2:
+            coarse = self.batches.to_upsample(rng, *sizes, simulated)
+            dense = upsampled(weights, coarse.log_metres, coarse.returned, coarse.elevation, coarse.factor)
+            losses["upsampling"] = range_loss(dense, coarse.inverse)
+        elif self.step % 4 == 2:
+            thinned = self.batches.to_restore(rng, *sizes, simulated)
+            maps = invert(TORCH, weights, thinned.features, thinned.angles, heads=["range"])
+            losses["range"] = range_loss(log_range(maps, thinned.start), thinned.inverse)
+        return losses
 
-    def _generate(self) -> tuple[Tensor, dict[str, Tensor]]:
-        """Random scans as the discriminator sees them, and the magnitude of each layer's input."""
+    def _generate(self, real: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """Random scans along the beams of `real`, as shown; and the magnitude of each layer's input."""
         magnitudes = {}
 
         def observe(layer: str, *inputs: Tensor) -> None:
             channels = [x.detach()[:, ::4, ::4].square().mean((0, 1, 2)) for x in inputs]
             magnitudes[f"{layer}.magnitude"] = torch.cat(channels).mean()[None]
 
-        maps = sub_grid_sample(self.model.weights, self.angles, self.preset.adversarial_batch, observe)
-        return self._as_shown(measure(maps)), magnitudes
+        maps = sub_grid_sample(self.model.weights, real.angles, observe)
+        # Each fake gets a real scan's sky and vehicle, so that the generator has no cause to learn them.
+        # A simulated scan has no drops, so its fake gets none.
+        returned = torch.where(real.weight > 0, draw_returns(maps.keep_logit), -real.weight)
+        has_intensity = real.reflectance.flatten(1).any(1)[:, None, None]
+        reflectance = maps.raw_reflectance.sigmoid() * has_intensity
+        return self._as_shown(log_range(maps), reflectance, returned), magnitudes
 
-    def _as_shown(self, near: Tensor) -> Tensor:
-        """Real and fake alike get the ego mask, so that the generator has no cause to learn it."""
-        shown = self.unmasked
+    def _as_shown(self, log_metres: Tensor, reflectance: Tensor, returned: Tensor) -> Tensor:
+        """Two channels, which are -1 where nothing returned."""
         blanking = 0.5 * (1 - self.images_seen / self.preset.warm_up_images)
         if blanking > 0:
-            shown = shown & (torch.rand(near.shape) >= blanking).to(shown)
-        return augment(2 * near * shown - 1, self.augment_chance)
+            returned = returned * (torch.rand(returned.shape) >= blanking).to(returned)
+        nearness = (math.log(FARTHEST_SHOWN) - log_metres) / math.log(FARTHEST_SHOWN)
+        image = torch.stack([nearness, reflectance], 1) * returned[:, None]
+        return augment(2 * image - 1, self.augment_chance)
 
-    def _train_critic(self, real: Tensor, fake: Tensor, rate: float) -> Tensor:
+    def _train_critic(self, shown: Tensor, fake: Tensor, rate: float) -> Tensor:
         rate = rate * R1_EVERY / (R1_EVERY + 1)  # makes up for the penalty's extra steps
-        shown = self._as_shown(real)
         on_real, on_fake = discriminate(self.critic.weights, torch.cat([shown, fake])).chunk(2)
         loss = F.softplus(-on_real).mean() + F.softplus(on_fake).mean()
         self.critic.descend(loss, rate)
-        if self.step % R1_EVERY == 0:
+        if self.step % (R1_EVERY * self.preset.adversarial_every) == 0:
             verdict = discriminate(self.critic.weights, shown.requires_grad_())
             (slope,) = torch.autograd.grad(verdict.sum(), shown, create_graph=True)
-            self.critic.descend(R1_GAMMA / 2 * R1_EVERY * slope.square().sum((1, 2)).mean(), rate)
+            self.critic.descend(R1_GAMMA / 2 * R1_EVERY * slope.square().sum((1, 2, 3)).mean(), rate)
         self._adapt_augmentation(on_real.detach())
         return loss
 

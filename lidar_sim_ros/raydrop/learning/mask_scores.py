@@ -1,91 +1,103 @@
-"""How well drop probabilities foretell real masks. The recording vehicle's ego mask is never scored."""
+"""How well drop probabilities foretell real masks."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import entr, expit, logit
 
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.raydrop.holes import TRAINING_FILLS, Fill, to_inverse
-from lidar_sim_ros.raydrop.learning.images import RangeImages
-from lidar_sim_ros.raydrop.model import Model
+from lidar_sim_ros.io.recording.hole_causes import scored_pixels, surface_pixels
+from lidar_sim_ros.io.recording.range_images import RangeImages
+from lidar_sim_ros.raydrop.holes import Fill, nearest_pixel
+from lidar_sim_ros.raydrop.range_image import COLUMNS
+from lidar_sim_ros.raydrop.real_scans import Predictor, filled_scans
 
-Predictor = Callable[[Array], Array]  # from one filled image of 1 / range to drop probabilities
-
-
-def live_predictor(model: Model, images: RangeImages) -> Predictor:
-    elevation = images.domain.elevation
-    angles = model.angle_features(elevation, images.range.shape[2])
-    return lambda inverse: model.drop_map(inverse, elevation, angles)
+CALIBRATION_PRIOR = 0.05  # nats: what one place must gain to move the slope or the offset by 1
 
 
-def predict(predictor: Predictor, ranges: Array, fill: Fill) -> Array:
-    """Drop probabilities for real scans, which the predictor sees with their holes filled."""
-    return np.stack([predictor(fill(to_inverse(image))) for image in ranges])
+class ScoredScans:
+    """One sensor's real scans, and the pixels of them that count.
 
-
-def mask_nll(probability: Array, images: RangeImages) -> float:
-    """Negative log-likelihood of the real masks, in nats a ray."""
-    likelihood = np.where(images.range == 0, probability, 1 - probability)[:, ~images.domain.ego_mask]
-    return float(-np.log(likelihood.clip(1e-7)).mean(dtype=np.float64))
-
-
-def fit_calibration(predictor: Predictor, held_out: RangeImages) -> tuple[tuple[float, float], list[Array]]:
-    """Slope and offset for the drop logit, and the maps that result for each training fill.
-
-    A network grows too sure of itself on few scans; two numbers fitted on other drives undo that.
+    Args:
+        images: The scans, at any width.
+        drops_only: Also leave out the holes that an unstated vehicle, a dead laser or the minimum range may
+            explain, as training does.
     """
-    logits = [logit(predict(predictor, held_out.range, fill).clip(1e-6, 1 - 1e-6)) for fill in TRAINING_FILLS]
-    unmasked = ~held_out.domain.ego_mask
-    x = np.concatenate([image[:, unmasked].ravel()[::7] for image in logits]).astype(float)
-    dropped = np.tile((held_out.range == 0)[:, unmasked].ravel()[::7], len(logits))
+
+    def __init__(self, images: RangeImages, *, drops_only: bool = False) -> None:
+        self.images = images.with_columns(COLUMNS)
+        self.where = (surface_pixels if drops_only else scored_pixels)(self.images)
+        self.dropped = self.images.range == 0
+
+    def predict(
+        self, predictor: Predictor, fill: Fill = nearest_pixel, *, with_reflectance: bool = True
+    ) -> Array:
+        """Each pixel's drop probability, from a predictor that sees the scans with their holes filled."""
+        scans = filled_scans(self.images, fill=fill, with_reflectance=with_reflectance)
+        return np.stack([predictor(scan) for scan in scans])
+
+    def nll(self, probability: Array) -> float:
+        """Negative log-likelihood of the real masks, in nats a ray."""
+        likelihood = np.where(self.dropped, probability, 1 - probability)[self.where]
+        return float(-np.log(likelihood.clip(1e-7)).mean(dtype=np.float64))
+
+    def constant_nll(self) -> float:
+        """That of the best constant, which knows these scans' own drop rate."""
+        rate = self.dropped[self.where].mean()
+        return float(entr(rate) + entr(1 - rate))
+
+    def calibration_error(self, probability: Array, bins: int = 15) -> float:
+        """The mean gap between predicted and real drop rates, over equal bins of the prediction."""
+        predicted = probability[self.where]
+        errors = predicted - self.dropped[self.where]
+        gaps = np.bincount(np.minimum(predicted * bins, bins - 1).astype(int), errors)
+        return float(np.abs(gaps).sum() / len(errors))
+
+    def decoy_rise(self, predictor: Predictor, fill: Fill, probability: Array) -> float:
+        """How far the prediction rises above `probability` on kept rays that are punched out and filled."""
+        decoy = np.roll(self.dropped & self.where, (1, COLUMNS // 4), (0, 2)) & ~self.dropped & self.where
+        punched = filled_scans(replace(self.images, range=self.images.range * ~decoy), fill=fill)
+        rise = np.stack([predictor(scan) for scan in punched]) - probability
+        return float(rise[decoy].sum() / max(1, decoy.sum()))
+
+    def paired_fraction(self, both: Array, one: Array) -> float:
+        """The fraction of dropped rays whose left neighbour is dropped, from masks or from probabilities."""
+        where = self.where & np.roll(self.where, 1, 2)
+        return float(both[where].sum(dtype=np.float64) / max(one[where].sum(dtype=np.float64), 1e-9))
+
+    def run_length(self, probability: Array) -> float:
+        """The run length in radians at which neighbouring rays drop together as real ones do."""
+        left = np.roll(probability, 1, 2)
+        real = self.paired_fraction(self.dropped & np.roll(self.dropped, 1, 2), self.dropped)
+        if_independent = self.paired_fraction(probability * left, probability)
+        if_same_draw = self.paired_fraction(np.minimum(probability, left), probability)
+        correlation = np.clip((real - if_independent) / max(if_same_draw - if_independent, 1e-9), 1e-6, 0.95)
+        return float(2 * np.pi / COLUMNS / -np.log(correlation))
+
+
+def by_drive(sensors: Sequence[RangeImages]) -> list[RangeImages]:
+    return [images.select(images.drive == name) for images in sensors for name in np.unique(images.drive)]
+
+
+def fit_calibration(predictor: Predictor, held_out: Sequence[ScoredScans]) -> tuple[float, float]:
+    """Slope and offset for the drop logit.
+
+    A network grows too sure of itself on few scans; two numbers fitted on other places undo that. Each entry
+    of `held_out` counts the same, and few of them move the numbers little.
+    """
+    logits = [logit(scans.predict(predictor)[scans.where].clip(1e-6, 1 - 1e-6)) for scans in held_out]
+    x = np.concatenate(logits).astype(float)
+    dropped = np.concatenate([scans.dropped[scans.where] for scans in held_out])
+    weight = np.concatenate([np.full(len(part), 1 / len(part)) for part in logits])
+    pivot = np.average(x, weights=weight * expit(x))  # around it, the slope leaves the drop rate alone
 
     def loss(line: Array) -> tuple[float, Array]:
-        z = line[0] * x + line[1]
-        error = expit(z) - dropped
-        return (np.logaddexp(0, z) - dropped * z).mean(), np.array([(error * x).mean(), error.mean()])
+        z = x + line[0] * (x - pivot) + line[1]
+        error = weight * (expit(z) - dropped)
+        value = weight @ (np.logaddexp(0, z) - dropped * z) + CALIBRATION_PRIOR * line @ line
+        return value, np.array([error @ (x - pivot), error.sum()]) + 2 * CALIBRATION_PRIOR * line
 
-    slope, offset = minimize(loss, [1, 0], jac=True, bounds=[(0.5, 1.5), (-1, 1)]).x.tolist()
-    return (slope, offset), [expit(slope * image + offset) for image in logits]
-
-
-def calibration_error(probability: Array, images: RangeImages, bins: int = 15) -> float:
-    """The mean gap between predicted and real drop rates, over equal bins of the prediction."""
-    unmasked = ~images.domain.ego_mask
-    predicted = probability[:, unmasked].ravel()
-    real = (images.range == 0)[:, unmasked].ravel()
-    gaps = np.bincount(np.minimum(predicted * bins, bins - 1).astype(int), predicted - real)
-    return float(np.abs(gaps).sum() / len(real))
-
-
-def decoy_rise(predictor: Predictor, images: RangeImages, fill: Fill, probability: Array) -> float:
-    """How far the prediction rises above `probability` on kept rays that are punched out and filled."""
-    holes = images.holes()
-    decoy = np.roll(holes, (1, holes.shape[2] // 4), (0, 2)) & (images.range > 0) & ~images.domain.ego_mask
-    rise = predict(predictor, images.range * ~decoy, fill) - probability
-    return float(rise[decoy].sum() / max(1, decoy.sum()))
-
-
-def lower_rows(images: RangeImages) -> Array:
-    """The pixels where drops are the surface's doing: outside the ego mask and the top quarter's sky."""
-    unmasked = ~images.domain.ego_mask
-    unmasked[: len(unmasked) // 4] = False
-    return unmasked
-
-
-def paired_fraction(both: Array, one: Array, where: Array) -> float:
-    """The fraction of dropped rays whose left neighbour is dropped, from masks or from probabilities."""
-    return float(both[:, where].sum(dtype=np.float64) / max(one[:, where].sum(dtype=np.float64), 1e-9))
-
-
-def fit_run_length(probability: Array, images: RangeImages) -> float:
-    """The run length in radians at which neighbouring rays drop together as real ones do."""
-    dropped = images.range == 0
-    left = np.roll(probability, 1, 2)
-    where = lower_rows(images)
-    real = paired_fraction(dropped & np.roll(dropped, 1, 2), dropped, where)
-    if_independent = paired_fraction(probability * left, probability, where)
-    if_same_draw = paired_fraction(np.minimum(probability, left), probability, where)
-    correlation = np.clip((real - if_independent) / max(if_same_draw - if_independent, 1e-9), 1e-6, 0.95)
-    return float(2 * np.pi / images.range.shape[2] / -np.log(correlation))
+    steeper, offset = minimize(loss, [0, 0], jac=True, bounds=[(-0.5, 0.5), (-1, 1)]).x.tolist()
+    return 1 + steeper, float(offset - steeper * pivot)

@@ -10,8 +10,11 @@ class Preset(NamedTuple):
     discriminator: tuple[int, ...]  # channels, fine to coarse
     patch: int  # the discriminator folds patch x patch pixels into channels
     steps: int
-    adversarial_batch: int  # real images for the discriminator in each step
-    inversion_batch: int  # images for the encoder in each step
+    inversion_rows: int  # the rows of all the images whose drops the encoder learns in a step
+    completion_batch: int  # images to upsample or to restore
+    adversarial_batch: int  # real images for the discriminator
+    adversarial_rows: int  # of each of them
+    adversarial_every: int  # steps
     learning_rate: float
     momentum: float
     weight_decay: float
@@ -24,12 +27,15 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "cpu": Preset(
-        Architecture(latent=64, widths=(64, 48, 32, 16, 8), fourier=(64, 48, 32, 16, 8), detail=True),
+        Architecture(latent=32, widths=(48, 32, 24, 16), fourier=(32, 24, 16, 8), patch=2, reflectance=True),
         discriminator=(8, 16, 32, 48),
         patch=2,
-        steps=13_000,
+        steps=20_000,
+        inversion_rows=256,
+        completion_batch=1,
         adversarial_batch=4,
-        inversion_batch=8,
+        adversarial_rows=32,
+        adversarial_every=4,
         learning_rate=0.015,
         momentum=0.5,
         weight_decay=0.03,
@@ -37,15 +43,18 @@ PRESETS = {
         adversarial_weight=0.02,
         warm_up_images=1000,
         augment_images=40_000,
-        average_images=3200,
+        average_images=2000,
     ),
     "paper": Preset(
-        Architecture(latent=512, widths=(512, 256, 128, 64, 32), fourier=(512,) * 5),
+        Architecture(latent=512, widths=(512, 256, 128, 64, 32), fourier=(512,) * 5, reflectance=True),
         discriminator=(32, 64, 128, 256, 512),
         patch=1,
         steps=781_250,
+        inversion_rows=512,
+        completion_batch=4,
         adversarial_batch=32,
-        inversion_batch=8,
+        adversarial_rows=64,
+        adversarial_every=1,
         learning_rate=0.002,
         momentum=0.0,
         weight_decay=0.0,

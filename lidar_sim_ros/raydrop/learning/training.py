@@ -1,6 +1,5 @@
 """A training run in a folder: its checkpoint, its best model so far, its log and its pictures."""
 
-import hashlib
 import io
 import json
 import math
@@ -9,38 +8,38 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean, median
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from lidar_sim_ros.compute.memory import reuse_freed_memory
-from lidar_sim_ros.core.errors import InputError, unknown
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.staging import lock_folder, staged_in
 from lidar_sim_ros.raydrop.learning.batches import Batches
+from lidar_sim_ros.raydrop.learning.data import TrainingData, domain_of, split
 from lidar_sim_ros.raydrop.learning.gan import Gan
-from lidar_sim_ros.raydrop.learning.images import RangeImages
-from lidar_sim_ros.raydrop.learning.mask_scores import (
-    fit_calibration,
-    fit_run_length,
-    live_predictor,
-    mask_nll,
-)
-from lidar_sim_ros.raydrop.learning.presets import PRESETS
+from lidar_sim_ros.raydrop.learning.mask_scores import fit_calibration
+from lidar_sim_ros.raydrop.learning.presets import PRESETS, Preset
 from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
 from lidar_sim_ros.raydrop.learning.samples import draw_samples
-from lidar_sim_ros.raydrop.model import Model
+from lidar_sim_ros.raydrop.learning.views import Views
+from lidar_sim_ros.raydrop.model import Domain, Model
+from lidar_sim_ros.raydrop.network.architecture import initial_weights
 from lidar_sim_ros.raydrop.options import MODEL, TrainingSettings
+from lidar_sim_ros.raydrop.real_scans import live_predictor
 
 CHECKPOINT = "checkpoint.pt"
 LOG = "log.jsonl"
 SAMPLES = "samples.png"
-MOST_HELD_OUT = 100  # scans that are scored at a checkpoint
+CHECKPOINT_FORMAT = 2
+FURTHER_RATE = 0.5  # of the learning rate, in a run that starts from a trained model
 TOLERANCE = 0.002  # nats: a later checkpoint this close to the best is kept, since its generator is better
 
 
 class Progress(NamedTuple):
-    images_seen: int
+    step: int
     losses: dict[str, float]
     held_out_nll: float | None  # only at a checkpoint
 
@@ -49,25 +48,31 @@ class Trainer:
     """One training run.
 
     Args:
-        images: The real scans, of which some are held out.
+        data: The scans. Some of the real ones are held out.
         folder: Where the run is written. If it holds this run's checkpoint, training goes on from it exactly.
         settings: The preset, the schedule and the seed.
     """
 
-    def __init__(self, images: RangeImages, folder: Path, settings: TrainingSettings) -> None:
+    def __init__(self, data: TrainingData, folder: Path, settings: TrainingSettings) -> None:
         reuse_freed_memory()
         self.folder = folder
         self.settings = settings
         self.group = ProcessGroup(settings.device)
+        training, self.held_out = split(data.real, settings.hold_out)
+        views = Views(training)
         preset = PRESETS[settings.preset]
+        self.start = _starting_model(settings, preset, domain_of(views))
         self.preset = preset._replace(steps=settings.steps or preset.steps)
-        training, self.held_out = split(images, settings.hold_out)
-        self.gan = Gan(
-            Batches(training), self.preset, self.group, seed=settings.seed, frozen=settings.frozen_generator
-        )
-        data = hashlib.sha256(np.ascontiguousarray(images.range).data).hexdigest()[:16]
+        if settings.start_from:
+            self.preset = self.preset._replace(learning_rate=preset.learning_rate * FURTHER_RATE)
+        simulated = Views(data.simulated) if data.simulated else None
+        batches = Batches(views, simulated, self.start, self.group.device, variety=settings.variety)
+        self.gan = Gan(batches, self.start.weights, self.preset, self.group, settings)
         # What must be the same for a checkpoint to belong to this run.
-        self.run = settings.model_dump(exclude={"device", "check_every", "licence"}) | {"data": data}
+        self.run = settings.model_dump(exclude={"device", "check_every", "licence", "name"}) | {
+            "data": data.digest(),
+            "checkpoint_format": CHECKPOINT_FORMAT,
+        }
         self.best = math.inf  # the held-out NLL
         self.seconds = 0.0  # of CPU time
         self._start_or_resume()
@@ -91,10 +96,6 @@ class Trainer:
             with staged_in(self.folder, overwrite=True) as temporary:
                 self._save_checkpoint(temporary)
 
-    @property
-    def total_images(self) -> int:
-        return self.preset.steps * self.preset.adversarial_batch * self.group.size
-
     def train(self) -> Iterator[Progress]:
         """Take the remaining steps, reporting after each."""
         recent = []
@@ -107,11 +108,14 @@ class Trainer:
                 raise InputError(f"training diverged at step {self.gan.step}: try another --seed")
             score = None
             if self.gan.step % self.settings.check_every == 0 or self.gan.step == self.preset.steps:
-                mean = {name: round(float(np.mean([step[name] for step in recent])), 4) for name in losses}
+                names = dict.fromkeys(name for step in recent for name in step)
+                mean = {
+                    name: round(fmean(step[name] for step in recent if name in step), 4) for name in names
+                }
                 recent = []
                 if self.group.is_leader:
                     score = self._check(mean)
-            yield Progress(self.gan.images_seen, losses, score)
+            yield Progress(self.gan.step, losses, score)
         self.group.close()
         if self.group.is_leader:
             self._lock.close()
@@ -119,9 +123,10 @@ class Trainer:
     def _check(self, losses: dict[str, float]) -> float:
         """Score the averaged weights, keep them if they are the best so far, and save a checkpoint."""
         weights = {name: x.cpu().numpy() for name, x in self.gan.average.items()}
-        model = Model(self.preset.architecture, weights, self.held_out.domain)
-        calibration, maps = fit_calibration(live_predictor(model, self.held_out), self.held_out)
-        score = float(np.mean([mask_nll(probability, self.held_out) for probability in maps]))
+        model = Model(self.start.architecture, weights, self.start.domain)
+        model = replace(model, calibration=fit_calibration(live_predictor(model), self.held_out))
+        scored = [(scans, scans.predict(live_predictor(model))) for scans in self.held_out]
+        score = fmean(scans.nll(probability) for scans, probability in scored)
         record = {"step": self.gan.step, "cpu_seconds": round(self.seconds), "held_out_nll": round(score, 4)}
         log = (self.folder / LOG).read_text() if (self.folder / LOG).exists() else ""
         entry = json.dumps(record | losses | {"augment": round(self.gan.augment_chance, 3)})
@@ -129,15 +134,24 @@ class Trainer:
         with staged_in(self.folder, overwrite=True, last=[CHECKPOINT]) as temporary:
             if score < self.best + TOLERANCE:
                 self.best = min(self.best, score)
-                notes = {name: str(value) for name, value in (self.run | record).items()}
-                notes["licence"] = self.settings.licence
-                run_length = fit_run_length(maps[0], self.held_out)
-                fitted = replace(model, run_length=run_length, calibration=calibration, notes=notes)
-                fitted.save(temporary / MODEL)
+                run_length = median(scans.run_length(probability) for scans, probability in scored)
+                replace(model, run_length=run_length, notes=self._notes(record)).save(temporary / MODEL)
             self._save_checkpoint(temporary)
             (temporary / LOG).write_text(f"{log}{entry}\n")
-            draw_samples(model, self.held_out.range[0], maps[0][0], temporary / SAMPLES)
+            scans, probability = scored[0]
+            draw_samples(model, scans.images.range[0], probability[0], temporary / SAMPLES)
         return score
+
+    def _notes(self, record: dict[str, Any]) -> dict[str, str]:
+        """How the model was trained. It inherits the licence and the CPU time of its start."""
+        before = self.start.notes
+        notes = self.run | record
+        notes["start_from"] = self.start.name if self.settings.start_from else ""
+        notes["cpu_seconds"] = record["cpu_seconds"] * self.group.size + int(before.get("cpu_seconds", 0))
+        licences = dict.fromkeys(filter(None, [self.settings.licence, before.get("licence")]))
+        notes["licence"] = ". It also derives from: ".join(licences)
+        notes["name"] = self.settings.name
+        return {name: str(value) for name, value in notes.items()}
 
     def _save_checkpoint(self, folder: Path) -> None:
         progress = {"run": self.run, "best": self.best, "seconds": self.seconds}
@@ -158,6 +172,11 @@ class Trainer:
             raise InputError(f"{self.folder / CHECKPOINT} is damaged: choose another folder") from error
         if not saved["step"]:
             return None
+        if "checkpoint_format" not in saved["run"]:
+            raise InputError(
+                f"{self.folder} holds a run of release 0.2.0. Its model still works, but its training cannot "
+                "go on: choose another folder"
+            )
         if changed := [name for name in self.run if saved["run"].get(name) != self.run[name]]:
             raise InputError(
                 f"{self.folder} holds a run with other {', '.join(changed)}: choose another folder"
@@ -172,22 +191,15 @@ def save_state(state: dict[str, Any], path: Path) -> None:
     path.write_bytes(buffer.getbuffer())
 
 
-def split(images: RangeImages, hold_out: str) -> tuple[RangeImages, RangeImages]:
-    """Training and held-out scans. Whole drives are held out, since neighbouring frames are nearly alike."""
-    if len(images) < 2:
-        raise InputError("training needs at least two scans, one of them to hold out")
-    drives, sizes = np.unique(images.source, return_counts=True)
-    names = [name.strip().removesuffix(".npz") for name in hold_out.split(",") if name.strip()]
-    for name in names:
-        if name not in drives:
-            raise unknown("drive to hold out", name, drives.tolist())
-    if not names:  # the smallest drives that together are at most a tenth of the scans
-        by_size = np.argsort(sizes, kind="stable")
-        names = drives[by_size[np.cumsum(sizes[by_size]) <= len(images) / 10]].tolist()
-    held = np.isin(images.source, names)
-    if not held.any():  # a few long drives: take the end of the last
-        held[-max(1, len(images) // 10) :] = True
-    if held.all():
-        raise InputError("training needs at least one drive besides those held out")
-    scored = np.flatnonzero(held)[:: math.ceil(held.sum() / MOST_HELD_OUT)]
-    return images.select(~held), images.select(scored)
+def _starting_model(settings: TrainingSettings, preset: Preset, domain: Domain) -> Model:
+    if not settings.start_from:
+        weights = initial_weights(preset.architecture, np.random.default_rng(settings.seed))
+        return Model(preset.architecture, weights, domain)
+    start = Model.load(settings.start_from)
+    if not start.architecture.reflectance:
+        raise InputError(
+            f"{settings.start_from} is of format 1, which does not see reflectance: it still drops rays, "
+            "but training must start from a newer model or from none"
+        )
+    lowest, highest = zip(start.domain.view, domain.view, strict=True)
+    return replace(start, domain=replace(domain, view=(min(lowest), max(highest))))

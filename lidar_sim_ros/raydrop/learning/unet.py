@@ -9,35 +9,46 @@ from scipy.special import expit, logit
 from torch import Tensor
 
 from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.io.recording.range_images import RangeImages
+from lidar_sim_ros.raydrop.holes import Filled
 from lidar_sim_ros.raydrop.learning.batches import Batches
-from lidar_sim_ros.raydrop.learning.gan import Learner, learning_rate, mask_loss
-from lidar_sim_ros.raydrop.learning.images import RangeImages
-from lidar_sim_ros.raydrop.learning.mask_scores import Predictor, fit_calibration
+from lidar_sim_ros.raydrop.learning.data import domain_of, split
+from lidar_sim_ros.raydrop.learning.gan import inversion_batch, mask_loss
+from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, weight_decay
+from lidar_sim_ros.raydrop.learning.mask_scores import fit_calibration
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
 from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
-from lidar_sim_ros.raydrop.network.architecture import FEATURES, InitialWeights
-from lidar_sim_ros.raydrop.network.encoder import linear, ring_conv, surface_features
+from lidar_sim_ros.raydrop.learning.views import Views
+from lidar_sim_ros.raydrop.model import Model
+from lidar_sim_ros.raydrop.network.architecture import FEATURES, InitialWeights, initial_weights
+from lidar_sim_ros.raydrop.network.encoder import linear, ring_conv
+from lidar_sim_ros.raydrop.network.generator import unfolded
 from lidar_sim_ros.raydrop.network.ops import Weights
 from lidar_sim_ros.raydrop.network.torch_ops import TORCH
+from lidar_sim_ros.raydrop.options import TrainingSettings
+from lidar_sim_ros.raydrop.real_scans import Predictor
 
-WIDTHS = FEATURES, 8, 16, 32  # fine to coarse
+PRESET = PRESETS["cpu"]
+WIDTHS = PRESET.architecture.widths[::-1]  # fine to coarse, as wide as the model that it is compared with
+PIXELS = PRESET.architecture.patch**2
 
 
-def _initial() -> dict[str, Array]:
-    weights = InitialWeights(np.random.default_rng(0))
+def _initial(rng: np.random.Generator) -> dict[str, Array]:
+    weights = InitialWeights(rng)
+    weights.layer("stem", FEATURES * PIXELS, WIDTHS[0])
     for level, (fine, coarse) in enumerate(itertools.pairwise(WIDTHS)):
         weights.layer(f"{level}.down", 3, 3, fine, coarse)
         weights.layer(f"{level}.across", 3, 3, coarse, coarse)
         weights.layer(f"{level}.up", coarse, fine)
-        weights.layer(f"{level}.merge", 3, 3, 2 * fine, fine)
-    weights.layer("head", FEATURES, 1)
+        weights.layer(f"{level}.merge", 2 * fine, fine)
+    weights.layer("head", WIDTHS[0], PIXELS)
     weights["head.bias"][:] = 3
     return dict(weights)
 
 
-def _keep_logit(weights: Weights, metres: Tensor, elevation: Tensor) -> Tensor:
+def _keep_logit(weights: Weights, features: Tensor) -> Tensor:
     skips = []
-    x = surface_features(TORCH, metres, elevation)
+    x = ring_conv(TORCH, weights, "stem", features)
     for level in range(len(WIDTHS) - 1):
         skips.append(x)
         x = ring_conv(TORCH, weights, f"{level}.down", x, stride=2)
@@ -45,33 +56,31 @@ def _keep_logit(weights: Weights, metres: Tensor, elevation: Tensor) -> Tensor:
     for level, skip in reversed(list(enumerate(skips))):
         x = TORCH.upsample(linear(TORCH, weights, f"{level}.up", x))
         x = ring_conv(TORCH, weights, f"{level}.merge", torch.cat([x, skip], 3))
-    return linear(TORCH, weights, "head", x)[..., 0]
+    return unfolded(linear(TORCH, weights, "head", x))
 
 
 def train_unet(
-    training: RangeImages,
-    held_out: RangeImages,
-    *,
-    steps: int,
-    group: ProcessGroup,
-    track: Callable[[Iterable], Iterable],
+    sensors: list[RangeImages], settings: TrainingSettings, track: Callable[[Iterable], Iterable]
 ) -> Predictor:
-    """Trained and calibrated just as the encoder is."""
-    preset = PRESETS["cpu"]._replace(steps=steps)
-    domain = training.domain
-    rng = np.random.default_rng(0)
-    batches = Batches(training)
-    learner = Learner(_initial(), group, momentum=preset.momentum, decay=preset.weight_decay)
-    for step in track(range(steps)):
-        batch = batches.to_invert(rng, preset.inversion_batch).to(group.device)
-        loss = mask_loss(_keep_logit(learner.weights, batch.filled, batch.elevation), batch)
+    """Trained and calibrated just as the encoder is, for the steps and the seed in `settings`."""
+    preset = PRESET._replace(steps=settings.steps)
+    group = ProcessGroup(settings.device)
+    rng = np.random.default_rng(settings.seed)
+    training, held_out = split(sensors, settings.hold_out)
+    views = Views(training)
+    inputs = Model(preset.architecture, initial_weights(preset.architecture, rng), domain_of(views))
+    batches = Batches(views, None, inputs, group.device, variety=settings.variety)
+    learner = Learner(_initial(rng), group, momentum=preset.momentum, decay=weight_decay(preset, settings))
+    for step in track(range(preset.steps)):
+        batch = inversion_batch(batches, preset, rng)
+        loss = mask_loss(_keep_logit(learner.weights, batch.features), batch)
         learner.descend(loss, learning_rate(preset, step))
 
     @torch.no_grad()
-    def predict(inverse: Array) -> Array:
-        metres = torch.tensor(domain.to_metres(inverse), device=group.device)[None]
-        elevation = torch.tensor(domain.elevation, device=group.device)[None]
-        return torch.sigmoid(-_keep_logit(learner.weights, metres, elevation))[0].cpu().numpy()
+    def predict(scan: Filled) -> Array:
+        features = inputs.features(*scan.padded(preset.architecture.stride))
+        keep_logit = _keep_logit(learner.weights, torch.from_numpy(features).to(group.device))
+        return torch.sigmoid(-keep_logit)[0, : len(scan.inverse)].cpu().numpy()
 
-    (slope, offset), _ = fit_calibration(predict, held_out)
-    return lambda inverse: expit(slope * logit(predict(inverse)) + offset)
+    slope, offset = fit_calibration(predict, held_out)
+    return lambda scan: expit(slope * logit(predict(scan)) + offset)

@@ -1,29 +1,35 @@
-"""The generator of Nakashima et al. 2023: beam angles and a latent code give a range and a keep map."""
+"""The generator of Nakashima et al. 2023: beam angles and a latent code give a scan's maps."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.angles import column_azimuths
 from lidar_sim_ros.raydrop.network.architecture import MAPPING_RATE
 from lidar_sim_ros.raydrop.network.ops import GAIN, LEAK, Ops, Tensor, Weights, dense
 
+HEADS = "range", "keep", "reflectance"
+
 
 class Maps(NamedTuple):
-    """Each is batch x rows x columns."""
+    """Each is batch x rows x columns, or None if it was not asked for or the model lacks its head."""
 
-    raw_range: Tensor  # its tanh is 2 x nearest / range - 1, with no holes
+    raw_range: Tensor  # with no holes; see `measurement.log_range`
     keep_logit: Tensor  # its sigmoid is the chance that the ray returns
+    raw_reflectance: Tensor = None  # its sigmoid is the apparent reflectance
 
 
-def angle_features(weights: Weights, elevation: Array, columns: int) -> list[Array]:
+def angle_features(weights: Weights, elevation: Array, columns: int, patch: int) -> list[Array]:
     """Each block's Fourier features of the ray angles. They depend on the sensor alone, so callers keep them.
 
     Args:
         weights: As numpy arrays.
         elevation: Each row's, in radians.
         columns: The number of columns in a whole turn.
+        patch: As in the Architecture.
 
     Returns:
         Coarse to fine, 1 x rows x columns x features float32, with half the rows and columns of the next.
@@ -31,10 +37,10 @@ def angle_features(weights: Weights, elevation: Array, columns: int) -> list[Arr
     levels = sum(name.endswith(".frequencies") for name in weights)
     features = []
     for level in range(levels):
-        step = 1 << (levels - 1 - level)
+        step = patch << (levels - 1 - level)
         per_elevation, per_azimuth, phase = weights[f"generator.{level}.frequencies"].astype(np.float64)
         block_elevation = elevation.reshape(-1, step, 1).mean(1)
-        azimuth = np.pi - 2 * np.pi * (np.arange(columns // step) + 0.5) / (columns // step)
+        azimuth = column_azimuths(columns // step)
         angle = block_elevation[:, None] * per_elevation + azimuth[:, None] * per_azimuth + phase
         waves = np.sin(angle, dtype=np.float32), np.cos(angle, dtype=np.float32)
         features.append(np.concatenate(waves, 2)[None])
@@ -57,6 +63,7 @@ def generate(
     code: Tensor,
     *,
     offsets: Sequence[Tensor] | None = None,
+    heads: Sequence[str] = HEADS,
     turn: Tensor | None = None,
     observe: Callable[..., None] = lambda *_: None,
 ) -> Maps:
@@ -68,11 +75,12 @@ def generate(
         angles: From `angle_features`.
         code: Batch x latent.
         offsets: One image for each block, which moves its features towards a scan that is being inverted.
+        heads: The maps that are wanted.
         turn: For each sample, an angle in radians to add to its azimuths.
         observe: Called as `observe(layer, *inputs)`, so that training can track the inputs' magnitudes.
     """
     x = None  # the features of the block before
-    total = None  # the sum of the blocks' two maps so far
+    total = None  # the sum of the blocks' maps so far
     for level, fourier in enumerate(angles):
         block = f"generator.{level}"
         first, bias = _hidden(ops, weights, f"{block}.first", code)
@@ -81,8 +89,7 @@ def generate(
         plus = offsets[level] if offsets else None
         if level:
             observe(f"{block}.first", fourier, x)
-            doubled = ops.upsample(ops.conv(x, on_coarser))  # the same as upsampling first, and cheaper
-            plus = doubled if plus is None else doubled + plus
+            plus = ops.upsample(ops.conv(x, on_coarser), plus)  # the same as upsampling first, and cheaper
         else:
             observe(f"{block}.first", fourier)
         if turn is not None:
@@ -92,14 +99,26 @@ def generate(
             observe(f"{block}.second", x)
             x = ops.conv(x, *_hidden(ops, weights, f"{block}.second", code), activate=True)
 
-        heads = f"{block}.range", f"{block}.keep"
-        for head in heads:
-            observe(head, x)
-        on_heads = ops.xp.concatenate([_head(weights, head, code) for head in heads], 2)
-        bias = ops.xp.concatenate([weights[f"{head}.bias"] for head in heads], 0)
-        total = ops.conv(x, on_heads / 4, bias / 4, plus=ops.upsample(total) if level else None)
+        present = [head for head in heads if f"{block}.{head}.weight" in weights]
+        if present:
+            layers = [f"{block}.{head}" for head in present]
+            for layer in layers:
+                observe(layer, x)
+            on_heads = ops.xp.concatenate([_head(weights, layer, code) for layer in layers], 2)
+            bias = ops.xp.concatenate([weights[f"{layer}.bias"] for layer in layers], 0)
+            total = ops.conv(x, on_heads / 4, bias / 4, plus=None if total is None else ops.upsample(total))
     assert total is not None
-    return Maps(total[..., 0], total[..., 1])
+    pixels = len(bias) // len(present)  # in a patch
+    maps = {head: unfolded(total[..., k * pixels : (k + 1) * pixels]) for k, head in enumerate(present)}
+    return Maps(*(maps.get(head) for head in HEADS))
+
+
+def unfolded(patches: Tensor) -> Tensor:
+    """An image, from one whose channels are the pixels of a square patch."""
+    count, rows, columns, pixels = patches.shape
+    patch = math.isqrt(pixels)
+    squares = patches.reshape(count, rows, columns, patch, patch)
+    return squares.swapaxes(2, 3).reshape(count, rows * patch, columns * patch)
 
 
 def _hidden(ops: Ops, weights: Weights, name: str, code: Tensor) -> tuple[Tensor, Tensor]:
@@ -112,7 +131,7 @@ def _hidden(ops: Ops, weights: Weights, name: str, code: Tensor) -> tuple[Tensor
 
 
 def _head(weights: Weights, name: str, code: Tensor) -> Tensor:
-    """The modulated weights of one output map, batch x in x 1."""
+    """The modulated weights of one output map, batch x in x the pixels of a patch."""
     weight = weights[f"{name}.weight"]
     style = dense(weights, f"{name}.style", code)
     return weight * (1 + style)[:, :, None] / (len(weight) * weights[f"{name}.magnitude"]) ** 0.5

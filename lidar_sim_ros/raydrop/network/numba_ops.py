@@ -15,7 +15,6 @@ from lidar_sim_ros.raydrop.network.ops import LEAK, Ops
 
 TILE = 8  # neighbouring pixels, whose sums stay in registers
 WORTH_THREADS = 4_000_000  # products; waking a thread takes as long as two million
-_NO_IMAGE = np.empty((0, 0, 0), f32)
 _NO_BIAS = np.empty(0, f32)
 
 
@@ -26,7 +25,7 @@ class _Convolution(NamedTuple):
     weight: Array  # size x size x inputs x outputs
     bias: Array  # outputs, or empty
     stride: int
-    plus: Array  # in the shape of `out`, or empty
+    adds: bool  # to what `out` holds
     leak: f32  # 1 for no activation
     out: Array  # rows x columns x channels; the channels are a multiple of eight
 
@@ -43,23 +42,29 @@ def _conv(
 ) -> Array:
     size = 3 if weight.ndim == 4 else 1
     inputs, outputs = weight.shape[-2:]
-    out = np.empty((x.shape[1] // stride, x.shape[2] // stride, outputs + -outputs % N), f32)
+    shape = x.shape[1] // stride, x.shape[2] // stride, outputs + -outputs % N
+    out = (
+        np.empty(shape, f32) if plus is None else np.ascontiguousarray(plus[0], f32)
+    )  # less to keep in cache
     if x.shape[3] % 4:
         x = np.pad(x, [(0, 0), (0, 0), (0, 0), (0, -x.shape[3] % 4)])
-    fits = len(x) == 1 and inputs <= x.shape[3] and not out.shape[1] % TILE and not x.shape[2] % stride
-    if not fits or (plus is not None and plus.shape[1:] != out.shape):
+    fits = len(x) == 1 and inputs <= x.shape[3] and not shape[1] % TILE and not x.shape[2] % stride
+    if not fits or out.shape != shape:
         raise ValueError(f"cannot convolve an image of shape {x.shape} with stride {stride}")
     job = _Convolution(
         image=np.ascontiguousarray(x[0], f32),
         weight=np.ascontiguousarray(weight, f32).reshape(size, size, inputs, outputs),
         bias=_NO_BIAS if bias is None else np.ascontiguousarray(bias, f32),
         stride=stride,
-        plus=_NO_IMAGE if plus is None else np.ascontiguousarray(plus[0], f32),
+        adds=plus is not None,
         leak=f32(LEAK if activate else 1),
         out=out,
     )
     products = out.size * size * size * inputs
-    in_parallel(partial(_convolve, job), threads if products > WORTH_THREADS else 1)
+    if threads == 1 or products < WORTH_THREADS:
+        _convolve(job, 0, 1)
+    else:
+        in_parallel(lambda worker, workers: _convolve(job, worker, workers), threads)
     return out[None]
 
 
@@ -88,9 +93,9 @@ def _add_four(total: Real, taps: tuple, pixel: Ptr) -> Real:
 
 
 @inline
-def _finish(total: Real, out: Ptr, plus: Ptr, has_plus: bool, index: int, leak: f32) -> None:
-    if has_plus:
-        total = total + load(at(plus, index), 0)
+def _finish(total: Real, out: Ptr, adds: bool, index: int, leak: f32) -> None:
+    if adds:
+        total = total + load(at(out, index), 0)
     store(at(out, index), 0, max(total, total * leak))
 
 
@@ -120,7 +125,7 @@ def _copy_round_the_seam(row: Ptr, first: int, count: int, width: int, inputs: i
 @kernel
 def _convolve(job: _Convolution, worker: int, workers: int) -> None:
     """Compute one worker's band of the output's rows."""
-    image, weight, bias, stride, plus, leak, out = job
+    image, weight, bias, stride, adds, leak, out = job
     height, width, inputs = image.shape
     rows, columns, channels = out.shape
     size = len(weight)
@@ -132,8 +137,6 @@ def _convolve(job: _Convolution, worker: int, workers: int) -> None:
     padded_bias[: len(bias)] = bias
     seam = np.empty(size * span * inputs, f32)  # a tile's input, where it wraps round
     result = at(out, 0)
-    addend = at(plus, 0)
-    has_addend = plus.size > 0
 
     for row in range(rows * worker // workers, rows * (worker + 1) // workers):
         top = row * stride - size // 2
@@ -157,7 +160,7 @@ def _convolve(job: _Convolution, worker: int, workers: int) -> None:
                     sums = _accumulate(sums, at(source, dy * pitch), stride * inputs, these_taps, row_taps)
                 index = (row * columns + column) * channels + channel
                 for k in range(TILE):
-                    _finish(sums[k], result, addend, has_addend, index + k * channels, leak)
+                    _finish(sums[k], result, adds, index + k * channels, leak)
     assert taps.size + padded_bias.size + seam.size  # keeps them alive while their pointers are in use
 
 
@@ -166,31 +169,48 @@ def _blend(near: Real, far: Real) -> Real:
     return near * f32(0.75) + far * f32(0.25)
 
 
+def _upsample(x: Array, plus: Array | None = None) -> Array:
+    _, rows, columns, channels = x.shape
+    shape = 2 * rows, 2 * columns, channels
+    if channels % N or (plus is not None and plus.shape[1:] != shape):
+        raise ValueError(f"cannot upsample an image of shape {x.shape}")
+    out = np.zeros(shape, f32) if plus is None else np.ascontiguousarray(plus[0], f32)
+    _add_doubled(x[0], out)
+    return out[None]
+
+
 @kernel
-def _upsample(image: Array) -> Array:
-    """Double the rows and the columns, bilinearly. The channels are a multiple of eight."""
+def _add_doubled(image: Array, out: Array) -> None:
+    """Double the rows and the columns bilinearly, and add the result to `out`."""
     rows, columns, channels = image.shape
     groups = channels // N
-    out = np.empty((2 * rows, 2 * columns, channels), f32)
+    width = columns * groups
+    # One row, blended with its neighbour, and with a pixel from across the seam at each end.
+    buffer = np.empty((width + 2 * groups) * N, f32)
+    blended = at(buffer, groups * N)
     for row in range(2 * rows):
         far_row = min(max(row // 2 + row % 2 * 2 - 1, 0), rows - 1)
-        near = at(image, row // 2 * columns * channels)
-        far = at(image, far_row * columns * channels)
-        result = at(out, row * 2 * columns * channels)
+        near = at(image, row // 2 * width * N)
+        far = at(image, far_row * width * N)
+        for k in range(width):
+            store(blended, k, _blend(load(near, k), load(far, k)))
         for group in range(groups):
-            # Two output pixels lie between each two input pixels. The first pair lies across the seam.
-            last = (columns - 1) * groups + group
-            left = _blend(load(near, last), load(far, last))
-            after_left = (2 * columns - 1) * groups + group
-            for column in range(columns):
-                right = _blend(load(near, column * groups + group), load(far, column * groups + group))
-                store(result, after_left, _blend(left, right))
-                store(result, 2 * column * groups + group, _blend(right, left))
-                left = right
-                after_left = (2 * column + 1) * groups + group
-    return out
+            store(blended, group - groups, load(blended, width - groups + group))
+            store(blended, width + group, load(blended, group))
+        result = at(out, row * 2 * width * N)
+        for group in range(groups):
+            before = load(blended, group - groups)
+            here = load(blended, group)
+            for k in range(group, width, groups):
+                after = load(blended, k + groups)
+                left = 2 * k - group
+                store(result, left, load(result, left) + _blend(here, before))
+                store(result, left + groups, load(result, left + groups) + _blend(here, after))
+                before = here
+                here = after
+    assert buffer.size  # keeps it alive while its pointer is in use
 
 
 def numba_ops(threads: int = 1) -> Ops:
     """The backend, with this many CPU threads for its large convolutions; 0 for all cores."""
-    return Ops(np, partial(_conv, threads=threads), lambda x: _upsample(x[0])[None])
+    return Ops(np, partial(_conv, threads=threads), _upsample)

@@ -1,6 +1,6 @@
 """What a backend provides. Images are batch x rows x columns x channels, and wrap round in azimuth."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
@@ -24,14 +24,19 @@ class Conv(Protocol):
         """leaky_relu(x * weight + bias + plus), perhaps with spare channels of zeros at the end.
 
         `weight` is 3 x 3 x in x out, or for a 1x1 layer in x out or batch x in x out. Rows beyond the image
-        are zero.
+        are zero. `plus` may be overwritten.
         """
+
+
+class Upsample(Protocol):
+    def __call__(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
+        """Double both sizes with the filter [1, 3, 3, 1], and add `plus`, which may be overwritten."""
 
 
 class Ops(NamedTuple):
     xp: ModuleType  # numpy or torch
     conv: Conv
-    upsample: Callable[[Tensor], Tensor]  # doubles both sizes with the filter [1, 3, 3, 1]
+    upsample: Upsample
 
 
 def dense(weights: Weights, name: str, x: Tensor, rate: float = 1.0) -> Tensor:

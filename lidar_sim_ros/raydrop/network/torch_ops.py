@@ -63,15 +63,16 @@ def _conv(
     return F.leaky_relu(y, LEAK) if activate else y
 
 
-def _upsample(x: Tensor) -> Tensor:
-    return F.interpolate(wrapped(x), scale_factor=2, mode="bilinear").permute(0, 2, 3, 1)[:, :, 2:-2]
+def _upsample(x: Tensor, plus: Tensor | None = None) -> Tensor:
+    doubled = F.interpolate(wrapped(x), scale_factor=2, mode="bilinear").permute(0, 2, 3, 1)[:, :, 2:-2]
+    return doubled if plus is None else doubled + plus
 
 
 def shift_columns(x: Tensor, by: Tensor) -> Tensor:
-    """out[b, :, j] = x[b, :, j + by[b]] for batch x rows x columns, interpolating round the seam."""
+    """out[b, ..., j] = x[b, ..., j + by[b]], interpolating round the seam."""
     whole = by.floor()
-    left = torch.stack([image.roll(-int(n), 1) for image, n in zip(x, whole.tolist(), strict=True)])
-    return torch.lerp(left, left.roll(-1, 2), (by - whole)[:, None, None])
+    left = torch.stack([image.roll(-int(n), -1) for image, n in zip(x, whole.tolist(), strict=True)])
+    return torch.lerp(left, left.roll(-1, -1), (by - whole).reshape(-1, *[1] * (x.ndim - 1)))
 
 
 TORCH = Ops(torch, _conv, _upsample)

@@ -1,5 +1,5 @@
 # Velodyne HDL-32E at 10 Hz, by laser id.
-format: 1
+format: 2
 columns: 2170
 elevations_deg: [-30.67, -9.33, -29.33, -8, -28, -6.67, -26.67, -5.33, -25.33, -4, -24, -2.67, -22.67,
   -1.33, -21.33, 0, -20, 1.33, -18.67, 2.67, -17.33, 4, -16, 5.33, -14.67, 6.67, -13.33, 8, -12, 9.33,
@@ -14,3 +14,8 @@ divergence_mrad: [2.8, 2.8]
 backscatter_gain: 0.014
 focus: 0.0289
 velodyne_model: hdl32e
+# Its response is that of vlp16, without its lasers' differences: no scans were at hand.
+speckle: 0.025
+intensity_noise: 0.216
+intensity_floor: 0.0
+intensity_step: 1

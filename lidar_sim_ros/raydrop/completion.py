@@ -34,8 +34,9 @@ def coarser(inverse: Array, factor: int) -> Array:
 
 
 def bilinear_upsampling(inverse: Array, factor: int) -> Array:
+    """An image of 1 / range without holes, with `factor` times the rows and the columns."""
     filled = linear_in_column(linear_in_row(inverse))  # the second fills beams that have no return
-    return ndimage.zoom(filled, factor, order=1, mode="nearest", grid_mode=True)
+    return ndimage.zoom(filled, factor, order=1, mode="nearest", grid_mode=True) if factor > 1 else filled
 
 
 def linear_restoration(inverse: Array) -> Array:

@@ -1,0 +1,149 @@
+"""Clouds to range images in which a hole means that a return is missing, and nothing else.
+
+Binning by elevation and azimuth would open holes wherever beams are uneven or a bin falls between two
+firings. So each row is one beam, and each pixel takes the firing nearest to it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.angles import column_position, elevation_of
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.io.recording.scans import Cloud
+from lidar_sim_ros.sensor.datasheet import MAX_BEAMS
+
+REACH = 0.6  # firing steps from a pixel's centre; over a half, since a head's speed wavers
+WINDOW = 3  # firing steps to each side
+OFF_GRID = 0.27  # firing steps by which that window is moved, so that no firing lies on its edges
+TURN = 360  # azimuths are in degrees here, clockwise from the rear
+SAME_FIRING = 0.007  # degrees
+MOST_COLUMNS = 4096
+BINNED_COLUMNS = 256  # of a cloud that has no beams
+BEAM_GAP = np.radians(0.05)  # elevations closer than this belong to one beam
+WOBBLE = np.radians(0.6)  # lasers that sit off the origin stray less than this from one elevation
+MIN_RANGE = 0.1  # metres; some drivers put misses just beside the origin
+
+
+class NoBeamsError(InputError):
+    """The cloud is not a spinning head's, or does not tell its beams apart."""
+
+
+class Beam(NamedTuple):
+    """One row of a range image. Its columns run clockwise from the rear."""
+
+    elevation: float  # radians
+    range: Array  # columns float32, metres; 0 where nothing returned
+    intensity: Array  # columns float32; 0 where nothing returned, or if the cloud has none
+
+
+class Rings(NamedTuple):
+    """A cloud's returns, sorted into beams."""
+
+    points: dict[int, Array]  # each beam's indices into the cloud, in the order of `azimuth`
+    azimuth: Array  # n float64: degrees clockwise from the rear
+    elevation: Array  # n float64: radians
+    step: float  # degrees from one firing to the next
+
+    @property
+    def columns(self) -> int:
+        """The number of firings in a whole turn."""
+        return int(np.clip(round(TURN / self.step), 1, MOST_COLUMNS))
+
+
+def find_rings(cloud: Cloud) -> Rings:
+    """The beams that have a return, under names that hold from scan to scan."""
+    azimuth = column_position(cloud.xyz, TURN)
+    elevation = elevation_of(cloud.xyz)
+    real = np.flatnonzero(np.linalg.norm(cloud.xyz, axis=1) > MIN_RANGE)
+    if not len(real):
+        return Rings({}, azimuth, elevation, 1.0)
+    ring = _find_beams(azimuth[real], elevation[real]) if cloud.ring is None else cloud.ring[real]
+    order = np.lexsort((azimuth[real], ring))
+    names, starts = np.unique(ring[order], return_index=True)
+    if len(names) > MAX_BEAMS:
+        raise InputError(f"a cloud has {len(names)} beams; the limit is {MAX_BEAMS}")
+    beams = np.split(real[order], starts[1:])
+    wobbles = [np.median(np.abs(elevation[rays] - np.median(elevation[rays]))) for rays in beams]
+    if np.median(wobbles) > WOBBLE:
+        raise NoBeamsError(
+            "a cloud's beams do not keep their elevation: it must be in the sensor's own frame, "
+            "and from a spinning head, not from a pattern such as a Livox's"
+        )
+    steps = np.diff(azimuth[real[order]])
+    steps = steps[steps >= SAME_FIRING]  # not between a dual return's echoes, nor from one beam to the next
+    step = 1.0
+    if len(steps):  # the mean of the single steps, since drivers round each azimuth
+        step = float(steps[np.abs(steps / np.quantile(steps, 0.5, method="lower") - 1) < 0.5].mean())
+    return Rings(dict(zip(names.tolist(), beams, strict=True)), azimuth, elevation, step)
+
+
+def project(cloud: Cloud, columns: int | None) -> dict[int, Beam]:
+    """A cloud's rows, by the names of `find_rings`. Without `columns`, each firing gets one."""
+    rings = find_rings(cloud)
+    metres = np.linalg.norm(cloud.xyz, axis=1).astype(np.float32)
+    intensity = np.zeros_like(metres) if cloud.intensity is None else np.nan_to_num(cloud.intensity)
+    beams = {}
+    for name, points in rings.points.items():
+        nearest, returned = _nearest_firings(rings.azimuth[points], rings.step, columns or rings.columns)
+        beams[name] = Beam(
+            elevation=float(np.median(rings.elevation[points])),
+            range=metres[points[nearest]] * returned,
+            intensity=intensity[points[nearest]] * returned,
+        )
+    return beams
+
+
+def binned(cloud: Cloud) -> dict[int, Beam]:
+    """Rows of square pixels, for a cloud that has no beams. Its holes may also be where no ray went."""
+    pixel_angle = 2 * np.pi / BINNED_COLUMNS
+    metres = np.linalg.norm(cloud.xyz, axis=1)
+    row = np.round(elevation_of(cloud.xyz) / pixel_angle).astype(int)
+    column = column_position(cloud.xyz, BINNED_COLUMNS).astype(int)
+    intensity = np.zeros_like(metres) if cloud.intensity is None else np.nan_to_num(cloud.intensity)
+    beams = {}
+    for name in np.unique(row[metres > MIN_RANGE]).tolist():
+        points = (row == name) & (metres > MIN_RANGE)
+        beam = beams[name] = Beam(name * pixel_angle, *np.zeros((2, BINNED_COLUMNS), np.float32))
+        beam.range[column[points]] = metres[points]
+        beam.intensity[column[points]] = intensity[points]
+    return beams
+
+
+def _nearest_firings(azimuth: Array, step: float, columns: int) -> tuple[Array, Array]:
+    """For each pixel, the nearest of a beam's sorted returns, and whether that is the pixel's own firing."""
+    firings = np.arange(len(azimuth))
+    if np.count_nonzero(np.diff(azimuth) < SAME_FIRING) > len(azimuth) / 5:  # dual returns: keep one of each
+        firings = firings[np.diff(azimuth, prepend=-1) >= SAME_FIRING]
+        azimuth = azimuth[firings]
+    centres = (np.arange(columns) + 0.5) * (TURN / columns)
+    wrapped = np.concatenate([azimuth - TURN, azimuth, azimuth + TURN])
+    after = np.searchsorted(wrapped, centres)
+    nearest = np.where(centres - wrapped[after - 1] < wrapped[after] - centres, after - 1, after)
+    # Some drivers bunch their azimuths; a gap is no hole if every firing around it is there.
+    window_start = np.searchsorted(wrapped, centres - (WINDOW - OFF_GRID) * step)
+    window_end = np.searchsorted(wrapped, centres + (WINDOW + OFF_GRID) * step)
+    returned = (np.abs(wrapped[nearest] - centres) <= REACH * step) | (
+        window_end - window_start >= 2 * WINDOW
+    )
+    return firings[nearest % len(azimuth)], returned
+
+
+def _find_beams(azimuth: Array, elevation: Array) -> Array:
+    """For a cloud with no ring field: by elevation if the beams stand apart, else by the file's order."""
+    ordered = np.sort(elevation)
+    gaps = np.flatnonzero(np.diff(ordered) > BEAM_GAP)
+    low = ordered[np.r_[0, gaps + 1]]
+    high = ordered[np.r_[gaps, -1]]
+    if (high - low).max() < BEAM_GAP:
+        return np.round((low + high) / 2 / BEAM_GAP).astype(np.int64)[np.searchsorted(high, elevation)]
+    # As in KITTI: beam after beam, each turning once from wherever the file starts.
+    turn = np.diff(azimuth)
+    if np.median(np.abs(turn)) < 1.4 and np.median(np.abs(np.diff(elevation))) < BEAM_GAP:
+        seam = np.round(np.median(azimuth[:5]) / (TURN / 2)) * (TURN / 2)  # straight ahead, or behind
+        ahead = (azimuth - seam) * np.sign(np.median(turn)) % TURN
+        return (np.unwrap(ahead, discont=0.75 * TURN, period=TURN) // TURN).clip(0).astype(np.int64)
+    raise NoBeamsError(
+        "cannot tell a cloud's beams apart: it needs a `ring` field, or its points beam after beam"
+    )

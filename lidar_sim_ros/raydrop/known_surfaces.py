@@ -1,0 +1,55 @@
+"""What the simulator knows of a scan's surfaces, and so need not guess from their shape."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.compute.caches import cached_per_object
+from lidar_sim_ros.core.scan import Hits
+from lidar_sim_ros.raydrop.gathering import COSINES
+from lidar_sim_ros.scene.brightness import apparent_reflectance, brightness_terms
+from lidar_sim_ros.scene.materials import MaterialTable
+
+f32 = np.float32
+DARKEST = f32(1e-3)  # a reflectance of 0 means that it is unknown
+UNIFORM = 0.7  # intensities of which the darkest tenth reach this fraction of the brightest tell nothing
+# The columns of a table of drop properties.
+ODDS, DARKNESS, GLOSS, ROUGHNESS = range(4)
+BRIGHT = 0.3  # the reflectance at which darkness is 1
+GLOSS_LOSS = 5  # times `specular`: the fraction of its rays that a glossy surface may mirror away
+
+
+class MaterialTables(NamedTuple):
+    reflectance: Array  # materials x COSINES float32, flat: apparent reflectance from DARKEST to 1
+    properties: Array  # materials x 4 float32, with the columns above
+
+
+# An external cloud has no materials; its ground has the id 1. With no intensities, anything may be glossy.
+EXTERNAL_PROPERTIES = np.array([(1, BRIGHT**2, 0, 0)] * 2, f32)
+UNKNOWN_PROPERTIES = np.array([(1, 0, 1, 0)] * 2, f32)
+
+
+@cached_per_object
+def material_tables(materials: MaterialTable, long_wave: bool) -> MaterialTables:
+    """`long_wave` is as for `brightness_terms`."""
+    cosines = (np.arange(COSINES, dtype=f32) + f32(0.5)) / f32(COSINES)
+    reflectances = []
+    properties = []
+    for material in materials:
+        terms = brightness_terms(material, long_wave)
+        reflectances.append([apparent_reflectance(*terms, cosine) for cosine in cosines])
+        darkness = (BRIGHT / max(terms[0], float(DARKEST))) ** 2
+        properties.append((material.drop_odds, darkness, GLOSS_LOSS * material.specular, material.roughness))
+    return MaterialTables(np.array(reflectances, f32).clip(DARKEST, 1).ravel(), np.array(properties, f32))
+
+
+def tells_materials(hits: Hits) -> bool:
+    """Whether an external cloud's intensities vary with its surfaces. Gazebo's and CARLA's do not."""
+    step = hits.share.size // 1024 + 1
+    reflectance = hits.share[0, ::step][hits.range[0, ::step] < np.inf]
+    if not len(reflectance):
+        return False
+    dark, median, bright = np.quantile(reflectance, [0.1, 0.5, 0.9])
+    is_mostly_unset = median == reflectance.min() and np.mean(reflectance == median) > 0.5
+    return bool(dark < UNIFORM * bright and not is_mostly_unset)

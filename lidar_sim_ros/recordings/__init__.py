@@ -1,0 +1,1 @@
+"""What is learned from real recordings: a sensor file, and how far simulated scans are from them."""

@@ -1,0 +1,1 @@
+"""`lidar-sim compare`: what tells two recordings apart."""

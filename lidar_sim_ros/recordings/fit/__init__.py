@@ -1,0 +1,1 @@
+"""`lidar-sim fit`: a sensor file from a few scans."""

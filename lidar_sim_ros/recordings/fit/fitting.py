@@ -1,0 +1,202 @@
+"""The steps from a recording to a sensor file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.core.angles import nearest_columns
+from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.io.recording.drives import recorded_scans
+from lidar_sim_ros.io.recording.hole_causes import FEWEST_VIEWS, distinct_views
+from lidar_sim_ros.io.recording.range_images import RangeImages, one_sensor, to_range_images
+from lidar_sim_ros.io.recording.scans import Cloud
+from lidar_sim_ros.raydrop.model import Model
+from lidar_sim_ros.raydrop.options import SHIPPED_MODELS
+from lidar_sim_ros.raydrop.real_scans import FEWEST_LEVELS
+from lidar_sim_ros.recordings import statistics
+from lidar_sim_ros.recordings.fit import drops, lasers
+from lidar_sim_ros.recordings.fit.beams import Beams, fit_beams
+from lidar_sim_ros.recordings.fit.options import FitSettings
+from lidar_sim_ros.recordings.fit.streets import Twin, is_street
+from lidar_sim_ros.recordings.ground import find_ground
+from lidar_sim_ros.recordings.statistics import Image
+from lidar_sim_ros.sensor.calibrations.models import Keys
+from lidar_sim_ros.sensor.datasheet import Datasheet
+from lidar_sim_ros.sensor.response import Losses, Response
+
+MOST_OF_A_DRIVE = 48  # clouds
+MOST_CLOUDS = 96
+MOST_PIXELS = 2_500_000  # of the scans that give the response and the calibration
+CLOUDS_FOR_BEAMS = 8
+FEWEST_RETURNS = 1000
+_OF_INTENSITY = [name for name in Response.model_fields if name.startswith(("intensity", "speckle"))]
+
+
+class Fit(NamedTuple):
+    keys: Keys  # of the sensor file
+    findings: list[str]  # a sentence on each part
+    real: list[Image]
+    simulated: list[Image]  # of our streets with that sensor; empty unless the recording is of streets
+    mask: Array  # beams x columns bool
+
+
+def fit_sensor(path: Path, settings: FitSettings, topic: str = "") -> Fit:
+    """Fit a sensor file to a recording. `topic` is the bags' cloud topic, if they have several."""
+    models = [Model.load(name) for name in (*SHIPPED_MODELS, settings.model) if name]
+    images, clouds = _read(path, topic)
+    beams = fit_beams(images, clouds, settings.sensor)
+    mask = drops.blanked_pixels(images, from_clouds=bool(clouds))
+    findings = [_of_beams(images, beams), _of_mask(images, mask)]
+
+    few = _balanced(replace(images, range=images.range * ~mask))
+    few = _on_our_scale(few, findings)
+    fitted = Response.model_fields.keys() | Losses.model_fields.keys()
+    keys = {name: value for name, value in beams.keys.items() if name not in fitted}
+    keys |= _range_response(few, beams) | _intensity_response(few, beams, findings)
+
+    left_out = mask if images.ego_mask is None else mask | images.ego_mask
+    real = statistics.images_of(few, left_out, statistics.darkest_intensity(few))
+    simulated = []
+    heights = find_ground(few).heights
+    if settings.match_streets and is_street(few, heights):
+        height = float(np.nanmedian(heights))
+        twin = Twin(few, beams.rings, height, left_out, keys)
+        keys |= twin.matched(real, keys)
+        simulated = twin.images(keys, real[0].darkest)
+        findings.append(
+            f"The intensity scale and the noise are matched on random streets, seen from {height:.2f} m."
+        )
+    else:
+        # Without a known scene, the model's own scale is the best guess.
+        keys |= {
+            name: beams.keys[name] for name in ("intensity_curve", "intensity_falloff") if name in beams.keys
+        }
+        cause = "the scans are not of streets" if settings.match_streets else "as asked"
+        findings.append(f"The intensity scale is not fitted: {cause}.")
+
+    keys["shadow"] = drops.as_sectors(mask, beams.rings) + _dead_beams(beams)
+    keys["drop_calibrations"] = _calibrations({m.name: m for m in models}, few, mask, beams, findings)
+    Datasheet.pick(keys)  # checks them
+    return Fit({"format": 2} | keys, findings, real, simulated, mask)
+
+
+def _read(path: Path, topic: str) -> tuple[RangeImages, list[Cloud]]:
+    scans = list(recorded_scans(path, topic, MOST_OF_A_DRIVE))
+    if sum(isinstance(recorded.scan, Cloud) for recorded in scans) > MOST_CLOUDS:
+        scans = [scans[k] for k in nearest_columns(len(scans), MOST_CLOUDS)]
+    images = one_sensor(to_range_images(scans, path, columns=None), path)
+    if np.count_nonzero(images.range) < FEWEST_RETURNS:
+        raise InputError(f"{path} has too few returns to fit a sensor: it needs {FEWEST_RETURNS:,}")
+    clouds = [recorded.scan for recorded in scans if isinstance(recorded.scan, Cloud)]
+    return images, clouds[:: len(clouds) // CLOUDS_FOR_BEAMS + 1]
+
+
+def _balanced(images: RangeImages) -> RangeImages:
+    """Few enough scans. A long drive repeats itself, so it gets fewer than its share."""
+    _, place, sizes = np.unique(images.place, return_inverse=True, return_counts=True)
+    most = max(MOST_PIXELS // images.range[0].size, 4)
+    if len(images) <= most:
+        return images
+    order = np.argsort(place, kind="stable")
+    weight = np.cumsum(sizes[place[order]] ** -0.7)
+    return images.select(
+        np.unique(order[np.searchsorted(weight, (np.arange(most) + 0.5) * weight[-1] / most)])
+    )
+
+
+def _on_our_scale(images: RangeImages, findings: list[str]) -> RangeImages:
+    """Our intensities run from 0 to 255. A photon count has no such top."""
+    returns = images.intensity[images.range > 0]
+    if returns.min() >= 0 and np.quantile(returns, 0.999) <= 255:
+        return replace(images, intensity=images.intensity.clip(max=255))
+    if np.median(returns) < 0:
+        raise InputError("the intensities are mostly negative, as decibels are: they must grow from zero")
+    white = max(float(np.quantile(returns, 0.99)), 100)
+    findings.append(f"The intensities leave the range 0 to 255, so {white:.0f} is taken as 100.")
+    return replace(images, intensity=(images.intensity * np.float32(100 / white)).clip(0, 255))
+
+
+def _by_ring(values: Array, beams: Beams, neutral: float, digits: int) -> list[float]:
+    """From the images' rows to a sensor file's list, in which unseen beams are neutral."""
+    listed = np.full(beams.total, neutral, float)
+    listed[beams.rings] = values
+    return (listed.round(digits) + 0.0).tolist()  # the sum turns -0.0 into 0.0
+
+
+def _range_response(images: RangeImages, beams: Beams) -> Keys:
+    metres, radians = lasers.range_errors(images)
+    keys: Keys = {
+        "range_errors": _by_ring(metres.clip(-0.2, 0.2), beams, 0, 4),
+        "elevation_errors_deg": _by_ring(np.degrees(radians).clip(-0.5, 0.5), beams, 0, 3),
+    }
+    datasheet = Datasheet.pick(beams.keys)
+    noise = lasers.range_noise(images)
+    if np.isfinite(noise):
+        keys["noise_floor"] = round(max(noise**2 - datasheet.range_step**2 / 12, 1e-6) ** 0.5, 4)
+    return keys
+
+
+def _intensity_response(images: RangeImages, beams: Beams, findings: list[str]) -> Keys:
+    levels = np.unique(images.intensity[images.range > 0])
+    if len(levels) < FEWEST_LEVELS:
+        findings.append("The scans have no intensities.")
+        images.intensity[:] = 0
+        return {name: beams.keys[name] for name in _OF_INTENSITY if name in beams.keys}
+    # The darker levels are all in use. Their mean gap holds even if a conversion has rounded them again.
+    step = float(np.diff(levels[: max(min(len(levels) // 2, 40), 2)]).mean())
+    step = round(step) if abs(step - round(step)) < 0.1 * step else round(step, 2) * (step > 0.2)
+    gains, offsets = lasers.intensity_errors(images)
+    speckle, noise = lasers.intensity_noise(images, step)
+    return {
+        "intensity_floor": round(min(float(levels[0]), 100), 2),
+        "intensity_step": min(step, 100),
+        "speckle": round(min(speckle, 2), 3),
+        "intensity_noise": round(noise, 3),
+        "intensity_gains": _by_ring(gains, beams, 1, 3),
+        "intensity_offsets": _by_ring(offsets, beams, 0, 2),
+    }
+
+
+def _dead_beams(beams: Beams) -> list[list[float]]:
+    """A beam that no cloud holds is dead if it lies among the others. Above them, it may see only sky."""
+    between = set(range(beams.rings.min(), beams.rings.max())) - set(beams.rings.tolist())
+    return [[ring, -180.0, 180.0] for ring in sorted(between)]
+
+
+def _calibrations(
+    models: dict[str, Model], images: RangeImages, mask: Array, beams: Beams, findings: list[str]
+) -> list[Keys]:
+    entries = []
+    for name, model in models.items():
+        if found := drops.calibrate(model, images, mask):
+            terms = {
+                key: round(getattr(found, key), 3)
+                for key in ("slope", "offset", "per_log_range", "per_reflectance")
+            }
+            entries.append(
+                {"model": name} | terms | {"beam_offsets": _by_ring(found.row_offsets, beams, 0, 2)}
+            )
+            before, after = found.losses
+            findings.append(
+                f"On these scans, the loss of the ray-drop model `{name}` falls from {before:.2f} "
+                f"to {after:.2f} of a constant rate's."
+            )
+    return entries
+
+
+def _of_beams(images: RangeImages, beams: Beams) -> str:
+    top, bottom = np.degrees(images.elevation[[0, -1]])
+    rest = f"those of {beams.basis}" if beams.basis else "defaults, since no preset has these beams"
+    return (
+        f"{len(images)} scans show {len(images.elevation)} beams from {top:.1f} to {bottom:.1f} degrees. "
+        f"The rate, the detection ranges and the optics are {rest}."
+    )
+
+
+def _of_mask(images: RangeImages, mask: Array) -> str:
+    if len(distinct_views(images.range)) < FEWEST_VIEWS:
+        return f"No ego mask is fitted: that needs scans from {FEWEST_VIEWS} or more positions."
+    return f"The ego mask blanks {mask.mean():.1%} of the rays."

@@ -1,0 +1,26 @@
+"""The files that `lidar-sim fit` writes."""
+
+import textwrap
+from pathlib import Path
+
+import yaml
+
+from lidar_sim_ros.io.plots.panels import Panel, save_panels
+from lidar_sim_ros.recordings.fit.fitting import Fit
+from lidar_sim_ros.recordings.pictures import scan_panels
+
+
+def write_sensor_file(fit: Fit, path: Path) -> None:
+    """The findings go first, as a comment."""
+    lines = ["Written by `lidar-sim fit`.", *fit.findings]
+    comment = "".join(f"# {part}\n" for line in lines for part in textwrap.wrap(line, 108))
+    path.write_text(
+        comment + yaml.safe_dump(fit.keys, sort_keys=False, default_flow_style=None, width=104), "utf-8"
+    )
+
+
+def write_picture(fit: Fit, path: Path) -> None:
+    pairs = [("Recorded", fit.real[len(fit.real) // 2])]
+    if fit.simulated:
+        pairs.append(("A random street with the fitted sensor", fit.simulated[0]))
+    save_panels([*scan_panels(pairs), Panel("The ego mask", fit.mask, is_range=False)], path)
