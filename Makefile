@@ -2,7 +2,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= $(LIDAR_SIM_DATA)
-RUN ?= runs/kitti
 
 .PHONY: demo ros test quick lint train benchmark gpu sim2real
 
@@ -27,10 +26,9 @@ lint: .venv/developer
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The shipped model's run. It takes a GPU if there is one, and resumes if stopped.
+# The shipped models' runs. They take a GPU if there is one, and resume if stopped.
 train: .venv/developer
-	$(BIN)/lidar-sim raydrop train $(DATA)/kitti/train -o $(RUN) --hold-out object_testing,raw_0032,raw_unnamed_b \
-		--licence "CC BY-NC-SA 3.0; trained on KITTI, by A. Geiger, P. Lenz, C. Stiller and R. Urtasun"
+	experiments/models/train $(BIN)/lidar-sim $(DATA)
 
 benchmark: .venv/developer
 	test/isolated $(BIN)/python -m benchmarks.speed $(DATA)

@@ -1,5 +1,7 @@
 """The node of the learned stage, which publishes the finished cloud."""
 
+from functools import partial
+
 from std_msgs.msg import Header
 
 from lidar_sim_ros.compute.arrays import Array
@@ -7,6 +9,7 @@ from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import FrameSettings
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.external import ExternalCloud
+from lidar_sim_ros.io.clouds.intensity_scale import IntensityScale, UnknownScaleError
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
 from lidar_sim_ros.io.messages.scans import ScanMessages
 from lidar_sim_ros.io.messages.timetable import sweeps_in
@@ -69,7 +72,12 @@ class RayDropNode(FilterNode):
         return all(is_recorded(self, output.topic_name) for output in self.outputs.values())
 
     def as_external(self, stream: Stream, records: Array) -> ExternalCloud | None:
-        return stream.chain.read_external(records, stream.scale, stream.clouds, for_ray_drop=True)
+        read = partial(stream.chain.read_external, records, frame=stream.clouds, for_ray_drop=True)
+        try:
+            return read(stream.scale)
+        except UnknownScaleError as error:
+            self.warn_once(f"ray-drop goes by shape alone: {error}", "intensity scale")
+            return read(IntensityScale(1))  # on which all points are equally bright
 
     def process(self, stream: Stream, scan: Scan, *, external: bool = False) -> Scan:
         return stream.chain.drop(scan, external=external)

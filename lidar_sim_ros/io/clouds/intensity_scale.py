@@ -13,6 +13,10 @@ DEFAULT_PERCENT = 30.0  # the reflectance of every point in a cloud that has no 
 STRAY_FRACTION = 0.001  # of the points, which may lie beyond a scale without changing it
 
 
+class UnknownScaleError(InputError):
+    """A cloud's intensities do not tell its reflectances."""
+
+
 class IntensityScale:
     """The intensity that means 100% reflectance in one stream of clouds.
 
@@ -32,13 +36,13 @@ class IntensityScale:
         name = names[0]
         values = records[name].astype(np.float32).ravel()
         if np.count_nonzero(values < 0) > len(values) / 2:
-            raise InputError(f"`{name}` is mostly negative, as decibels are: it must grow from zero")
+            raise UnknownScaleError(f"`{name}` is mostly negative, as decibels are: it must grow from zero")
         if not self._white:
             if not (values > 0).any():
                 return np.full(records.size, DEFAULT_PERCENT, np.float32)
             self._white = self._infer(records, name, values)
         if _exceeds(values, self._full_scale):
-            raise InputError(
+            raise UnknownScaleError(
                 f"`{name}` reaches {np.nanmax(values):g} (mean {np.nanmean(values):.3g}), so its scale is "
                 "unknown: set intensity_scale to the value that means 100% reflectance"
             )
