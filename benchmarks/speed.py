@@ -88,7 +88,9 @@ def stage_rows(data: Path, case: Case) -> Rows:
         "Cast": casts,
         **{f"Physics, in {name}": jobs for name, jobs in physics.items()},
         "Fog on a KITTI file's points": [partial(Augmenter(sensor, FOG, threads=1).augment, kitti)] * 4,
-        "Live inversion alone": [partial(ray_drop.drop_probability, job().range, sensor) for job in casts],
+        "Live inversion alone, by shape": [
+            partial(ray_drop.drop_probability, job().range, sensor) for job in casts
+        ],
         "Ray-drop, with its draws": drops,
         "Packing": [partial(pack_points, job()) for job in drops],
         "Cast, fog and packing": whole(case, 1, ray_drop=False),
@@ -101,6 +103,20 @@ def stage_rows(data: Path, case: Case) -> Rows:
     bare, *times = one_core(peer_jobs(Mitsuba(triangles, 1), case, sensor), *stages.values())
     for name, spent in zip(["Mitsuba's bare cast", *stages], [bare, *times], strict=True):
         yield [name, f"{spent:.1f}", f"{spent / bare:.2f}", f"{bare / spent:.1f}x"]
+
+
+def later_stage_rows(case: Case) -> Rows:
+    """With each preset's own rays, as fractions of Mitsuba's cast of them."""
+    peer = Mitsuba(case.scene.triangles(), 1)
+    ray_drop = RayDrop.load()
+    for name in PRESETS:
+        sensor = Sensor.preset(name)
+        cast = Raycaster(case.scene, sensor, threads=1).cast
+        scans = [cast(pose, **MOTION) for pose in case.poses]
+        physics = [partial(attenuate, scan, sensor.datasheet, FOG, Physics(), threads=1) for scan in scans]
+        drops = [partial(ray_drop.apply, job(), sensor, threads=1) for job in physics]
+        bare, *ours = one_core(peer_jobs(peer, case, sensor), physics, drops)
+        yield [f"`{name}`", *(f"{spent / bare:.2f}, {spent:.1f} ms" for spent in ours)]
 
 
 def whole(case: Case, threads: int, *, ray_drop: bool = True, sensor: str = "64x2048") -> list:
@@ -199,6 +215,7 @@ def main() -> None:
     case = load_case("1M", data / "scenes")
     if "presets" in only:
         table("Presets on the 1M street, one core", ["Preset", "Cast", "Whole scan"], preset_rows(case))
+        table("Their later stages", ["Preset", "Physics and response", "Ray-drop"], later_stage_rows(case))
     if "stages" in only:
         table("64x2048 on the 1M street, one core", ["Work", "ms", "Share", "Speed"], stage_rows(data, case))
     if "scaling" in only:

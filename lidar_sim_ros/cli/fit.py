@@ -34,6 +34,4 @@ def fit(
     with staged_in(output, overwrite=overwrite) as temporary:
         write_sensor_file(found, temporary / SENSOR_FILE)
         write_picture(found, temporary / PICTURE)
-    typer.echo(
-        "\n".join([*found.findings, f"sensor: {output / SENSOR_FILE}", f"picture: {output / PICTURE}"])
-    )
+    typer.echo("\n".join([*found.summary, f"sensor: {output / SENSOR_FILE}", f"picture: {output / PICTURE}"]))

@@ -47,7 +47,7 @@ class GpuBackend:
         patch = architecture.patch
         rows, columns = metres.shape
         out = xp.empty((rows // patch, columns // patch, FEATURES * patch**2), np.float32)
-        surfaces = surfaces_of(xp, metres, scan.reflectance, scan.elevation)
+        surfaces = surfaces_of(xp, metres, scan.reflectance, scan.elevation, scan.reach)
         self._gpu.launch(fill_one_pixel, metres.size, surfaces, patch, out)
         return torch.from_dlpack(out)[None]
 

@@ -18,12 +18,13 @@ class Filled(NamedTuple):
     inverse: Array  # rows x columns float32 of 1 / range
     reflectance: Array | None  # the same shape, above 0 and up to 1
     elevation: Array  # rows float32, in radians
+    reach: float = 0.0  # metres: the sensor's range on bright targets, if the model need not guess it
 
     def padded(self, stride: int) -> "Filled":
         """With the last row repeated up to a multiple of `stride`, as the networks need."""
         rows = np.arange(len(self.inverse) + -len(self.inverse) % stride).clip(max=len(self.inverse) - 1)
         reflectance = None if self.reflectance is None else self.reflectance[rows]
-        return Filled(self.inverse[rows], reflectance, self.elevation[rows])
+        return Filled(self.inverse[rows], reflectance, self.elevation[rows], self.reach)
 
 
 def to_inverse(metres: Array) -> Array:

@@ -14,6 +14,7 @@ from lidar_sim_ros.scene.materials import MaterialTable
 f32 = np.float32
 DARKEST = f32(1e-3)  # a reflectance of 0 means that it is unknown
 UNIFORM = 0.7  # intensities of which the darkest tenth reach this fraction of the brightest tell nothing
+UNSET = 0.021  # what an intensity of zero has become; Gazebo gives that wherever a model states none
 # The columns of a table of drop properties.
 ODDS, DARKNESS, GLOSS, ROUGHNESS = range(4)
 BRIGHT = 0.3  # the reflectance at which darkness is 1
@@ -51,5 +52,4 @@ def tells_materials(hits: Hits) -> bool:
     if not len(reflectance):
         return False
     dark, median, bright = np.quantile(reflectance, [0.1, 0.5, 0.9])
-    is_mostly_unset = median == reflectance.min() and np.mean(reflectance == median) > 0.5
-    return bool(dark < UNIFORM * bright and not is_mostly_unset)
+    return bool(dark < UNIFORM * bright and median > UNSET)

@@ -70,18 +70,21 @@ class Model:
         known = elevation.clip(*self.domain.view)
         return angle_features(self.weights, known, columns, self.architecture.patch)
 
-    def features(self, inverse: Array, reflectance: Array | None, elevation: Array) -> Array:
+    def features(
+        self, inverse: Array, reflectance: Array | None, elevation: Array, reach: float = 0
+    ) -> Array:
         """The encoder's input, as a batch of one.
 
         Args:
             inverse: Rows x columns float32 of 1 / range, without holes.
             reflectance: The same shape: apparent reflectance up to 1, and 0 where it is unknown. Or None.
             elevation: Each row's, float32 radians.
+            reach: The sensor's range on bright targets in metres, or 0 if the scene must tell it.
         """
         metres = self.domain.to_metres(inverse)
         if not self.architecture.reflectance:
             return shape_features(np, metres, elevation)
-        return features(metres, reflectance, elevation, self.architecture.patch)
+        return features(metres, reflectance, elevation, self.architecture.patch, reach)
 
     def drop_logit(self, features: Array, angles: list[Array], *, threads: int = 1) -> Array:
         """Invert one image in one pass.

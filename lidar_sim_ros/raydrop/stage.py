@@ -125,7 +125,7 @@ class RayDrop(HasCache[_Cache]):
         if reflectance is not None:
             known = Reflectances(_checked_reflectance(reflectance, has_surface).ravel())
         seen = _Seen(ranges.ravel(), known, tables, HOST)
-        drop = self._drop_map(seen, sensor, self.model.domain.farthest, threads=1)
+        drop = self._drop_map(seen, sensor, after_physics=False, threads=1)
         is_learned = has_surface & (tables.pixel != BLANKED).reshape(ranges.shape)
         return np.where(is_learned, drop.take(tables.pixel).reshape(ranges.shape), np.float32(1))
 
@@ -196,11 +196,9 @@ class RayDrop(HasCache[_Cache]):
         tables = self._tables(scan.rays, sensor)
         known, properties = _what_is_known(scan.hits, sensor, materials)
         seen = _Seen(hits.range[0], known, tables, scan.device)
-        # The physical stage has applied this sensor's limit, so no model needs to guess it from the scan.
-        farthest = min(self.model.domain.farthest, USUAL_FARTHEST)
         _, range_at_80 = sensor.datasheet.reach
         job = Masking(
-            drop=self._drop_map(seen, sensor, farthest, threads).ravel(),
+            drop=self._drop_map(seen, sensor, after_physics=True, threads=threads).ravel(),
             pixel=tables.pixel,
             surfaces=Surfaces(
                 range=hits.range[0],
@@ -230,8 +228,12 @@ class RayDrop(HasCache[_Cache]):
             backends[device] = new_backend(device, self.model)
         return backends[device]
 
-    def _drop_map(self, scan: _Seen, sensor: Sensor, farthest: float, threads: int) -> Array:
-        """Each pixel's chance of a drop. The model's sensors count as seeing to `farthest` metres."""
+    def _drop_map(self, scan: _Seen, sensor: Sensor, *, after_physics: bool, threads: int) -> Array:
+        """Each pixel's chance of a drop.
+
+        A real scan's farthest surfaces lie at its sensor's limit, and lose many rays. `after_physics` says
+        that the physical stage has applied that limit, so that the model must not guess it from the scene.
+        """
         reuse_freed_memory()
         ranges, known, tables, device = scan
         backend = self._backend(device)
@@ -240,7 +242,8 @@ class RayDrop(HasCache[_Cache]):
         backend.gather_rows(layout.ray, ranges, known, rows)
         inverse = layout.complete(rows.inverse, device)
         reflectance = layout.complete(rows.reflectance, device) if len(known.values) else None
-        filled = Filled(inverse, reflectance, layout.elevation)
+        _, reach = sensor.datasheet.reach
+        filled = Filled(inverse, reflectance, layout.elevation, reach if after_physics else 0)
         if self.tuned:
             logit = self._tuned_logit(filled, layout.has_return(*device.fetch([ranges])), device)
         else:
@@ -248,7 +251,8 @@ class RayDrop(HasCache[_Cache]):
         if tables.calibration:
             metres = self.model.domain.to_metres(inverse)
             return _sigmoid(tables.calibration.applied(logit, metres, reflectance, device), device)
-        return _scaled_to_reach(_sigmoid(logit, device), inverse, farthest, sensor)
+        farthest = min(self.model.domain.farthest, USUAL_FARTHEST if after_physics else np.inf)
+        return _scaled_to_reach(_sigmoid(logit, device), inverse, farthest, reach)
 
     def _tuned_logit(self, filled: Filled, has_return: Array, device: Device) -> Array:
         """Pivotal tuning fits only the pixels that come from real returns, not the filled ones."""
@@ -256,7 +260,7 @@ class RayDrop(HasCache[_Cache]):
 
         (inverse,) = device.fetch([filled.inverse])
         reflectance = None if filled.reflectance is None else device.fetch([filled.reflectance])[0]
-        start = Filled(inverse, reflectance, filled.elevation)
+        start = filled._replace(inverse=inverse, reflectance=reflectance)
         return device.constant(pivotal_tuning(self.model, start, inverse * has_return).drop_logit)
 
 
@@ -265,9 +269,8 @@ def _sigmoid(logit: Array, device: Device) -> Array:
     return odds / (1 + odds)
 
 
-def _scaled_to_reach(drop_map: Array, inverse: Array, farthest: float, sensor: Sensor) -> Array:
+def _scaled_to_reach(drop_map: Array, inverse: Array, farthest: float, reach: float) -> Array:
     """Far drops mostly mark the limit of the model's sensors, which a stronger one must not inherit."""
-    _, reach = sensor.datasheet.reach
     least_factor = (OWN_REACH * farthest / reach) ** 4
     if least_factor >= 1:
         return drop_map

@@ -164,7 +164,9 @@ def _mean_over_copies(
         for order in (np.roll(columns, turn * factor), np.roll(columns[::-1], turn * factor)):
             inverse = scan.inverse.take(order, 1)
             reflectance = None if scan.reflectance is None else scan.reflectance.take(order, 1)
-            features = torch.from_numpy(model.features(inverse, reflectance, scan.elevation)).to(angles[0])
+            features = torch.from_numpy(model.features(inverse, reflectance, scan.elevation, scan.reach)).to(
+                angles[0]
+            )
             log_start = torch.from_numpy(np.log(model.domain.to_metres(inverse))).to(features)[None]
             maps = invert(TORCH, weights, features, angles)
             both = torch.stack([generated_log_range(model, maps, log_start), maps.keep_logit.sigmoid()])

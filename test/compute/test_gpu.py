@@ -39,7 +39,14 @@ def test_the_kernels_give_the_cpus_results_in_the_simulator():
 @needs_numba_cuda
 @pytest.mark.slow
 def test_every_kernel_compiles_to_ptx():
-    assert run_checks("compile") == ["cast_ray", "resolve_patch", "measure_ray", "fill_one_row", "mask_ray"]
+    assert run_checks("compile") == [
+        "cast_ray",
+        "resolve_patch",
+        "measure_ray",
+        "gather_one_row",
+        "fill_one_pixel",
+        "mask_ray",
+    ]
 
 
 @pytest.mark.skipif(not has_cupy, reason="no GPU: CuPy is not installed")

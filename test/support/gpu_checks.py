@@ -26,6 +26,17 @@ from lidar_sim_ros.simulation.gpu_check import agreement, open_gpu
 from support.oracles import floor, soup, wall
 
 FAR_EAST = 4e6  # metres; the scene lies as far out as UTM coordinates do
+UNIT = {
+    "intensity_curve": [[0, -5], [10, 25], [255, 255]],
+    "intensity_falloff": [[5, 1], [30, 0.5]],
+    "intensity_gloss_factor": 0.5,
+    "intensity_gains": [0.8, 1.1],
+    "speckle": 0.1,
+    "range_errors": [0.02],
+    "elevation_errors_deg": [0.03],
+    "shadow": [[0, 10, 20]],
+    "drop_calibrations": [{"model": "default", "offset": 0.5, "per_reflectance": -1}],
+}
 
 
 class GpuArray(np.ndarray):
@@ -119,7 +130,7 @@ def compare_in_turn(gpu):
 
 def check(gpu, scale=1):
     assert agreement(gpu) > 0.99
-    dense = Sensor.grid(np.linspace(1, -8, scale), 600, focus=0.04)
+    dense = Sensor.grid(np.linspace(1, -8, scale), 600, focus=0.04, **UNIT)
     compare(gpu, dense, weather=Weather(rain=30, visibility=30))
     sparse = Sensor.grid(
         np.linspace(6, -9, 3 * scale), 24

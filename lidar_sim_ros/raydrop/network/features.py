@@ -17,6 +17,7 @@ from lidar_sim_ros.raydrop.network.ops import Tensor
 REACH = 3  # pixels: a pixel's features depend on none that are farther
 DIMMEST_SCENE = 0.15  # a scene's mean reflectance counts as no less, so that a black world looks dark
 SMALLEST_SCENE = 8  # metres; likewise, no wall of a small room is at the sensor's limit
+OPEN_SCENE = 0.3  # of a sensor's reach: the range of a scene that extends beyond it
 
 
 class Surfaces(NamedTuple):
@@ -31,7 +32,9 @@ class Surfaces(NamedTuple):
     columns_per_radian: f32
 
 
-def surfaces_of(xp: ModuleType, metres: Array, reflectance: Array | None, elevation: Array) -> Surfaces:
+def surfaces_of(
+    xp: ModuleType, metres: Array, reflectance: Array | None, elevation: Array, reach: float = 0
+) -> Surfaces:
     """Pad images for the kernel.
 
     Args:
@@ -39,6 +42,7 @@ def surfaces_of(xp: ModuleType, metres: Array, reflectance: Array | None, elevat
         metres: Rows x columns float32, without holes.
         reflectance: The same from 0 to 1, where 0 is unknown; or None if all is unknown.
         elevation: Each row's, float32 radians, on the host.
+        reach: The sensor's range on bright targets in metres, or 0 if the scene must tell it.
     """
     rows = np.arange(-REACH, len(metres) + REACH).clip(0, len(metres) - 1)
 
@@ -65,7 +69,7 @@ def surfaces_of(xp: ModuleType, metres: Array, reflectance: Array | None, elevat
         sine=np.sin(elevation)[rows],
         cosine=np.cos(elevation)[rows],
         scene_reflectance=f32(mean),
-        scene_range=f32(_scene_range(metres[:, ::8].copy())),
+        scene_range=f32(max(_scene_range(metres[:, ::8].copy()), OPEN_SCENE * reach)),
         columns_per_radian=f32(metres.shape[1] / (2 * math.pi)),
     )
 
@@ -231,14 +235,16 @@ def fill_features(surfaces: Surfaces, patch: int, out: Array) -> None:
     assert lanes.size  # keeps it alive while its pointer is in use
 
 
-def features(metres: Array, reflectance: Array | None, elevation: Array, patch: int) -> Array:
+def features(
+    metres: Array, reflectance: Array | None, elevation: Array, patch: int, reach: float = 0
+) -> Array:
     """The encoder's input on the CPU: 1 x rows / patch x columns / patch x channels.
 
     The arguments are those of `surfaces_of`. The columns must be a multiple of eight.
     """
     rows, columns = metres.shape
     out = np.empty((rows // patch, columns // patch, FEATURES * patch**2), f32)
-    fill_features(surfaces_of(np, metres, reflectance, elevation), patch, out)
+    fill_features(surfaces_of(np, metres, reflectance, elevation, reach), patch, out)
     return out[None]
 
 

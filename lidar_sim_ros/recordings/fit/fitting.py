@@ -37,7 +37,7 @@ _OF_INTENSITY = [name for name in Response.model_fields if name.startswith(("int
 
 class Fit(NamedTuple):
     keys: Keys  # of the sensor file
-    findings: list[str]  # a sentence on each part
+    summary: list[str]  # a sentence on each part
     real: list[Image]
     simulated: list[Image]  # of our streets with that sensor; empty unless the recording is of streets
     mask: Array  # beams x columns bool
@@ -49,13 +49,13 @@ def fit_sensor(path: Path, settings: FitSettings, topic: str = "") -> Fit:
     images, clouds = _read(path, topic)
     beams = fit_beams(images, clouds, settings.sensor)
     mask = drops.blanked_pixels(images, from_clouds=bool(clouds))
-    findings = [_of_beams(images, beams), _of_mask(images, mask)]
+    summary = [_of_beams(images, beams), _of_mask(images, mask)]
 
     few = _balanced(replace(images, range=images.range * ~mask))
-    few = _on_our_scale(few, findings)
+    few = _on_our_scale(few, summary)
     fitted = Response.model_fields.keys() | Losses.model_fields.keys()
     keys = {name: value for name, value in beams.keys.items() if name not in fitted}
-    keys |= _range_response(few, beams) | _intensity_response(few, beams, findings)
+    keys |= _range_response(few, beams) | _intensity_response(few, beams, summary)
 
     left_out = mask if images.ego_mask is None else mask | images.ego_mask
     real = statistics.images_of(few, left_out, statistics.darkest_intensity(few))
@@ -66,7 +66,7 @@ def fit_sensor(path: Path, settings: FitSettings, topic: str = "") -> Fit:
         twin = Twin(few, beams.rings, height, left_out, keys)
         keys |= twin.matched(real, keys)
         simulated = twin.images(keys, real[0].darkest)
-        findings.append(
+        summary.append(
             f"The intensity scale and the noise are matched on random streets, seen from {height:.2f} m."
         )
     else:
@@ -75,12 +75,12 @@ def fit_sensor(path: Path, settings: FitSettings, topic: str = "") -> Fit:
             name: beams.keys[name] for name in ("intensity_curve", "intensity_falloff") if name in beams.keys
         }
         cause = "the scans are not of streets" if settings.match_streets else "as asked"
-        findings.append(f"The intensity scale is not fitted: {cause}.")
+        summary.append(f"The intensity scale is not fitted: {cause}.")
 
     keys["shadow"] = drops.as_sectors(mask, beams.rings) + _dead_beams(beams)
-    keys["drop_calibrations"] = _calibrations({m.name: m for m in models}, few, mask, beams, findings)
+    keys["drop_calibrations"] = _calibrations({m.name: m for m in models}, few, mask, beams, summary)
     Datasheet.pick(keys)  # checks them
-    return Fit({"format": 2} | keys, findings, real, simulated, mask)
+    return Fit({"format": 2} | keys, summary, real, simulated, mask)
 
 
 def _read(path: Path, topic: str) -> tuple[RangeImages, list[Cloud]]:
@@ -107,7 +107,7 @@ def _balanced(images: RangeImages) -> RangeImages:
     )
 
 
-def _on_our_scale(images: RangeImages, findings: list[str]) -> RangeImages:
+def _on_our_scale(images: RangeImages, summary: list[str]) -> RangeImages:
     """Our intensities run from 0 to 255. A photon count has no such top."""
     returns = images.intensity[images.range > 0]
     if returns.min() >= 0 and np.quantile(returns, 0.999) <= 255:
@@ -115,7 +115,7 @@ def _on_our_scale(images: RangeImages, findings: list[str]) -> RangeImages:
     if np.median(returns) < 0:
         raise InputError("the intensities are mostly negative, as decibels are: they must grow from zero")
     white = max(float(np.quantile(returns, 0.99)), 100)
-    findings.append(f"The intensities leave the range 0 to 255, so {white:.0f} is taken as 100.")
+    summary.append(f"The intensities leave the range 0 to 255, so {white:.0f} is taken as 100.")
     return replace(images, intensity=(images.intensity * np.float32(100 / white)).clip(0, 255))
 
 
@@ -139,10 +139,10 @@ def _range_response(images: RangeImages, beams: Beams) -> Keys:
     return keys
 
 
-def _intensity_response(images: RangeImages, beams: Beams, findings: list[str]) -> Keys:
+def _intensity_response(images: RangeImages, beams: Beams, summary: list[str]) -> Keys:
     levels = np.unique(images.intensity[images.range > 0])
     if len(levels) < FEWEST_LEVELS:
-        findings.append("The scans have no intensities.")
+        summary.append("The scans have no intensities.")
         images.intensity[:] = 0
         return {name: beams.keys[name] for name in _OF_INTENSITY if name in beams.keys}
     # The darker levels are all in use. Their mean gap holds even if a conversion has rounded them again.
@@ -167,7 +167,7 @@ def _dead_beams(beams: Beams) -> list[list[float]]:
 
 
 def _calibrations(
-    models: dict[str, Model], images: RangeImages, mask: Array, beams: Beams, findings: list[str]
+    models: dict[str, Model], images: RangeImages, mask: Array, beams: Beams, summary: list[str]
 ) -> list[Keys]:
     entries = []
     for name, model in models.items():
@@ -180,7 +180,7 @@ def _calibrations(
                 {"model": name} | terms | {"beam_offsets": _by_ring(found.row_offsets, beams, 0, 2)}
             )
             before, after = found.losses
-            findings.append(
+            summary.append(
                 f"On these scans, the loss of the ray-drop model `{name}` falls from {before:.2f} "
                 f"to {after:.2f} of a constant rate's."
             )

@@ -11,8 +11,8 @@ from lidar_sim_ros.recordings.pictures import scan_panels
 
 
 def write_sensor_file(fit: Fit, path: Path) -> None:
-    """The findings go first, as a comment."""
-    lines = ["Written by `lidar-sim fit`.", *fit.findings]
+    """The summary goes first, as a comment."""
+    lines = ["Written by `lidar-sim fit`.", *fit.summary]
     comment = "".join(f"# {part}\n" for line in lines for part in textwrap.wrap(line, 108))
     path.write_text(
         comment + yaml.safe_dump(fit.keys, sort_keys=False, default_flow_style=None, width=104), "utf-8"
