@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 NAME = "lidar_sim_ros"
 NODES = ["simulator", "stages", "filters", "raycaster", "attenuation_noise", "ray_drop", "scene_publisher"]
-EXTRAS = {"compare": ["scikit-learn>=1.1"], "ray": ["ray>=2.20"], "train": ["torch>=2.4"]}
+EXTRAS = {"compare": ["scikit-learn>=1.1", "threadpoolctl>=3"], "ray": ["ray>=2.20"], "train": ["torch>=2.4"]}
 
 setup(
     name=NAME,

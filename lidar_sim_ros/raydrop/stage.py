@@ -118,7 +118,9 @@ class RayDrop(HasCache[_Cache]):
         Returns:
             Float32 from 0 to 1, in the shape of `range`; 1 where there is no surface.
         """
-        ranges = np.asarray(range, np.float32)
+        if not isinstance(sensor, Sensor):
+            raise InputError(f"sensor must be a Sensor, such as Sensor.preset(name), not {sensor!r}")
+        ranges = _as_image("range", range)
         tables = self._tables(_rays_for(ranges.shape, sensor), sensor)
         has_surface = (ranges > 0) & (ranges < np.inf)
         known = Reflectances()
@@ -288,9 +290,16 @@ def _what_is_known(hits: Hits, sensor: Sensor, materials: MaterialTable | None) 
     return Reflectances(), known_surfaces.UNKNOWN_PROPERTIES
 
 
+def _as_image(name: str, values: ArrayLike) -> Array:
+    try:
+        return np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None
+
+
 def _checked_reflectance(reflectance: ArrayLike, has_surface: Array) -> Array:
     """A user's image as the model takes it: from DARKEST to 1, and 0 where it is unknown."""
-    values = np.asarray(reflectance, np.float32)
+    values = _as_image("reflectance", reflectance)
     if values.shape not in ((), has_surface.shape):
         raise InputError(f"reflectance is {values.shape}, but the range image is {has_surface.shape}")
     values = np.broadcast_to(values, has_surface.shape)

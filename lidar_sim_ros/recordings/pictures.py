@@ -8,7 +8,10 @@ from lidar_sim_ros.recordings.statistics import Image
 
 def scan_panels(scans: list[tuple[str, Image]]) -> list[Panel]:
     """The titled scans' ranges, and then their intensities on the first one's scale."""
-    panels = [Panel(f"{title}: range", image.range) for title, image in scans]
+    panels = [
+        Panel(f"{title}: range, from blue at 1 m to red at 100 m; ahead is in the middle", image.range)
+        for title, image in scans
+    ]
     _, first = scans[0]
     if first.intensity.any():
         white = np.quantile(first.intensity[first.returned], 0.98) or first.intensity.max()

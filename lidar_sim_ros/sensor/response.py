@@ -48,11 +48,11 @@ class Response(Settings):
         0.0, "Reported intensities are multiples of this step; 0 for no rounding.", ge=0, le=100
     )
     range_errors: tuple[Annotated[float, Field(ge=-1, le=1)], ...] = setting(
-        (0.0,), f"How much too far each laser measures, in metres.{_ORDER}", min_length=1
+        (0.0,), f"How much too far each laser measures, in metres, at most 1.{_ORDER}", min_length=1
     )
     elevation_errors_deg: tuple[Annotated[float, Field(ge=-1, le=1)], ...] = setting(
         (0.0,),
-        f"How much higher each laser really points than its points say, in degrees.{_ORDER}",
+        f"How much higher each laser really points than its points say, in degrees, at most 1.{_ORDER}",
         min_length=1,
     )
 
@@ -63,6 +63,13 @@ class Response(Settings):
             raise ValueError("the first numbers of its pairs must rise")
         if any(abs(value) > 10_000 for pair in knots for value in pair):
             raise ValueError("its numbers must be within 10,000 of zero")
+        return knots
+
+    @field_validator("intensity_falloff")
+    @classmethod
+    def _is_no_negative_factor(cls, knots: _Knots) -> _Knots:
+        if any(factor < 0 for _, factor in knots):
+            raise ValueError("its factors must not be negative")
         return knots
 
 

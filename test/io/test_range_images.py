@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.oracles import room
 
-from lidar_sim_ros import InputError, Raycaster, Scene, Sensor
+from lidar_sim_ros import InputError, Raycaster, Scene, Sensor, Simulator, pose_from_rpy
 from lidar_sim_ros.io.recording import hole_causes
 from lidar_sim_ros.io.recording.projection import project
 from lidar_sim_ros.io.recording.range_images import RangeImages, one_sensor, read_range_images
@@ -88,9 +88,9 @@ def test_bags_and_cloud_files_give_the_same_images(cli, keys, degrees, npz_metre
 
 @pytest.mark.slow
 def test_every_format_gives_the_same_intensities(cli):
-    for output in ("bag", "pcd/a.pcd", "bin/a.bin", "npz/a.npz"):
+    for output in ("bag", "pcd/a.pcd", "bin/a.bin", "npz/a.npz", "las/a.las"):
         cli("run", "--sensor", "16x512", "--frames", 1, "-o", output)
-    bag, *others = (read(Path(folder)) for folder in ("bag", "pcd", "bin", "npz"))
+    bag, *others = (read(Path(folder)) for folder in ("bag", "pcd", "bin", "npz", "las"))
     assert bag.intensity.max() > 30
     for other in others:
         np.testing.assert_allclose(other.intensity.clip(max=100), bag.intensity.clip(max=100), atol=0.01)
@@ -138,13 +138,32 @@ def test_only_holes_in_a_measurable_surface_count_as_drops():
     surface = hole_causes.surface_pixels(images)
     assert np.argwhere(surface & (ranges == 0)).tolist() == [[0, 15, column] for column in (200, 201, 202)]
     assert surface.mean() > 0.7
-    np.testing.assert_array_equal(hole_causes.find_ego_mask(images)[14:], (ranges == 0).all(axis=0)[14:])
+    np.testing.assert_array_equal(
+        hole_causes.find_ego_mask(images), (ranges == 0).all(axis=0) & (np.arange(32) > 6)[:, None]
+    )
 
 
 def test_one_still_view_gives_no_ego_mask():
     ranges = np.full((20, 16, 512), 4, "f4")
     ranges[:, 10:, :40] = 0  # a dark cupboard
     assert not hole_causes.find_ego_mask(as_images(ranges, np.linspace(15, -15, 16))).any()
+
+
+def street_images(poses, scene):
+    sensor = Sensor.grid(np.linspace(15, -15, 16), 512, 100)
+    simulator = Simulator(scene, sensor)
+    ranges = []
+    for seconds, pose in enumerate(poses):
+        scene.set_time(seconds)
+        ranges.append(np.nan_to_num(simulator.scan(pose).range, posinf=0))
+    return as_images(np.array(ranges), np.linspace(15, -15, 16))
+
+
+def test_neither_the_open_road_ahead_nor_passing_traffic_makes_an_ego_mask():
+    driving = street_images([pose_from_rpy(x, 0, 1.7) for x in range(-40, 0, 4)], Scene.street())
+    assert hole_causes.has_travelled(driving)
+    assert hole_causes.find_ego_mask(driving).mean() < 0.001
+    assert not hole_causes.has_travelled(street_images([pose_from_rpy(z=1.7)] * 10, Scene.street()))
 
 
 def test_kittis_ego_mask_is_as_large_as_its_cars_shadow(data):

@@ -15,8 +15,6 @@ from lidar_sim_ros.core.angles import column_azimuths
 RNG = np.random.default_rng(0)
 UNIT = {
     "preset": "xt32",
-    "columns": 600,
-    "time_offsets_us": [0],
     "elevations_deg": (np.arange(15, -17, -1) + RNG.normal(0, 0.08, 32)).tolist(),
     "origins": [[0, 0, 0.04]],
     "noise_floor": 0.02,
@@ -76,7 +74,7 @@ def test_a_known_unit_is_recovered(cli, indoors):
         error = detrended(np.subtract(fitted, UNIT[name])[:19])
         assert error.std() < 0.4 * detrended(UNIT[name][:19]).std(), name
 
-    wall = np.full((32, 600), 5.0)
+    wall = np.full((32, 2000), 5.0)
     expected, blanked = (RayDrop.load().drop_probability(wall, sensor) == 1 for sensor in (true, given))
     assert (expected & blanked).sum() > 0.97 * (expected | blanked).sum()
 
@@ -101,6 +99,37 @@ def test_a_unit_that_drops_more_gets_a_calibration_that_says_so(cli):
         drop = RayDrop.load(model).drop_probability(wall[0], Sensor.load("fit/sensor.yaml")).mean(axis=1)
         assert np.median(drop) == pytest.approx(0.2, abs=0.04)
         assert drop[4] > 1.2 * np.median(drop)
+
+
+@pytest.mark.slow
+def test_perfect_lasers_get_no_errors_from_the_street_and_a_crop_is_kept(cli):
+    run = "--sensor", "vlp16", "--no-response", "--field-of-view", -100, 60
+    cli("run", *run, "--frames", 12, "-o", "bag")
+    cli("fit", "bag", "--no-match-streets", "-o", "fit")
+    keys = yaml.safe_load(Path("fit/sensor.yaml").read_text())
+    assert keys["field_of_view_deg"] == pytest.approx([-100, 60], abs=0.5)
+    assert np.abs(keys["range_errors"]).max() < 0.005
+    assert np.abs(np.subtract(keys["intensity_gains"], 1)).max() < 0.06
+    assert np.abs(keys["intensity_offsets"]).max() < 1
+    assert keys["shadow"] == []
+
+
+def test_a_vendors_calibration_gives_the_beams_and_other_columns_mean_another_model(cli, data):
+    calibration = data / "sensor-files/ouster/OS-1-32-G_v2.1.1_1024x10.json"
+    cli(
+        "fit",
+        data / "scans/train/ouster_os1_32.npz",
+        "--sensor",
+        calibration,
+        "--no-match-streets",
+        "-o",
+        "a",
+    )
+    np.testing.assert_allclose(
+        Sensor.load("a/sensor.yaml").rays.direction, Sensor.load(calibration).rays.direction, atol=1e-6
+    )
+    assert "unknown" in cli("fit", data / "scans/train/nebula_pandarxt16.npz", "-o", "b")  # a VLP-16's angles
+    assert Sensor.load("b/sensor.yaml").rays.shape == (16, 2000)
 
 
 def test_a_sector_that_was_not_recorded_is_not_taken_for_the_vehicle(cli):

@@ -18,6 +18,8 @@ CLOSE = 1.25  # a surface within this multiple of the minimum range may dip insi
 MOST_MIN_RANGE = 1.0  # metres
 NEW_VIEW = 0.15  # the fraction of the returns that must move by 5% for a scan to show another view
 FEWEST_VIEWS = 4  # that tell the vehicle from dark surfaces
+STANDING = 0.6  # the fraction of the returns that stay as they are, in spite of traffic
+STEEP = np.radians(-6)
 _ROUND_THE_SEAM = "nearest", "wrap"
 
 
@@ -91,20 +93,41 @@ def distinct_views(ranges: Array, least: float = NEW_VIEW) -> Array:
     return np.array(views)
 
 
-def find_ego_mask(images: RangeImages) -> Array:
-    """The rays that the recording vehicle blanks, with no margin; beams x columns bool.
+def has_travelled(images: RangeImages) -> bool:
+    """Whether the scans come from enough positions to tell the vehicle from dark surfaces.
 
-    Such a ray misses in most views, though a surface should be there: it looks below the horizon, or its
-    beam mostly returns in other directions. Too few views give an empty mask.
+    Traffic changes a standing sensor's view too, but most of each scan then matches the median of them all.
     """
     views = distinct_views(images.range)
     if len(views) < FEWEST_VIEWS:
-        return np.zeros(images.range.shape[1:], bool)
+        return False
+    upper = images.elevation > STEEP  # level ground looks the same from everywhere
+    ranges = images.range[views[:: len(views) // 32 + 1]][:, upper if upper.any() else slice(None)]
+    usual = np.quantile(ranges, 0.5, axis=0, method="higher")
+    matching = ((ranges > 0) & (np.abs(ranges - usual) < 0.02 * usual)).sum(axis=(1, 2))
+    return bool(np.median(matching / np.count_nonzero(ranges, axis=(1, 2)).clip(1)) < STANDING)
+
+
+def find_ego_mask(images: RangeImages) -> Array:
+    """The rays that the recording vehicle blanks, with no margin; beams x columns bool.
+
+    A ray that looks steeply down must find the ground, so one that misses in most views is blocked. A higher
+    ray may look down an open road, and counts only if it always misses and rises from such a ray, as a strut
+    does. A sensor that has not travelled gets an empty mask.
+    """
+    mask = np.zeros(images.range.shape[1:], bool)
+    if not has_travelled(images):
+        return mask
+    views = distinct_views(images.range)
     covered = images.covered[views, None]
-    recorded = covered.sum(axis=0)
+    recorded = covered.sum(axis=0)[0]
     missed = ((images.range[views] == 0) & covered).sum(axis=0) / np.maximum(recorded, 1)
     # Few views may all see something dark in one direction, so they must agree more.
     most_views = np.minimum(0.5 + 1.5 / np.sqrt(np.maximum(recorded, 1)), 0.99)
-    low = (images.elevation < BELOW_HORIZON)[:, None] & (missed > most_views)
-    high = (np.median(missed, axis=1, keepdims=True) < 0.25) & (missed > 0.99)
-    return (low | high) & (recorded >= FEWEST_VIEWS)
+    for row in reversed(range(len(mask))):
+        if images.elevation[row] < STEEP:
+            mask[row] = missed[row] > most_views
+        elif row + 1 < len(mask) and not mask[row + 1].all():  # a dead laser carries nothing
+            mask[row] = (missed[row] > 0.99) & mask[row + 1]
+    # At the edge of a recorded sector, beams that fire in turn begin in different columns.
+    return mask & ndimage.minimum_filter1d(recorded >= FEWEST_VIEWS, 5, mode="wrap")

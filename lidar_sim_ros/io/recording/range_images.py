@@ -23,6 +23,7 @@ from lidar_sim_ros.io.recording.stored_images import EGO_MASK, ImageScan, beside
 from lidar_sim_ros.sensor.head import unit_vectors
 
 MOST_SCANS = 20_000  # of a bag, and of a folder of clouds
+FEWEST_RETURNS = 200
 SAME_BEAM = np.radians(0.4)  # a laser that sits off the origin seems to move this much with the scene
 UNRECORDED_TURN = 1 / 36  # a cloud with no return in so wide a sector did not record it
 
@@ -33,8 +34,9 @@ class RangeImages:
 
     Attributes:
         range: Scans x beams x columns float32, in metres; 0 where nothing returned.
-        intensity: The same shape, float32, as the sensor reports it. A scale from 0 to 1 becomes 0 to 100.
-            It is 0 where nothing returned, and in clouds that have none.
+        intensity: The same shape, float32, as the sensor reports it. A scale from 0 to 1 becomes 0 to 100,
+            and on one that runs past 255, the brightest hundredth begins at 100. It is 0 where
+            nothing returned, and in clouds that have none.
         elevation: Beams float32, in radians.
         covered: Scans x columns bool; False where nothing was recorded.
         drive: Scans str: the name of the bag, .npz or folder that holds the scan.
@@ -97,6 +99,12 @@ def one_sensor(sensors: list[RangeImages], path: Path) -> RangeImages:
     return sensors[0]
 
 
+def check_enough_returns(images: RangeImages, path: Path) -> None:
+    """Refuse scans that are too nearly empty for any statistic."""
+    if np.count_nonzero(images.range) < FEWEST_RETURNS:
+        raise InputError(f"{path} has too few returns: at least {FEWEST_RETURNS} are needed")
+
+
 def to_range_images(scans: Iterable[RecordedScan], path: Path, *, columns: int | None) -> list[RangeImages]:
     """As `read_range_images`, for scans that were read from `path` already."""
     drives: dict[tuple[str, int], list[ImageScan]] = defaultdict(list)
@@ -116,7 +124,7 @@ def to_range_images(scans: Iterable[RecordedScan], path: Path, *, columns: int |
             sensors.append(alike := [])
         alike += [(drive, scan) for scan in own]
     stacked = [_stacked(sensor) for sensor in sensors]
-    if not any(images.range.any() for images in stacked):
+    if not any((images.range.any(axis=1) & images.covered).any() for images in stacked):
         raise InputError(f"the scans in {path} have no returns")
     return [_with_given_mask(images, path) for images in stacked]
 
@@ -143,7 +151,8 @@ def _is_same_sensor(first: ImageScan, second: ImageScan) -> bool:
     shared = first.beams.keys() & second.beams.keys()
     if _width(first) != _width(second) or len(shared) <= max(len(first.beams), len(second.beams)) / 2:
         return False
-    return all(abs(first.beams[name].elevation - second.beams[name].elevation) < SAME_BEAM for name in shared)
+    offsets = [abs(first.beams[name].elevation - second.beams[name].elevation) for name in shared]
+    return bool(np.quantile(offsets, 0.7) < SAME_BEAM)  # a beam with few returns may be farther off
 
 
 def _stacked(scans: list[tuple[str, ImageScan]]) -> RangeImages:
@@ -158,10 +167,9 @@ def _stacked(scans: list[tuple[str, ImageScan]]) -> RangeImages:
                 ranges[number, row] = scan.beams[name].range
                 intensity[number, row] = scan.beams[name].intensity
     drives = np.array([drive for drive, _ in scans])
-    brightest = intensity.max(axis=(1, 2))
     for drive in np.unique(drives):
-        if brightest[drives == drive].max() <= 1:
-            intensity[drives == drive] *= 100
+        own = drives == drive
+        intensity[own] *= _to_our_scale(intensity[own][ranges[own] > 0])
     return RangeImages(
         range=ranges,
         intensity=intensity,
@@ -170,6 +178,14 @@ def _stacked(scans: list[tuple[str, ImageScan]]) -> RangeImages:
         drive=drives,
         place=np.array([scan.place for _, scan in scans]),
     )
+
+
+def _to_our_scale(intensities: Array) -> float:
+    """The factor that brings a drive's intensities between 0 and 255. A photon count has no such top."""
+    if intensities.max(initial=0) <= 1:
+        return 100
+    bright, brightest = np.quantile(intensities[:: len(intensities) // 100_000 + 1], [0.99, 0.999])
+    return 100 / max(bright, 100) if brightest > 255 else 1
 
 
 def _common_beams(scans: list[dict[int, Beam]]) -> dict[int, float]:

@@ -12,6 +12,7 @@ from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.bags.scan_topics import choose_topics, non_scan_file_kind
 from lidar_sim_ros.io.clouds import fields
 from lidar_sim_ros.io.clouds.external import check_sensor_frame
+from lidar_sim_ros.io.clouds.las_files import LAS_INTENSITY_STEP
 from lidar_sim_ros.io.clouds.reading import read_stored
 from lidar_sim_ros.io.clouds.stored_cloud import NotACloudError
 
@@ -72,6 +73,9 @@ def _from_records(records: Array, path: Path) -> Cloud:
     intensity = None
     if names := fields.find(records, fields.BRIGHTNESS):
         intensity = records[names[0]].ravel()[returned].astype(np.float32)
+        # LAS spreads intensities over 16 bits, though not every program that writes it does.
+        if path.suffix.lower() in (".las", ".laz") and intensity.max(initial=0) > 255:
+            intensity /= LAS_INTENSITY_STEP
     return Cloud(xyz[returned].astype(np.float32), ring, intensity)
 
 

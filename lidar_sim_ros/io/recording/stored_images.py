@@ -47,6 +47,8 @@ def read_images(path: Path) -> Iterator[ImageScan | Cloud]:
     elif "directions" in names:
         yield from _as_clouds(path, metres, intensity)
         return
+    elif "elevation" in names:  # as `raydrop upsample` writes it
+        elevation = read_array(path, "elevation")
     elif rays := beside(path, RAYS):
         yield from _as_clouds(rays, metres, intensity)
         return
@@ -60,8 +62,10 @@ def read_images(path: Path) -> Iterator[ImageScan | Cloud]:
             f"or {ANGLES} beside it with the beams' `elevation`"
         )
     scans, beams, columns = metres.shape
-    if elevation.shape not in ((beams,), (beams, columns)) or not np.isfinite(elevation).all():
+    if elevation.shape not in ((beams,), (beams, columns)):
         raise InputError(f"{path}: 'range' is {metres.shape}, but the angles are {elevation.shape}")
+    if not (np.abs(elevation) <= np.pi / 2 + 1e-6).all():
+        raise InputError(f"{path}: each beam's elevation must be a number from -90 to 90 degrees")
     elevation = np.median(elevation.reshape(beams, -1), axis=1)
     covered = _optional(path, names, "covered", np.ones((scans, columns), bool)).astype(bool)
     places = _optional(path, names, "scene", np.full(scans, ""))

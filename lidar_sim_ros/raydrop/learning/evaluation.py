@@ -131,7 +131,7 @@ class Evaluation:
             drives = {name for images in self.all_training for name in images.drive}
             if not set(hold_out.split(",")) <= drives:  # the model was trained on other data
                 hold_out = ""
-            variety = self.model.notes.get("variety", TrainingSettings().variety)
+            variety = float(self.model.notes.get("variety", TrainingSettings().variety))
             run = TrainingSettings(
                 steps=steps,
                 hold_out=hold_out,

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.recordings.compare.pairing import Samples
@@ -15,6 +16,7 @@ FEWEST_RETURNS = 0.25  # of a patch's pixels
 QUANTILES = 0.1, 0.5, 0.9
 
 
+@threadpool_limits.wrap(1)  # more threads gain little on so few patches, and lose much on a busy machine
 def patch_accuracy(first: Samples, second: Samples, *, with_intensity: bool) -> float:
     """The balanced accuracy on places that the classifier has not seen, from 0 to 1; 0.5 is chance.
 

@@ -12,7 +12,12 @@ from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.recording.drives import RecordedScan, recorded_scans
 from lidar_sim_ros.io.recording.hole_causes import distinct_views, find_ego_mask
 from lidar_sim_ros.io.recording.projection import BINNED_COLUMNS, NoBeamsError, binned
-from lidar_sim_ros.io.recording.range_images import RangeImages, one_sensor, to_range_images
+from lidar_sim_ros.io.recording.range_images import (
+    RangeImages,
+    check_enough_returns,
+    one_sensor,
+    to_range_images,
+)
 from lidar_sim_ros.io.recording.scans import Cloud
 from lidar_sim_ros.io.recording.stored_images import ImageScan
 from lidar_sim_ros.recordings.statistics import Image, darkest_intensity, images_of
@@ -78,7 +83,9 @@ def _read(path: Path, topic: str) -> list[RecordedScan]:
 
 
 def _images(path: Path, scans: list[RecordedScan]) -> RangeImages:
-    return one_sensor(to_range_images(scans, path, columns=COLUMNS), path).with_columns(COLUMNS)
+    images = one_sensor(to_range_images(scans, path, columns=COLUMNS), path)
+    check_enough_returns(images, path)
+    return images.with_columns(COLUMNS)
 
 
 def _binned(recorded: RecordedScan) -> RecordedScan:

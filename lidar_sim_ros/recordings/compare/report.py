@@ -71,7 +71,7 @@ def _values(statistic: statistics.Statistic, samples: Samples) -> Array:
 def as_text(pair: Pair, rows: list[Row]) -> str:
     """Markdown."""
     unit = "sectors" if pair.in_sectors else "scans"
-    sizes = [f"{len(side.images)} {unit} of {len(np.unique(side.places))} places" for side in pair[:2]]
+    sizes = [f"{len(side.images)} {unit} in {len(np.unique(side.places))} groups" for side in pair[:2]]
     cells = [
         [row.name, _spread(row.real), _spread(row.simulated), _percent(row.accuracy), _percent(row.floor)]
         for row in rows
@@ -79,7 +79,7 @@ def as_text(pair: Pair, rows: list[Row]) -> str:
     notes = [
         "Values are medians, with the range of the middle half in brackets.",
         '"Told apart" is the accuracy of the best threshold or of the classifier; 50% is chance.',
-        '"Real against real" is the same between two halves of the real places: it is the floor.',
+        '"Real against real" is the same between two halves of the real groups: it is the floor.',
     ]
     if not find_spec("sklearn"):
         notes.append('The patch classifier needs scikit-learn: pip install ".[compare]"')

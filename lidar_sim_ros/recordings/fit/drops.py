@@ -10,7 +10,6 @@ from scipy.special import entr, expit, logit
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.angles import nearest_columns
 from lidar_sim_ros.io.recording.hole_causes import (
-    FEWEST_VIEWS,
     distinct_views,
     find_ego_mask,
     silent_beams,
@@ -40,11 +39,9 @@ class Calibrated(NamedTuple):
     losses: tuple[float, float]  # the NLL over that of the best constant, before and after
 
 
-def blanked_pixels(images: RangeImages, *, from_clouds: bool) -> Array:
+def blanked_pixels(images: RangeImages) -> Array:
     """Beams x columns bool: the vehicle's shadow and the dead lasers."""
     mask = find_ego_mask(images)
-    if from_clouds and len(distinct_views(images.range)) >= FEWEST_VIEWS:
-        mask |= ~images.covered.any(axis=0)  # a cloud does not say what it left out, so that was blocked
     returning = (images.range > 0).sum(axis=(0, 2)) / max(images.covered.sum(), 1)
     is_between_busy = np.zeros(len(mask), bool)
     busy = np.flatnonzero(returning > BUSY_BEAM)

@@ -10,15 +10,20 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.angles import nearest_columns
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.recording.drives import recorded_scans
-from lidar_sim_ros.io.recording.hole_causes import FEWEST_VIEWS, distinct_views
-from lidar_sim_ros.io.recording.range_images import RangeImages, one_sensor, to_range_images
+from lidar_sim_ros.io.recording.hole_causes import FEWEST_VIEWS, STEEP, has_travelled
+from lidar_sim_ros.io.recording.range_images import (
+    RangeImages,
+    check_enough_returns,
+    one_sensor,
+    to_range_images,
+)
 from lidar_sim_ros.io.recording.scans import Cloud
 from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.raydrop.options import SHIPPED_MODELS
 from lidar_sim_ros.raydrop.real_scans import FEWEST_LEVELS
 from lidar_sim_ros.recordings import statistics
 from lidar_sim_ros.recordings.fit import drops, lasers
-from lidar_sim_ros.recordings.fit.beams import Beams, fit_beams
+from lidar_sim_ros.recordings.fit.beams import Beams, fit_beams, recorded_view
 from lidar_sim_ros.recordings.fit.options import FitSettings
 from lidar_sim_ros.recordings.fit.streets import Twin, is_street
 from lidar_sim_ros.recordings.ground import find_ground
@@ -31,7 +36,6 @@ MOST_OF_A_DRIVE = 48  # clouds
 MOST_CLOUDS = 96
 MOST_PIXELS = 2_500_000  # of the scans that give the response and the calibration
 CLOUDS_FOR_BEAMS = 8
-FEWEST_RETURNS = 1000
 _OF_INTENSITY = [name for name in Response.model_fields if name.startswith(("intensity", "speckle"))]
 
 
@@ -48,11 +52,10 @@ def fit_sensor(path: Path, settings: FitSettings, topic: str = "") -> Fit:
     models = [Model.load(name) for name in (*SHIPPED_MODELS, settings.model) if name]
     images, clouds = _read(path, topic)
     beams = fit_beams(images, clouds, settings.sensor)
-    mask = drops.blanked_pixels(images, from_clouds=bool(clouds))
-    summary = [_of_beams(images, beams), _of_mask(images, mask)]
+    mask = drops.blanked_pixels(images)
+    summary = [f"Scans read: {len(images)}. {beams.summary}", _of_mask(images, mask)]
 
     few = _balanced(replace(images, range=images.range * ~mask))
-    few = _on_our_scale(few, summary)
     fitted = Response.model_fields.keys() | Losses.model_fields.keys()
     keys = {name: value for name, value in beams.keys.items() if name not in fitted}
     keys |= _range_response(few, beams) | _intensity_response(few, beams, summary)
@@ -74,9 +77,10 @@ def fit_sensor(path: Path, settings: FitSettings, topic: str = "") -> Fit:
         keys |= {
             name: beams.keys[name] for name in ("intensity_curve", "intensity_falloff") if name in beams.keys
         }
-        cause = "the scans are not of streets" if settings.match_streets else "as asked"
-        summary.append(f"The intensity scale is not fitted: {cause}.")
+        summary.append(f"The intensity scale is not fitted: {_why_unmatched(settings, heights)}.")
 
+    if clouds:
+        keys |= _field_of_view(images, beams, summary)
     keys["shadow"] = drops.as_sectors(mask, beams.rings) + _dead_beams(beams)
     keys["drop_calibrations"] = _calibrations({m.name: m for m in models}, few, mask, beams, summary)
     Datasheet.pick(keys)  # checks them
@@ -88,8 +92,12 @@ def _read(path: Path, topic: str) -> tuple[RangeImages, list[Cloud]]:
     if sum(isinstance(recorded.scan, Cloud) for recorded in scans) > MOST_CLOUDS:
         scans = [scans[k] for k in nearest_columns(len(scans), MOST_CLOUDS)]
     images = one_sensor(to_range_images(scans, path, columns=None), path)
-    if np.count_nonzero(images.range) < FEWEST_RETURNS:
-        raise InputError(f"{path} has too few returns to fit a sensor: it needs {FEWEST_RETURNS:,}")
+    check_enough_returns(images, path)
+    if np.median(images.intensity[images.range > 0]) < 0:
+        raise InputError(
+            f"{path}: the intensities are mostly negative, as decibels are: they must grow from zero"
+        )
+    images.intensity.clip(0, 255, out=images.intensity)
     clouds = [recorded.scan for recorded in scans if isinstance(recorded.scan, Cloud)]
     return images, clouds[:: len(clouds) // CLOUDS_FOR_BEAMS + 1]
 
@@ -107,18 +115,6 @@ def _balanced(images: RangeImages) -> RangeImages:
     )
 
 
-def _on_our_scale(images: RangeImages, summary: list[str]) -> RangeImages:
-    """Our intensities run from 0 to 255. A photon count has no such top."""
-    returns = images.intensity[images.range > 0]
-    if returns.min() >= 0 and np.quantile(returns, 0.999) <= 255:
-        return replace(images, intensity=images.intensity.clip(max=255))
-    if np.median(returns) < 0:
-        raise InputError("the intensities are mostly negative, as decibels are: they must grow from zero")
-    white = max(float(np.quantile(returns, 0.99)), 100)
-    summary.append(f"The intensities leave the range 0 to 255, so {white:.0f} is taken as 100.")
-    return replace(images, intensity=(images.intensity * np.float32(100 / white)).clip(0, 255))
-
-
 def _by_ring(values: Array, beams: Beams, neutral: float, digits: int) -> list[float]:
     """From the images' rows to a sensor file's list, in which unseen beams are neutral."""
     listed = np.full(beams.total, neutral, float)
@@ -127,7 +123,7 @@ def _by_ring(values: Array, beams: Beams, neutral: float, digits: int) -> list[f
 
 
 def _range_response(images: RangeImages, beams: Beams) -> Keys:
-    metres, radians = lasers.range_errors(images)
+    metres, radians = lasers.range_errors(images, beams.lines)
     keys: Keys = {
         "range_errors": _by_ring(metres.clip(-0.2, 0.2), beams, 0, 4),
         "elevation_errors_deg": _by_ring(np.degrees(radians).clip(-0.5, 0.5), beams, 0, 3),
@@ -148,7 +144,7 @@ def _intensity_response(images: RangeImages, beams: Beams, summary: list[str]) -
     # The darker levels are all in use. Their mean gap holds even if a conversion has rounded them again.
     step = float(np.diff(levels[: max(min(len(levels) // 2, 40), 2)]).mean())
     step = round(step) if abs(step - round(step)) < 0.1 * step else round(step, 2) * (step > 0.2)
-    gains, offsets = lasers.intensity_errors(images)
+    gains, offsets = lasers.intensity_errors(images, beams.lines)
     speckle, noise = lasers.intensity_noise(images, step)
     return {
         "intensity_floor": round(min(float(levels[0]), 100), 2),
@@ -181,22 +177,36 @@ def _calibrations(
             )
             before, after = found.losses
             summary.append(
-                f"On these scans, the loss of the ray-drop model `{name}` falls from {before:.2f} "
-                f"to {after:.2f} of a constant rate's."
+                f"Ray-drop model `{name}`: on these scans its log loss was {before:.2f} times that of "
+                f"a constant drop rate, and is {after:.2f} times with the calibration."
             )
     return entries
 
 
-def _of_beams(images: RangeImages, beams: Beams) -> str:
-    top, bottom = np.degrees(images.elevation[[0, -1]])
-    rest = f"those of {beams.basis}" if beams.basis else "defaults, since no preset has these beams"
-    return (
-        f"{len(images)} scans show {len(images.elevation)} beams from {top:.1f} to {bottom:.1f} degrees. "
-        f"The rate, the detection ranges and the optics are {rest}."
-    )
+def _field_of_view(images: RangeImages, beams: Beams, summary: list[str]) -> Keys:
+    """Clouds do not say what they left out. A sector in which even the ground is missing was cropped."""
+    view = recorded_view(images.covered.max(axis=0))
+    if not view or beams.keys.get("field_of_view_deg"):
+        return {}
+    text = f"All returns lie from {view[0]:g} to {view[1]:g} degrees"
+    if len(images) > 1 and (images.elevation.min() < STEEP or has_travelled(images)):
+        summary.append(f"{text}, which becomes the field of view.")
+        return {"field_of_view_deg": view}
+    summary.append(f"{text}. If the sensor sees no more, add `field_of_view_deg: {view}` to the file.")
+    return {}
 
 
 def _of_mask(images: RangeImages, mask: Array) -> str:
-    if len(distinct_views(images.range)) < FEWEST_VIEWS:
+    if not has_travelled(images):
         return f"No ego mask is fitted: that needs scans from {FEWEST_VIEWS} or more positions."
     return f"The ego mask blanks {mask.mean():.1%} of the rays."
+
+
+def _why_unmatched(settings: FitSettings, heights: Array) -> str:
+    if not settings.match_streets:
+        return "as asked"
+    return (
+        "the scans are not of streets"
+        if np.isfinite(heights).any()
+        else "no ground was found below the sensor"
+    )

@@ -26,8 +26,17 @@ GAIN_PRIOR = 0.25
 OFFSET_PRIOR = 0.25  # of the intensity of dark surfaces
 RANGE_PRIOR = 0.01  # metres
 ELEVATION_PRIOR = np.radians(0.03)
+UNEVEN = 0.001, np.radians(0.004)  # how far from flat real surfaces are: in metres, and as an angle
+ROUNDS = 6
 TREND_ROWS = 3
 TREND_PRICE = 30
+
+
+class Lines(NamedTuple):
+    """Each row's ray, which need not start at the sensor's origin."""
+
+    elevation: Array  # radians
+    height: Array  # metres
 
 
 class _Triples(NamedTuple):
@@ -36,7 +45,8 @@ class _Triples(NamedTuple):
     row: int
     weight_above: float  # in the interpolation; the row below has the rest
     where: Array  # scans x columns bool
-    expected: Array  # the interpolated range of each, in metres
+    excess: Array  # for each, the metres by which it lies beyond the line between the two
+    slope: Array  # metres a radian: how that line's range changes with elevation
 
 
 class _Equation(NamedTuple):
@@ -48,44 +58,43 @@ class _Equation(NamedTuple):
     deviation: float
 
 
-def intensity_errors(images: RangeImages) -> tuple[Array, Array]:
+def intensity_errors(images: RangeImages, lines: Lines) -> tuple[Array, Array]:
     """Each row's gain, about 1, and offset, about 0."""
     returns = images.intensity[images.range > 0]
     dark = max(float(np.quantile(returns, 0.2)), 1.0)
     texture = TEXTURE / len(distinct_views(images.range)) ** 0.5
     brightest = np.quantile(returns, 0.99)  # retroreflectors would outweigh all else
     equations = []
-    for triples in _flat_triples(images):
+    for triples in _flat_triples(images, lines):
         above, own, below = (images.intensity[:, triples.row + k][triples.where] for k in (-1, 0, 1))
-        above, own, below = (x.clip(max=brightest) for x in (above, own, below))
         expected = triples.weight_above * above + (1 - triples.weight_above) * below
         # Grouped by all three, or each one's noise would pass for a gain.
         common = (own + above + below) / 3
-        for group in _groups(common):
+        usable = np.flatnonzero(common <= brightest)
+        for chosen in _groups(common[usable]):
+            group = usable[chosen]
+            # Where the neighbours disagree more than usual, the material changes between them.
+            step = above[group] - below[group]
+            oddness = np.abs(step - np.median(step))
+            group = group[oddness <= np.quantile(oddness, 0.6)]
             residual = own[group] - expected[group]
             deviation = residual.std() / np.sqrt(min(len(group), INDEPENDENT)) + 0.01 * dark
             deviation += texture * common[group].mean()
-            equations.append(_Equation(triples, common[group].mean(), residual.mean(), deviation))
+            equations.append(_Equation(triples, common[group].mean(), _middle_mean(residual), deviation))
     offsets, gains = _solve(equations, len(images.elevation), OFFSET_PRIOR * dark, GAIN_PRIOR)
     return (1 + gains).clip(0.3, 3), offsets
 
 
-def range_errors(images: RangeImages) -> tuple[Array, Array]:
+def range_errors(images: RangeImages, lines: Lines) -> tuple[Array, Array]:
     """Each row's error in range, in metres, and in elevation, in radians."""
     equations = []
-    for triples in _flat_triples(images):
-        row = triples.row
-        above, own, below = (images.range[:, row + k][triples.where] for k in (-1, 0, 1))
-        slope = (above - below) / (images.elevation[row - 1] - images.elevation[row + 1])  # metres a radian
-        for group in _groups(slope):
-            covariate = float(np.median(slope[group]))
-            residual = (own - triples.expected)[group]
-            deviation = (
-                0.001
-                + np.radians(0.002) * abs(covariate)
-                + residual.std() / np.sqrt(min(len(group), INDEPENDENT))
-            )
-            equations.append(_Equation(triples, covariate, float(np.median(residual)), deviation))
+    for triples in _flat_triples(images, lines):
+        for group in _groups(triples.slope):
+            covariate = float(np.median(triples.slope[group]))
+            excess = triples.excess[group]
+            deviation = excess.std() / np.sqrt(min(len(group), INDEPENDENT))
+            deviation += UNEVEN[0] + UNEVEN[1] * abs(covariate)
+            equations.append(_Equation(triples, covariate, float(np.median(excess)), deviation))
     return _solve(equations, len(images.elevation), RANGE_PRIOR, ELEVATION_PRIOR)
 
 
@@ -125,23 +134,42 @@ def _smooth(images: RangeImages) -> Array:
     )
 
 
-def _flat_triples(images: RangeImages) -> list[_Triples]:
+def _flat_triples(images: RangeImages, lines: Lines) -> list[_Triples]:
     smooth = _smooth(images) & (images.range < 2 * NEAR)
-    tangent = np.tan(images.elevation.clip(-1.5, 1.5))
-    cosine = np.cos(images.elevation.clip(-1.5, 1.5))
+    sine = np.sin(lines.elevation)
+    cosine = np.cos(lines.elevation)
     found = []
-    for row in range(1, len(tangent) - 1):
-        span = tangent[row - 1] - tangent[row + 1]
+    for row in range(1, len(sine) - 1):
+        span = lines.elevation[row - 1] - lines.elevation[row + 1]
         if span <= 0:
             continue
-        weight = float((tangent[row] - tangent[row + 1]) / span)
-        # On a plane, 1 / horizontal distance is linear in the tangent of the elevation.
-        above, below = (1 / (images.range[:, row + k].clip(1e-3) * cosine[row + k]) for k in (-1, 1))
-        expected = 1 / ((weight * above + (1 - weight) * below) * cosine[row])
-        own = images.range[:, row]
-        where = smooth[:, row - 1 : row + 2].all(axis=1) & (np.abs(own - expected) < FLAT * own + 0.03)
-        found.append(_Triples(row, weight, where, expected[where]))
+        where = smooth[:, row - 1] & smooth[:, row] & smooth[:, row + 1]
+        # The three returns in the vertical plane of their rays: along each ray, out and up.
+        rows = [row - 1, row, row + 1]
+        height = lines.height[rows, None]
+        metres = np.array([images.range[:, k][where] for k in rows], float)
+        along = np.sqrt((metres**2 - (height * cosine[rows, None]) ** 2).clip(0)) - height * sine[rows, None]
+        out = along * cosine[rows, None]
+        up = along * sine[rows, None] + height - height[1]
+        run = out[2] - out[0]
+        rise = up[2] - up[0]
+        across = cosine[row] * rise - sine[row] * run
+        expected = (out[0] * rise - up[0] * run) / np.where(across == 0, 1e-12, across)
+        is_flat = np.abs(along[1] - expected) < FLAT * along[1] + 0.06
+        where[where] = is_flat
+        weight = float((lines.elevation[row] - lines.elevation[row + 1]) / span)
+        found.append(
+            _Triples(
+                row, weight, where, (along[1] - expected)[is_flat], ((along[0] - along[2]) / span)[is_flat]
+            )
+        )
     return found
+
+
+def _middle_mean(values: Array) -> float:
+    """As robust as a median, but not tied to the sensor's steps."""
+    cut = len(values) // 5
+    return float(np.sort(values)[cut : len(values) - cut].mean())
 
 
 def _groups(values: Array, count: int = GROUPS) -> list[Array]:
@@ -161,6 +189,17 @@ def _solve(equations: list[_Equation], rows: int, *priors: float) -> tuple[Array
     flat = matrix.reshape(len(equations), 2 * rows)
     # The errors of lasers are independent, whereas the scene makes slow trends: those are priced higher.
     trend = ndimage.gaussian_filter1d(np.eye(rows), TREND_ROWS, mode="reflect")
-    price = np.kron(np.eye(2), np.eye(rows) + TREND_PRICE * trend.T @ trend)
-    first, second = np.linalg.solve(flat.T @ flat + price, flat.T @ targets).reshape(2, rows)
+    trend_price = np.kron(np.eye(2), TREND_PRICE * trend.T @ trend)
+
+    # Each round learns how large this unit's errors are, and trusts less the equations that fit badly. So
+    # good lasers get no errors from the scene, and one bad laser keeps its own.
+    variances = np.ones((2, rows))
+    trust = np.ones(len(equations))
+    for _ in range(ROUNDS):
+        covariance = np.linalg.inv(flat.T * trust @ flat + np.diag(1 / variances.ravel()) + trend_price)
+        errors = covariance @ (flat.T * trust @ targets)
+        trust = 1 / (1 + (flat @ errors - targets) ** 2 / 4)
+        own = (errors**2 + covariance.diagonal()).reshape(2, rows)
+        variances = (own + np.median(own, axis=1, keepdims=True)) / 2
+    first, second = errors.reshape(2, rows)
     return first * priors[0], second * priors[1]

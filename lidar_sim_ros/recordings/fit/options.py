@@ -2,12 +2,15 @@
 
 from lidar_sim_ros.core.settings import Settings, setting
 
+NO_SENSOR = "none"
+
 
 class FitSettings(Settings):
     sensor: str = setting(
         "",
         "The sensor's model, which gives its rate, timing, detection ranges and optics: a preset, a sensor "
-        "file or a vendor's calibration. If empty, it is the preset with the recording's beams, if any.",
+        "file, a vendor's calibration or `none`. "
+        "If empty, it is the preset with the recording's beams, if any.",
     )
     model: str = setting("", "A ray-drop model of your own to calibrate, beside the shipped ones.")
     match_streets: bool = setting(

@@ -23,4 +23,7 @@ def write_picture(fit: Fit, path: Path) -> None:
     pairs = [("Recorded", fit.real[len(fit.real) // 2])]
     if fit.simulated:
         pairs.append(("A random street with the fitted sensor", fit.simulated[0]))
-    save_panels([*scan_panels(pairs), Panel("The ego mask", fit.mask, is_range=False)], path)
+    panels = scan_panels(pairs)
+    if fit.mask.any():
+        panels.append(Panel("The ego mask: light rays are blanked", fit.mask, is_range=False))
+    save_panels(panels, path)

@@ -28,13 +28,17 @@ from lidar_sim_ros.simulation.stages import StageChain
 STREETS = 12, 32  # the fewest and the most, with one scan of each
 MOST_RAYS = 3_000_000
 FIRST_SEED = 1000
-OPEN_AIR = 20.0  # metres: outdoors, a twentieth of the returns are farther
+OPEN_AIR = 20.0  # metres: outdoors, a fiftieth of the returns are farther
+SKYWARD = np.radians(10)
+LEAST_SKY = 0.1  # of the rays that look higher than that; a hall has a roof
 
 
 def is_street(images: RangeImages, heights: Array) -> bool:
     """Whether the scans were made outdoors, above level ground. `heights` is from `find_ground`."""
-    is_open = np.quantile(images.range[images.range > 0], 0.95) > OPEN_AIR
-    return bool(is_open and np.mean(heights > 0.4) > 0.5)
+    is_wide = np.quantile(images.range[images.range > 0], 0.98) > OPEN_AIR
+    skyward = images.range[:, images.elevation > SKYWARD]
+    has_sky = not skyward.size or np.mean(skyward == 0) > LEAST_SKY
+    return bool(is_wide and has_sky and np.mean(heights > 0.4) > 0.5)
 
 
 class Twin:
