@@ -26,6 +26,7 @@ from lidar_sim_ros.raydrop.options import MODEL, SHIPPED_MODELS
 FORMATS = "lidar_sim_ros.raydrop/1", "lidar_sim_ros.raydrop/2"  # without and with reflectance
 SHIPPED = {name: Path(__file__).parent / "weights" / f"{name}.safetensors" for name in SHIPPED_MODELS}
 OWN_REACH = 1.5  # a sensor's datasheet range over the farthest in its data, as for KITTI's HDL-64E
+SAME_MODEL = np.radians(1)  # the most that the beams of two units of one model differ, on average
 CLOSEST = 0.2  # metres: the encoder sees nothing nearer
 
 
@@ -54,6 +55,8 @@ class Model:
     run_length: float = 0.0  # the mean azimuth, in radians, over which neighbouring rays get one draw
     calibration: tuple[float, float] = (1.0, 0.0)  # slope and offset for the live map's drop logit
     notes: dict[str, str] = field(default_factory=dict)  # how it was trained, and its licence
+    # If it was trained on one sensor: what each of that one's lasers adds to the drop logit, top first.
+    laser_offsets: Array = field(default_factory=lambda: np.zeros(0, np.float32))
 
     @cached_property
     def name(self) -> str:
@@ -100,6 +103,16 @@ class Model:
         maps = invert(numba_ops(threads), self.weights, features, angles, heads=["keep"])
         return self.calibrated(maps.keep_logit[0])
 
+    def row_offsets(self, elevation: Array) -> Array | None:
+        """Rows x 1 to add to the drop logit, if rows of these elevations are the training sensor's beams."""
+        beams = len(self.laser_offsets)
+        is_alike = (
+            beams > 0
+            and len(np.unique(elevation)) == beams
+            and np.abs(elevation[:beams] - self.domain.elevation).mean() < SAME_MODEL
+        )
+        return np.pad(self.laser_offsets, (0, len(elevation) - beams), "edge")[:, None] if is_alike else None
+
     def calibrated(self, keep_logit: Tensor) -> Tensor:
         """The drop logit, from the generator's map."""
         slope, offset = self.calibration
@@ -113,6 +126,7 @@ class Model:
             "shadow": domain.ego_mask,
             "scalars": np.array([domain.nearest, domain.farthest, self.run_length, *self.calibration]),
             "view": np.array(domain.view),
+            "laser_offsets": self.laser_offsets,
         }
         metadata = self.notes | {"format": FORMATS[-1], "architecture": self.architecture.model_dump_json()}
         data = save({name: np.ascontiguousarray(x) for name, x in tensors.items()}, metadata)
@@ -135,6 +149,9 @@ class Model:
             elevation = tensors.pop("elevation")
             lowest, highest = tensors.pop("view", np.array([elevation.min(), elevation.max()])).tolist()
             domain = Domain(elevation, tensors.pop("shadow"), nearest, farthest, (lowest, highest))
+            laser_offsets = tensors.pop("laser_offsets", np.zeros(0, np.float32))
+            if len(laser_offsets) not in (0, len(elevation)):
+                raise InputError("laser_offsets is damaged")
             for layer, like in initial_weights(architecture, np.random.default_rng(0)).items():
                 if tensors[layer].shape != like.shape or not np.isfinite(tensors[layer]).all():
                     raise InputError(f"{layer} is damaged")
@@ -144,7 +161,7 @@ class Model:
             raise InputError(
                 f"cannot read the ray-drop model {path}: {str(error).splitlines()[0]}"
             ) from error
-        return Model(architecture, tensors, domain, run_length, (slope, offset), notes)
+        return Model(architecture, tensors, domain, run_length, (slope, offset), notes, laser_offsets)
 
 
 def model_file(name: str | Path | None) -> Path:

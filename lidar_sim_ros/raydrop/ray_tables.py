@@ -31,6 +31,7 @@ class RayTables(NamedTuple):
     layout: RangeImageLayout
     angles: AngleFeatures
     pixel: Array  # rays int32: as the layout's, but BLANKED where the ego mask covers the ray
+    row_offsets: Array | None  # from `Model.row_offsets`
     calibration: RowCalibration | None
 
 
@@ -78,5 +79,6 @@ class RayTableCache:
             layout=layout,
             angles=self._angles(sensor, layout.elevation.tobytes()),
             pixel=pixel,
+            row_offsets=model.row_offsets(layout.elevation),
             calibration=RowCalibration.of(sensor, model.name, layout.elevation),
         )

@@ -55,6 +55,8 @@ def live_predictor(model: Model) -> Predictor:
         key = scan.elevation.tobytes()
         if key not in angles:
             angles[key] = model.angle_features(scan.elevation, columns)
-        return expit(model.drop_logit(model.features(*scan), angles[key])[:rows])
+        logit = model.drop_logit(model.features(*scan), angles[key])
+        offsets = model.row_offsets(scan.elevation)
+        return expit(logit if offsets is None else logit + offsets)[:rows]
 
     return predict

@@ -250,6 +250,8 @@ class RayDrop(HasCache[_Cache]):
             logit = self._tuned_logit(filled, layout.has_return(*device.fetch([ranges])), device)
         else:
             logit = backend.drop_logit(filled, tables.angles.blocks, threads)
+            if tables.row_offsets is not None:
+                logit += device.constant(tables.row_offsets)
         if tables.calibration:
             metres = self.model.domain.to_metres(inverse)
             return _sigmoid(tables.calibration.applied(logit, metres, reflectance, device), device)

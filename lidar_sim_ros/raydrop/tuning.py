@@ -103,7 +103,10 @@ def pivotal_tuning(
 
     maps = generate(TORCH, weights, angles, code, offsets=offsets)
     metres = generated_log_range(model, maps, log_start).exp()
-    return Inversion(*(x[0, :rows].cpu().numpy() for x in (metres, model.calibrated(maps.keep_logit))))
+    drop_logit = model.calibrated(maps.keep_logit)
+    if (row_offsets := model.row_offsets(start.elevation)) is not None:
+        drop_logit = drop_logit + tensor(row_offsets)
+    return Inversion(*(x[0, :rows].cpu().numpy() for x in (metres, drop_logit)))
 
 
 def completed(

@@ -58,6 +58,7 @@ materials:
     words: [window, windshield, windscreen]
   metal:
     reflectance: 0.19
+    drop_odds: 0.4
     specular: 0.1
     reflectance_1550: 0.27
     huang_reflectance: 0.85
@@ -66,6 +67,7 @@ materials:
   aluminium:
     reflectance: 0.6
     specular: 0.2
+    drop_odds: 0.4
     reflectance_1550: 0.81
     huang_reflectance: 0.85
     colour: "c4c8cc"

@@ -15,6 +15,8 @@ from lidar_sim_ros.raydrop.range_image import COLUMNS
 from lidar_sim_ros.raydrop.real_scans import Predictor, filled_scans
 
 CALIBRATION_PRIOR = 0.05  # nats: what one place must gain to move the slope or the offset by 1
+SCANS_FOR_LASERS = 150
+LASER_PRIOR = 100  # the evidence that moves a laser's offset halfway, in drops
 
 
 class ScoredScans:
@@ -101,3 +103,18 @@ def fit_calibration(predictor: Predictor, held_out: Sequence[ScoredScans]) -> tu
 
     steeper, offset = minimize(loss, [0, 0], jac=True, bounds=[(-0.5, 0.5), (-1, 1)]).x.tolist()
     return 1 + steeper, float(offset - steeper * pivot)
+
+
+def fit_laser_offsets(predictor: Predictor, scans: ScoredScans) -> Array:
+    """What each row must add to the drop logit: some lasers are weaker than others. Their mean is zero.
+
+    Training tilts and crops its images, so the network itself cannot learn that.
+    """
+    logits = logit(scans.predict(predictor).clip(1e-6, 1 - 1e-6))
+    offsets = np.zeros(logits.shape[1])
+    for _ in range(4):  # Newton's method
+        probability = expit(logits + offsets[:, None])
+        error = ((probability - scans.dropped) * scans.where).sum(axis=(0, 2)) + LASER_PRIOR * offsets
+        curvature = (probability * (1 - probability) * scans.where).sum(axis=(0, 2)) + LASER_PRIOR
+        offsets -= (error / curvature).clip(-1, 1)
+    return (offsets - np.average(offsets, weights=curvature)).astype(np.float32)

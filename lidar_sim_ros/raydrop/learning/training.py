@@ -20,7 +20,12 @@ from lidar_sim_ros.io.staging import lock_folder, staged_in
 from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.data import TrainingData, domain_of, split
 from lidar_sim_ros.raydrop.learning.gan import Gan
-from lidar_sim_ros.raydrop.learning.mask_scores import fit_calibration
+from lidar_sim_ros.raydrop.learning.mask_scores import (
+    SCANS_FOR_LASERS,
+    ScoredScans,
+    fit_calibration,
+    fit_laser_offsets,
+)
 from lidar_sim_ros.raydrop.learning.presets import PRESETS, Preset
 from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
 from lidar_sim_ros.raydrop.learning.samples import draw_samples
@@ -60,6 +65,9 @@ class Trainer:
         self.group = ProcessGroup(settings.device)
         training, self.held_out = split(data.real, settings.hold_out)
         views = Views(training)
+        self._own_scans = None  # of the only sensor, if there is only one
+        if len(training) == 1:
+            self._own_scans = ScoredScans(training[0].evenly_spaced(SCANS_FOR_LASERS), drops_only=True)
         preset = PRESETS[settings.preset]
         self.start = _starting_model(settings, preset, domain_of(views))
         self.preset = preset._replace(steps=settings.steps or preset.steps)
@@ -124,6 +132,8 @@ class Trainer:
         """Score the averaged weights, keep them if they are the best so far, and save a checkpoint."""
         weights = {name: x.cpu().numpy() for name, x in self.gan.average.items()}
         model = Model(self.start.architecture, weights, self.start.domain)
+        if self._own_scans:
+            model = replace(model, laser_offsets=fit_laser_offsets(live_predictor(model), self._own_scans))
         model = replace(model, calibration=fit_calibration(live_predictor(model), self.held_out))
         scored = [(scans, scans.predict(live_predictor(model))) for scans in self.held_out]
         score = fmean(scans.nll(probability) for scans, probability in scored)

@@ -15,7 +15,12 @@ from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.data import domain_of, split
 from lidar_sim_ros.raydrop.learning.gan import inversion_batch, mask_loss
 from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, weight_decay
-from lidar_sim_ros.raydrop.learning.mask_scores import fit_calibration
+from lidar_sim_ros.raydrop.learning.mask_scores import (
+    SCANS_FOR_LASERS,
+    ScoredScans,
+    fit_calibration,
+    fit_laser_offsets,
+)
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
 from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
 from lidar_sim_ros.raydrop.learning.views import Views
@@ -82,5 +87,15 @@ def train_unet(
         keep_logit = _keep_logit(learner.weights, torch.from_numpy(features).to(group.device))
         return torch.sigmoid(-keep_logit)[0, : len(scan.inverse)].cpu().numpy()
 
-    slope, offset = fit_calibration(predict, held_out)
-    return lambda scan: expit(slope * logit(predict(scan)) + offset)
+    lasers = np.zeros(1)
+    if len(training) == 1:
+        lasers = fit_laser_offsets(
+            predict, ScoredScans(training[0].evenly_spaced(SCANS_FOR_LASERS), drops_only=True)
+        )
+
+    def with_lasers(scan: Filled) -> Array:
+        probability = predict(scan)
+        return expit(logit(probability) + lasers[:, None]) if len(lasers) == len(probability) else probability
+
+    slope, offset = fit_calibration(with_lasers, held_out)
+    return lambda scan: expit(slope * logit(with_lasers(scan)) + offset)
