@@ -35,6 +35,7 @@ TURNS = 0, 67, 134, 201  # columns of the measured image; they differ in their p
 REFLECTANCE_WEIGHT = 0.1
 HOLD_RANGE = 2.0
 HOLD_DROPS = 1.0
+TUNED_WEIGHT = 0.25  # of the tuned generator's drop logit in the result, beside the copies' mean
 
 
 class Inversion(NamedTuple):
@@ -103,7 +104,8 @@ def pivotal_tuning(
 
     maps = generate(TORCH, weights, angles, code, offsets=offsets)
     metres = generated_log_range(model, maps, log_start).exp()
-    drop_logit = model.calibrated(maps.keep_logit)
+    # The offsets are those of one copy, so the tuned map cannot quite reach the mean that it is held near.
+    drop_logit = model.calibrated(torch.lerp(prior.keep_logit, maps.keep_logit, TUNED_WEIGHT))
     if (row_offsets := model.row_offsets(start.elevation)) is not None:
         drop_logit = drop_logit + tensor(row_offsets)
     return Inversion(*(x[0, :rows].cpu().numpy() for x in (metres, drop_logit)))

@@ -284,7 +284,7 @@ def test_what_was_spawned_goes_when_scene_publisher_respawns(observer, hall):
         (owner,) = (p for p in psutil.Process(launch.pid).children() if "scene_pub" in p.name())
         owner.kill()
         observer.until(lambda: ahead(clouds[-1]) == 15, 30)
-        assert ok(observer, srv.GetEntities, "get_entities").entities == ["base_link", "hall"]
+        assert observer.call_after_respawn(srv.GetEntities, "get_entities").entities == ["base_link", "hall"]
 
 
 def test_stepping_goes_on_after_the_raycaster_respawns_in_the_middle_of_a_sweep(observer):

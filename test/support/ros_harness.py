@@ -99,6 +99,19 @@ class Observer(contextlib.AbstractContextManager):
         self.until(reply.done)
         return reply.result()
 
+    def call_after_respawn(self, kind, service):
+        """A killed server stays listed for a while, and swallows requests. So the request is repeated."""
+        client = self.node.create_client(kind, service)
+        replies = []
+
+        def is_answered():
+            replies.append(client.call_async(kind.Request()))
+            self.wait(0.5)
+            return any(reply.done() for reply in replies)
+
+        self.until(is_answered)
+        return next(reply for reply in replies if reply.done()).result()
+
     def set_parameter(self, node, name, value):
         parameter = Parameter(name, value=value).to_parameter_msg()
         return self.call(SetParameters, f"{node}/set_parameters", parameters=[parameter]).results[0]
