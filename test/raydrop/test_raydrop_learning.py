@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,14 @@ import pytest
 import torch
 from PIL import Image
 from scipy import linalg
+from scipy.special import logit
 
 from lidar_sim_ros import Loss, Physics, RayDrop, Scene, Sensor, Simulator, pose_from_rpy
 from lidar_sim_ros.io.recording.range_images import read_range_images
 from lidar_sim_ros.raydrop.completion import anchored
 from lidar_sim_ros.raydrop.learning import set_scores
 from lidar_sim_ros.raydrop.learning.data import TrainingData, domain_of, split
-from lidar_sim_ros.raydrop.learning.mask_scores import ScoredScans, fit_calibration
+from lidar_sim_ros.raydrop.learning.mask_scores import ScoredScans, fit_calibration, fit_laser_offsets
 from lidar_sim_ros.raydrop.learning.training import Trainer
 from lidar_sim_ros.raydrop.learning.views import Views
 from lidar_sim_ros.raydrop.model import Model
@@ -289,6 +291,22 @@ def test_calibration_undoes_overconfidence_as_far_as_its_places_allow(recording)
     )
     assert many == pytest.approx((0.8, -0.4), abs=0.1)
     assert many[1] < one[1] < 0
+
+
+def test_a_weak_laser_gets_an_offset_that_only_its_own_kind_of_sensor_takes(recording, tmp_path):
+    (images,) = read_range_images(recording)
+    rates = np.where(np.arange(16) == 5, 0.3, 0.1)[:, None]
+    images.range[:] = np.random.default_rng(0).random(images.range.shape) > rates
+    offsets = fit_laser_offsets(lambda scan: np.full(scan.inverse.shape, 0.1), ScoredScans(images))
+    assert offsets[5] - np.median(offsets) == pytest.approx(np.log(0.3 / 0.7 * 9), abs=0.15)
+
+    plain = Model.load()
+    domain = replace(plain.domain, elevation=images.elevation)
+    replace(plain, domain=domain, laser_offsets=offsets).save(tmp_path / "model.safetensors")
+    wall = np.full((16, 512), 8.0)
+    for sensor, expected in ((SENSOR, offsets), (Sensor.preset("vlp16"), 0)):
+        before, after = (logit(RayDrop.load(name).drop_probability(wall, sensor)) for name in ("", tmp_path))
+        np.testing.assert_allclose((after - before).mean(axis=1), expected, atol=1e-3)
 
 
 def test_set_distances_against_closed_forms():

@@ -15,6 +15,7 @@ from lidar_sim_ros.raydrop.range_image import COLUMNS
 from lidar_sim_ros.raydrop.real_scans import Predictor, filled_scans
 
 CALIBRATION_PRIOR = 0.05  # nats: what one place must gain to move the slope or the offset by 1
+MOST_DRIVES = 100
 SCANS_FOR_LASERS = 150
 LASER_PRIOR = 100  # the evidence that moves a laser's offset halfway, in drops
 
@@ -118,3 +119,14 @@ def fit_laser_offsets(predictor: Predictor, scans: ScoredScans) -> Array:
         curvature = (probability * (1 - probability) * scans.where).sum(axis=(0, 2)) + LASER_PRIOR
         offsets -= (error / curvature).clip(-1, 1)
     return (offsets - np.average(offsets, weights=curvature)).astype(np.float32)
+
+
+def fit_run_length(predictor: Predictor, sensors: Sequence[RangeImages]) -> float:
+    """The mean of the drives' run lengths in radians. Each counts by the drops in one of its scans."""
+    lengths = []
+    drops = []
+    for drive in by_drive(sensors)[:MOST_DRIVES]:
+        scans = ScoredScans(drive.evenly_spaced(4), drops_only=True)
+        lengths.append(scans.run_length(scans.predict(predictor)))
+        drops.append((scans.dropped & scans.where).sum() / len(scans.images) + 1e-9)
+    return float(np.average(lengths, weights=drops))

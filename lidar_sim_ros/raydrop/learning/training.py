@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from lidar_sim_ros.raydrop.learning.mask_scores import (
     ScoredScans,
     fit_calibration,
     fit_laser_offsets,
+    fit_run_length,
 )
 from lidar_sim_ros.raydrop.learning.presets import PRESETS, Preset
 from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
@@ -62,6 +63,7 @@ class Trainer:
         reuse_freed_memory()
         self.folder = folder
         self.settings = settings
+        self._real = data.real
         self.group = ProcessGroup(settings.device)
         training, self.held_out = split(data.real, settings.hold_out)
         views = Views(training)
@@ -144,7 +146,7 @@ class Trainer:
         with staged_in(self.folder, overwrite=True, last=[CHECKPOINT]) as temporary:
             if score < self.best + TOLERANCE:
                 self.best = min(self.best, score)
-                run_length = median(scans.run_length(probability) for scans, probability in scored)
+                run_length = fit_run_length(live_predictor(model), self._real)
                 replace(model, run_length=run_length, notes=self._notes(record)).save(temporary / MODEL)
             self._save_checkpoint(temporary)
             (temporary / LOG).write_text(f"{log}{entry}\n")
