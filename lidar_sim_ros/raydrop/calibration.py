@@ -15,6 +15,8 @@ from lidar_sim_ros.raydrop.network.features import DIMMEST_SCENE
 from lidar_sim_ros.sensor.response import DropCalibration
 from lidar_sim_ros.sensor.sensor import Sensor
 
+_log = logging.getLogger(__name__)
+
 
 class RowCalibration(NamedTuple):
     """A calibration, laid out for the rows of a range image."""
@@ -59,7 +61,7 @@ def _terms_for(sensor: Sensor, model: str) -> DropCalibration | None:
     calibrations = sensor.datasheet.drop_calibrations
     found = next((terms for terms in calibrations if terms.model == model), None)
     if calibrations and not found:
-        logging.getLogger(__name__).warning(
+        _log.warning(
             "the sensor file has no calibration for this ray-drop model: run `lidar-sim fit` with --model"
         )
     return found

@@ -126,7 +126,7 @@ def completed(
     if factor > 1 and model.architecture.reflectance:
         inverse = _upsampled(model, measured, elevation, factor)
     else:
-        inverse = completion.bilinear_upsampling(measured, factor)
+        inverse = completion.interpolated(measured, factor)
     start = Filled(inverse, None, denser(elevation, factor))
     metres, drop_logit = pivotal_tuning(model, start, measured, settings)
     if not model.architecture.reflectance:  # its generator blurs detail
