@@ -74,9 +74,12 @@ def test_a_launched_scenario_gives_pythons_bytes_and_again_after_a_reset(observe
     odometry = observer.collect("leader/ground_truth/odom", Odometry, 200)
     wheel = observer.node.create_publisher(Twist, "leader/cmd_vel", 1)
     with launched(f"scenario:={EXAMPLES}/two_robots.yaml", composed, *STEPPED) as launch:
+        # A cloud that is published before its subscriber is found never arrives.
+        observer.until(lambda: all(observer.node.count_publishers(f"/{name}/points") for name in RATES))
+        observer.wait(1)
         for _ in range(2):
             ok(observer, srv.StepSimulation, "step_simulation", steps=20)
-            observer.until(lambda: all(len(clouds[name]) >= rate for name, rate in RATES.items()), 5)
+            observer.until(lambda: all(len(clouds[name]) >= rate for name, rate in RATES.items()), 30)
             assert {name: [bytes(cloud.data) for cloud in own] for name, own in clouds.items()} == expected
             assert {1_000_000_000, 1_000_000_001} <= set(
                 read_points(clouds["follower/front"][0])["instance"].tolist()
