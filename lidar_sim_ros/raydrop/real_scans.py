@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import entr, expit
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.io.recording.range_images import RangeImages
@@ -60,3 +60,9 @@ def live_predictor(model: Model) -> Predictor:
         return expit(logit if offsets is None else logit + offsets)[:rows]
 
     return predict
+
+
+def best_constant_nll(dropped: Array) -> float:
+    """The NLL in nats of one drop rate for all rays, had it known their own. `dropped` is bool."""
+    rate = dropped.mean()
+    return float(entr(rate) + entr(1 - rate))

@@ -10,13 +10,13 @@ import numpy as np
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.io.recording.hole_causes import find_ego_mask
 from lidar_sim_ros.io.recording.range_images import RangeImages, read_range_images
+from lidar_sim_ros.raydrop.learning.batches import TILT
 from lidar_sim_ros.raydrop.learning.mask_scores import ScoredScans, by_drive
 from lidar_sim_ros.raydrop.learning.views import Views
 from lidar_sim_ros.raydrop.model import Domain
 from lidar_sim_ros.raydrop.range_image import COLUMNS
 
 MOST_HELD_OUT = 100  # scans that are scored at a checkpoint
-TILT_MARGIN = 0.02  # radians that training sees beyond the sensors' own views
 
 
 class TrainingData(NamedTuple):
@@ -46,7 +46,7 @@ def domain_of(views: Views) -> Domain:
         ego_mask=find_ego_mask(main),
         nearest=min(float(x.range.min(where=x.range > 0, initial=np.inf)) for x in views.sensors),
         farthest=max(float(images.range.max()) for images in views.sensors),
-        view=(float(elevations.min()) - TILT_MARGIN, float(elevations.max()) + TILT_MARGIN),
+        view=(float(elevations.min()) - TILT, float(elevations.max()) + TILT),
     )
 
 

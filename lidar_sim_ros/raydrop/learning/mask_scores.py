@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import entr, expit, logit
+from scipy.special import expit, logit
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.io.recording.hole_causes import scored_pixels, surface_pixels
 from lidar_sim_ros.io.recording.range_images import RangeImages
 from lidar_sim_ros.raydrop.holes import Fill, nearest_pixel
 from lidar_sim_ros.raydrop.range_image import COLUMNS
-from lidar_sim_ros.raydrop.real_scans import Predictor, filled_scans
+from lidar_sim_ros.raydrop.real_scans import Predictor, best_constant_nll, filled_scans
 
 CALIBRATION_PRIOR = 0.05  # nats: what one place must gain to move the slope or the offset by 1
 MOST_DRIVES = 100
@@ -48,8 +48,7 @@ class ScoredScans:
 
     def constant_nll(self) -> float:
         """That of the best constant, which knows these scans' own drop rate."""
-        rate = self.dropped[self.where].mean()
-        return float(entr(rate) + entr(1 - rate))
+        return best_constant_nll(self.dropped[self.where])
 
     def calibration_error(self, probability: Array, bins: int = 15) -> float:
         """The mean gap between predicted and real drop rates, over equal bins of the prediction."""
@@ -104,6 +103,13 @@ def fit_calibration(predictor: Predictor, held_out: Sequence[ScoredScans]) -> tu
 
     steeper, offset = minimize(loss, [0, 0], jac=True, bounds=[(-0.5, 0.5), (-1, 1)]).x.tolist()
     return 1 + steeper, float(offset - steeper * pivot)
+
+
+def scans_for_lasers(sensors: Sequence[RangeImages]) -> ScoredScans | None:
+    """What `fit_laser_offsets` takes; None for several sensors, which have no lasers in common."""
+    if len(sensors) > 1:
+        return None
+    return ScoredScans(sensors[0].evenly_spaced(SCANS_FOR_LASERS), drops_only=True)
 
 
 def fit_laser_offsets(predictor: Predictor, scans: ScoredScans) -> Array:

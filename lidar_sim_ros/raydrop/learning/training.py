@@ -21,11 +21,10 @@ from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.data import TrainingData, domain_of, split
 from lidar_sim_ros.raydrop.learning.gan import Gan
 from lidar_sim_ros.raydrop.learning.mask_scores import (
-    SCANS_FOR_LASERS,
-    ScoredScans,
     fit_calibration,
     fit_laser_offsets,
     fit_run_length,
+    scans_for_lasers,
 )
 from lidar_sim_ros.raydrop.learning.presets import PRESETS, Preset
 from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
@@ -67,9 +66,7 @@ class Trainer:
         self.group = ProcessGroup(settings.device)
         training, self.held_out = split(data.real, settings.hold_out)
         views = Views(training)
-        self._own_scans = None  # of the only sensor, if there is only one
-        if len(training) == 1:
-            self._own_scans = ScoredScans(training[0].evenly_spaced(SCANS_FOR_LASERS), drops_only=True)
+        self._own_scans = scans_for_lasers(training)
         preset = PRESETS[settings.preset]
         self.start = _starting_model(settings, preset, domain_of(views))
         self.preset = preset._replace(steps=settings.steps or preset.steps)

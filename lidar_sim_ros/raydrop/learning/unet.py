@@ -16,10 +16,9 @@ from lidar_sim_ros.raydrop.learning.data import domain_of, split
 from lidar_sim_ros.raydrop.learning.gan import inversion_batch, mask_loss
 from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, weight_decay
 from lidar_sim_ros.raydrop.learning.mask_scores import (
-    SCANS_FOR_LASERS,
-    ScoredScans,
     fit_calibration,
     fit_laser_offsets,
+    scans_for_lasers,
 )
 from lidar_sim_ros.raydrop.learning.presets import PRESETS
 from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
@@ -87,11 +86,8 @@ def train_unet(
         keep_logit = _keep_logit(learner.weights, torch.from_numpy(features).to(group.device))
         return torch.sigmoid(-keep_logit)[0, : len(scan.inverse)].cpu().numpy()
 
-    lasers = np.zeros(1)
-    if len(training) == 1:
-        lasers = fit_laser_offsets(
-            predict, ScoredScans(training[0].evenly_spaced(SCANS_FOR_LASERS), drops_only=True)
-        )
+    own_scans = scans_for_lasers(training)
+    lasers = fit_laser_offsets(predict, own_scans) if own_scans else np.zeros(1)
 
     def with_lasers(scan: Filled) -> Array:
         probability = predict(scan)

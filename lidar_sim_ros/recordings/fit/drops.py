@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 from scipy.optimize import minimize
-from scipy.special import entr, expit, logit
+from scipy.special import expit, logit
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.angles import nearest_columns
@@ -19,7 +19,7 @@ from lidar_sim_ros.io.recording.range_images import RangeImages
 from lidar_sim_ros.raydrop.calibration import covariates
 from lidar_sim_ros.raydrop.model import Model
 from lidar_sim_ros.raydrop.range_image import COLUMNS
-from lidar_sim_ros.raydrop.real_scans import filled_scans, live_predictor
+from lidar_sim_ros.raydrop.real_scans import best_constant_nll, filled_scans, live_predictor
 
 BUSY_BEAM = 0.3  # the fraction of its rays that a beam returns if it does not look at the sky
 MOST_PIXELS = 400_000
@@ -94,7 +94,7 @@ def calibrate(model: Model, images: RangeImages, mask: Array) -> Calibrated | No
 
     start = np.zeros(len(priors))
     best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x
-    constant = max(entr(dropped.mean()) + entr(1 - dropped.mean()), 1e-9)
+    constant = max(best_constant_nll(dropped), 1e-9)
     before, after = ((loss(at)[0] - at @ at / 2) / draws / constant for at in (start, best))
     steeper, offset, per_log_range, per_reflectance, *row_offsets = (best * priors).tolist()
     return Calibrated(
