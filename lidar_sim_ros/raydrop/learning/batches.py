@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop import completion
-from lidar_sim_ros.raydrop.holes import TRAINING_FILLS, Filled, smoothed_over_returns
+from lidar_sim_ros.raydrop.holes import TRAINING_FILLS, Filled, nearest_pixel, smoothed_over_returns
 from lidar_sim_ros.raydrop.learning import other_sensors
 from lidar_sim_ros.raydrop.learning.views import View, Views
 from lidar_sim_ros.raydrop.model import Model
@@ -110,14 +110,18 @@ class Batches:
         return CoarseBatch(log_metres, returned, elevation, factor, dense)
 
     def to_discriminate(self, rng: np.random.Generator, rows: int, count: int, simulated: float) -> Batch:
-        """Scans as they were measured. `weight` is 1 on surfaces that may drop rays, and -1 on the others."""
+        """Scans whose only holes are drops. `weight` is 1 in a real scan and 0 in a simulated one.
+
+        The sky, the vehicle and silent beams are filled in, so that the generator has no cause to drop them.
+        """
         samples = []
         for _ in range(count):
             view, is_real = self._view(rng, rows, simulated)
-            weight = view.surface * 1.0 if is_real else (view.inverse > 0) * -1.0
-            samples.append(
-                _Sample(Filled(view.inverse, None, view.elevation), view.inverse, view.rank, weight)
-            )
+            filled = nearest_pixel(view.inverse)
+            kept = (view.inverse > 0) | ~view.surface | (not is_real)
+            rank = nearest_pixel(view.rank) * kept
+            weight = np.full_like(filled, is_real)
+            samples.append(_Sample(Filled(filled, None, view.elevation), filled * kept, rank, weight))
         return self._batch(samples)
 
     def _view(self, rng: np.random.Generator, rows: int, simulated: float) -> tuple[View, bool]:

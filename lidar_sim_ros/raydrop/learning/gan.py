@@ -12,8 +12,9 @@ from torch.nn import functional as F
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.learning.augment import augment
 from lidar_sim_ros.raydrop.learning.batches import Batch, Batches
+from lidar_sim_ros.raydrop.learning.coverage import coverage_loss
 from lidar_sim_ros.raydrop.learning.discriminator import discriminate, initial_discriminator
-from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, weight_decay
+from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, on_device, weight_decay
 from lidar_sim_ros.raydrop.learning.presets import Preset
 from lidar_sim_ros.raydrop.learning.process_group import ProcessGroup
 from lidar_sim_ros.raydrop.network.encoder import invert
@@ -28,6 +29,7 @@ LOSS_WEIGHTS = {"mask": 1.0, "reflectance": 0.05, "range": 0.5, "upsampling": 1.
 HEIGHTS = 16, 32, 64, 64  # the rows of a batch's images
 PRETRAINING = 0.05  # the first fraction of a run, in which simulated scans alone teach geometry
 SIMULATED_LATER = 0.3  # the fraction of such scans after that
+COVERAGE_WEIGHT = 40.0  # beside the discriminator's verdict
 R1_GAMMA = 1.0  # the weight of the penalty on the discriminator's gradient
 R1_EVERY = 16  # of the discriminator's steps
 AUGMENT_TARGET = 0.6  # the discriminator's mean verdict on real scans, from -1 to 1
@@ -95,11 +97,18 @@ class Gan:
 
         prefix = "encoder" if settings.frozen_generator else ""
         self.model = Learner(
-            initial, group, prefix=prefix, momentum=preset.momentum, decay=weight_decay(preset, settings)
+            on_device(initial, group),
+            group,
+            prefix=prefix,
+            momentum=preset.momentum,
+            decay=weight_decay(preset, settings),
         )
+        # In a shared optimiser the likelihood's gradients drown the discriminator's, and the scenes collapse.
+        self.adversary = Learner(self.model.weights, group, prefix="generator")
         shape = 2, preset.adversarial_rows, COLUMNS
         rng = np.random.default_rng([self.seed, 1])
-        self.critic = Learner(initial_discriminator(preset.discriminator, preset.patch, shape, rng), group)
+        critic = initial_discriminator(preset.discriminator, preset.patch, shape, rng)
+        self.critic = Learner(on_device(critic, group), group)
         self.average = {name: x.detach().clone() for name, x in self.model.weights.items()}
 
     @property
@@ -117,19 +126,20 @@ class Gan:
 
         losses = self._supervised_losses(rng, simulated)
         total = torch.stack([LOSS_WEIGHTS[name] * loss for name, loss in losses.items()]).sum()
+        self.model.descend(total, rate)
         magnitudes: dict[str, Tensor] = {}
         if self.is_adversarial and self.step % preset.adversarial_every == 0:
+            rate *= preset.adversarial_rate
             real = self.batches.to_discriminate(
                 rng, preset.adversarial_rows, preset.adversarial_batch, simulated
             )
             fake, magnitudes = self._generate(real)
             fixed_critic = {name: x.detach() for name, x in self.critic.weights.items()}
             losses["generator"] = F.softplus(-discriminate(fixed_critic, fake)).mean()
-            self.model.descend(total + preset.adversarial_weight * losses["generator"], rate)
-            shown = self._as_shown(real.start, real.reflectance, (real.inverse > 0) * real.weight.abs())
+            losses["coverage"] = coverage_loss(self.model.weights, real)
+            self.adversary.descend(losses["generator"] + COVERAGE_WEIGHT * losses["coverage"], rate)
+            shown = self._as_shown(real.start, real.reflectance, (real.inverse > 0).float())
             losses["discriminator"] = self._train_critic(shown, fake.detach(), rate)
-        else:
-            self.model.descend(total, rate)
 
         self.step += 1
         self._update_averages(magnitudes)
@@ -162,9 +172,8 @@ class Gan:
             magnitudes[f"{layer}.magnitude"] = torch.cat(channels).mean()[None]
 
         maps = sub_grid_sample(self.model.weights, real.angles, observe)
-        # Each fake gets a real scan's sky and vehicle, so that the generator has no cause to learn them.
         # A simulated scan has no drops, so its fake gets none.
-        returned = torch.where(real.weight > 0, draw_returns(maps.keep_logit), -real.weight)
+        returned = torch.where(real.weight > 0, draw_returns(maps.keep_logit), 1)
         has_intensity = real.reflectance.flatten(1).any(1)[:, None, None]
         reflectance = maps.raw_reflectance.sigmoid() * has_intensity
         return self._as_shown(log_range(maps), reflectance, returned), magnitudes
@@ -213,6 +222,7 @@ class Gan:
     def state(self) -> dict[str, Any]:
         return {
             "model": self.model.state(),
+            "adversary": self.adversary.state(),
             "critic": self.critic.state(),
             "average": self.average,
             "step": self.step,
@@ -221,6 +231,7 @@ class Gan:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.model.restore(state["model"])
+        self.adversary.restore(state["adversary"])
         self.critic.restore(state["critic"])
         self.average = {name: x.to(self.group.device) for name, x in state["average"].items()}
         self.step = state["step"]

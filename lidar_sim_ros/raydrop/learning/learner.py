@@ -16,16 +16,16 @@ class Learner:
     """Some weights and their optimiser.
 
     Args:
-        initial: The weights by name.
+        weights: By name, on the group's device. They change in place, so two learners may share them.
         group: The processes whose gradients are averaged.
         prefix: Only weights whose names start with this learn.
         momentum: Adam's first beta.
-        decay: The weight decay, which spares biases and the mapping network.
+        decay: The weight decay, which spares biases and all that carries the latent code.
     """
 
     def __init__(
         self,
-        initial: dict[str, Array],
+        weights: dict[str, Tensor],
         group: ProcessGroup,
         *,
         prefix: str = "",
@@ -33,14 +33,14 @@ class Learner:
         decay: float = 0.0,
     ) -> None:
         self.group = group
-        self.weights = {name: torch.tensor(x, device=group.device) for name, x in initial.items()}
+        self.weights = weights
         self.learning = []
         decaying = []
         others = []
         for name, x in self.weights.items():
             if name.startswith(prefix) and not name.endswith(FIXED):
                 self.learning.append(x.requires_grad_())
-                if name.endswith(".weight") and ".mapping." not in name:
+                if name.endswith(".weight") and ".mapping." not in name and ".style." not in name:
                     decaying.append(x)
                 else:
                     others.append(x)
@@ -67,6 +67,11 @@ class Learner:
         for name, x in self.weights.items():
             x.detach().copy_(state["weights"][name])
         self.adam.load_state_dict(state["adam"])
+
+
+def on_device(weights: dict[str, Array], group: ProcessGroup) -> dict[str, Tensor]:
+    """Copies of the weights on the group's device."""
+    return {name: torch.tensor(x, device=group.device) for name, x in weights.items()}
 
 
 def learning_rate(preset: Preset, step: int) -> float:

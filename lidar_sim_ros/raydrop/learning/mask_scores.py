@@ -1,10 +1,10 @@
 """How well drop probabilities foretell real masks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, logit
 
 from lidar_sim_ros.compute.arrays import Array
@@ -16,6 +16,7 @@ from lidar_sim_ros.raydrop.real_scans import Predictor, best_constant_nll, fille
 
 CALIBRATION_PRIOR = 0.05  # nats: what one place must gain to move the slope or the offset by 1
 MOST_DRIVES = 100
+SCANS_OF_A_DRIVE = 4
 SCANS_FOR_LASERS = 150
 LASER_PRIOR = 100  # the evidence that moves a laser's offset halfway, in drops
 
@@ -89,10 +90,7 @@ def fit_calibration(predictor: Predictor, held_out: Sequence[ScoredScans]) -> tu
     A network grows too sure of itself on few scans; two numbers fitted on other places undo that. Each entry
     of `held_out` counts the same, and few of them move the numbers little.
     """
-    logits = [logit(scans.predict(predictor)[scans.where].clip(1e-6, 1 - 1e-6)) for scans in held_out]
-    x = np.concatenate(logits).astype(float)
-    dropped = np.concatenate([scans.dropped[scans.where] for scans in held_out])
-    weight = np.concatenate([np.full(len(part), 1 / len(part)) for part in logits])
+    x, dropped, weight = _pooled(predictor, held_out, np.ones(len(held_out)))
     pivot = np.average(x, weights=weight * expit(x))  # around it, the slope leaves the drop rate alone
 
     def loss(line: Array) -> tuple[float, Array]:
@@ -103,6 +101,37 @@ def fit_calibration(predictor: Predictor, held_out: Sequence[ScoredScans]) -> tu
 
     steeper, offset = minimize(loss, [0, 0], jac=True, bounds=[(-0.5, 0.5), (-1, 1)]).x.tolist()
     return 1 + steeper, float(offset - steeper * pivot)
+
+
+def fit_common_offset(predictor: Predictor, drives: Sequence[ScoredScans]) -> float:
+    """What a model of several sensors must add to its drop logit to suit them all.
+
+    Units differ tenfold in their drop rates, so the few that are held out cannot tell it. Each drive's loss
+    counts against its best constant's, or the units that drop most would decide alone.
+    """
+    x, dropped, weight = _pooled(predictor, drives, [1 / (scans.constant_nll() + 0.01) for scans in drives])
+
+    def loss(offset: float) -> float:
+        return weight @ (np.logaddexp(0, x + offset) - dropped * (x + offset))
+
+    return float(minimize_scalar(loss, bounds=(-2, 2)).x)
+
+
+def _pooled(
+    predictor: Predictor, drives: Sequence[ScoredScans], weights: Iterable[float]
+) -> tuple[Array, Array, Array]:
+    """All scored rays' drop logits, whether they were dropped, and their parts of their drives' weights."""
+    logits = [logit(scans.predict(predictor)[scans.where].clip(1e-6, 1 - 1e-6)) for scans in drives]
+    dropped = [scans.dropped[scans.where] for scans in drives]
+    parts = [np.full(len(rays), weight / len(rays)) for rays, weight in zip(logits, weights, strict=True)]
+    return np.concatenate(logits).astype(float), np.concatenate(dropped), np.concatenate(parts)
+
+
+def drive_samples(sensors: Sequence[RangeImages]) -> list[ScoredScans]:
+    """A few scans of each drive, with only their drops scored."""
+    drives = by_drive(sensors)[:MOST_DRIVES]
+    samples = (ScoredScans(drive.evenly_spaced(SCANS_OF_A_DRIVE), drops_only=True) for drive in drives)
+    return [scans for scans in samples if scans.where.any()]
 
 
 def scans_for_lasers(sensors: Sequence[RangeImages]) -> ScoredScans | None:
@@ -127,12 +156,8 @@ def fit_laser_offsets(predictor: Predictor, scans: ScoredScans) -> Array:
     return (offsets - np.average(offsets, weights=curvature)).astype(np.float32)
 
 
-def fit_run_length(predictor: Predictor, sensors: Sequence[RangeImages]) -> float:
+def fit_run_length(predictor: Predictor, drives: Sequence[ScoredScans]) -> float:
     """The mean of the drives' run lengths in radians. Each counts by the drops in one of its scans."""
-    lengths = []
-    drops = []
-    for drive in by_drive(sensors)[:MOST_DRIVES]:
-        scans = ScoredScans(drive.evenly_spaced(4), drops_only=True)
-        lengths.append(scans.run_length(scans.predict(predictor)))
-        drops.append((scans.dropped & scans.where).sum() / len(scans.images) + 1e-9)
+    lengths = [scans.run_length(scans.predict(predictor)) for scans in drives]
+    drops = [(scans.dropped & scans.where).sum() / len(scans.images) + 1e-9 for scans in drives]
     return float(np.average(lengths, weights=drops))

@@ -19,7 +19,7 @@ class Preset(NamedTuple):
     momentum: float
     weight_decay: float
     anneal: float  # the last fraction of the run, over which the rate falls to zero
-    adversarial_weight: float  # beside the mask's likelihood
+    adversarial_rate: float  # of the learning rate, for the generator against the discriminator
     warm_up_images: int  # while pixels are blanked at random
     augment_images: int  # in which the chance of augmentation can go from 0 to 1
     average_images: int  # the half-life of the weight average
@@ -35,12 +35,12 @@ PRESETS = {
         completion_batch=1,
         adversarial_batch=4,
         adversarial_rows=32,
-        adversarial_every=4,
+        adversarial_every=3,
         learning_rate=0.015,
         momentum=0.5,
         weight_decay=0.03,
         anneal=0.25,
-        adversarial_weight=0.02,
+        adversarial_rate=0.7,
         warm_up_images=1000,
         augment_images=40_000,
         average_images=2000,
@@ -59,7 +59,7 @@ PRESETS = {
         momentum=0.0,
         weight_decay=0.0,
         anneal=0.0,
-        adversarial_weight=1.0,
+        adversarial_rate=1.0,
         warm_up_images=200_000,
         augment_images=500_000,
         average_images=10_000,

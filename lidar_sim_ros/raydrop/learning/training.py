@@ -21,7 +21,9 @@ from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.data import TrainingData, domain_of, split
 from lidar_sim_ros.raydrop.learning.gan import Gan
 from lidar_sim_ros.raydrop.learning.mask_scores import (
+    drive_samples,
     fit_calibration,
+    fit_common_offset,
     fit_laser_offsets,
     fit_run_length,
     scans_for_lasers,
@@ -38,7 +40,8 @@ from lidar_sim_ros.raydrop.real_scans import live_predictor
 CHECKPOINT = "checkpoint.pt"
 LOG = "log.jsonl"
 SAMPLES = "samples.png"
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
+DERIVED = ". It also derives from: "  # joins the licences of a model and of its starts
 FURTHER_RATE = 0.5  # of the learning rate, in a run that starts from a trained model
 TOLERANCE = 0.002  # nats: a later checkpoint this close to the best is kept, since its generator is better
 
@@ -62,7 +65,8 @@ class Trainer:
         reuse_freed_memory()
         self.folder = folder
         self.settings = settings
-        self._real = data.real
+        self._drives = drive_samples(data.real)
+        self._has_several_sensors = len(data.real) > 1
         self.group = ProcessGroup(settings.device)
         training, self.held_out = split(data.real, settings.hold_out)
         views = Views(training)
@@ -143,13 +147,20 @@ class Trainer:
         with staged_in(self.folder, overwrite=True, last=[CHECKPOINT]) as temporary:
             if score < self.best + TOLERANCE:
                 self.best = min(self.best, score)
-                run_length = fit_run_length(live_predictor(model), self._real)
-                replace(model, run_length=run_length, notes=self._notes(record)).save(temporary / MODEL)
+                replace(self._for_all_drives(model), notes=self._notes(record)).save(temporary / MODEL)
             self._save_checkpoint(temporary)
             (temporary / LOG).write_text(f"{log}{entry}\n")
             scans, probability = scored[0]
             draw_samples(model, scans.images.range[0], probability[0], temporary / SAMPLES)
         return score
+
+    def _for_all_drives(self, model: Model) -> Model:
+        """With the two numbers that the few held-out drives cannot tell: the mean rate and the run length."""
+        if self._has_several_sensors:
+            slope, offset = model.calibration
+            offset += fit_common_offset(live_predictor(model), self._drives)
+            model = replace(model, calibration=(slope, offset))
+        return replace(model, run_length=fit_run_length(live_predictor(model), self._drives))
 
     def _notes(self, record: dict[str, Any]) -> dict[str, str]:
         """How the model was trained. It inherits the licence and the CPU time of its start."""
@@ -157,8 +168,8 @@ class Trainer:
         notes = self.run | record
         notes["start_from"] = self.start.name if self.settings.start_from else ""
         notes["cpu_seconds"] = record["cpu_seconds"] * self.group.size + int(before.get("cpu_seconds", 0))
-        licences = dict.fromkeys(filter(None, [self.settings.licence, before.get("licence")]))
-        notes["licence"] = ". It also derives from: ".join(licences)
+        licences = [self.settings.licence, *before.get("licence", "").split(DERIVED)]
+        notes["licence"] = DERIVED.join(dict.fromkeys(filter(None, licences)))
         notes["name"] = self.settings.name
         return {name: str(value) for name, value in notes.items()}
 

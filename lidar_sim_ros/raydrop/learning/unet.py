@@ -14,7 +14,7 @@ from lidar_sim_ros.raydrop.holes import Filled
 from lidar_sim_ros.raydrop.learning.batches import Batches
 from lidar_sim_ros.raydrop.learning.data import domain_of, split
 from lidar_sim_ros.raydrop.learning.gan import inversion_batch, mask_loss
-from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, weight_decay
+from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, on_device, weight_decay
 from lidar_sim_ros.raydrop.learning.mask_scores import (
     fit_calibration,
     fit_laser_offsets,
@@ -74,7 +74,8 @@ def train_unet(
     views = Views(training)
     inputs = Model(preset.architecture, initial_weights(preset.architecture, rng), domain_of(views))
     batches = Batches(views, None, inputs, group.device, variety=settings.variety)
-    learner = Learner(_initial(rng), group, momentum=preset.momentum, decay=weight_decay(preset, settings))
+    weights = on_device(_initial(rng), group)
+    learner = Learner(weights, group, momentum=preset.momentum, decay=weight_decay(preset, settings))
     for step in track(range(preset.steps)):
         batch = inversion_batch(batches, preset, rng)
         loss = mask_loss(_keep_logit(learner.weights, batch.features), batch)

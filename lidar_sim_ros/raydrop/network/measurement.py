@@ -49,11 +49,16 @@ def random_codes(weights: Weights, count: int) -> Tensor:
 
 
 def sub_grid_sample(weights: Weights, angles: Sequence[Tensor], observe: Callable[..., None]) -> Maps:
-    """A random scene for each entry of `angles`, generated between the columns and shifted back onto them."""
+    """A random scene for each entry of `angles`, generated between the columns and shifted back onto them.
+
+    Each then faces a random way, as training's views do, so that the latent code need not hold a heading.
+    """
     code = random_codes(weights, len(angles[0]))
     turn = torch.rand(len(code)).to(code) * (2 * math.pi)
     maps = generate(TORCH, weights, angles, code, turn=turn, observe=observe)
-    return Maps(*(shift_columns(x, turn * (x.shape[2] / (2 * math.pi))) for x in maps))
+    columns = maps.raw_range.shape[2]
+    heading = torch.randint(columns, (len(code),)).to(code)
+    return Maps(*(shift_columns(x, turn * (columns / (2 * math.pi)) + heading) for x in maps))
 
 
 def masked_mean(values: Tensor, weight: Tensor) -> Tensor:
