@@ -14,7 +14,7 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
 from lidar_sim_ros.compute.randomness import random_bits, uniform
 from lidar_sim_ros.core.scan import Echoes, Loss
-from lidar_sim_ros.raydrop.known_surfaces import DARKNESS, GLOSS, ODDS, ROUGHNESS
+from lidar_sim_ros.raydrop.known_surfaces import DARKNESS, FACING, GLOSS, MOST_ODDS, ODDS, ROUGHNESS, SHEEN
 
 f32 = np.float32
 PERSISTENT = np.uint64(230)  # of 256 patches, those that have their own lasting number in any one scan
@@ -79,9 +79,11 @@ class Masking(NamedTuple):
 
 
 @inline
-def _properties_of(table: Array, material: np.uint16) -> tuple[f32, f32, f32, f32]:
+def _properties_of(table: Array, material: np.uint16, cosine: f32, source: int) -> tuple[f32, f32, f32, f32]:
+    """`source` is that of the main echo. One from behind glass or from a mirror owes nothing to the sheen."""
+    turned_away = max(FACING - cosine, f32(0)) if source == 0 else f32(0)
     return (
-        table[material, ODDS],
+        table[material, ODDS] * (f32(1) + table[material, SHEEN] * turned_away * turned_away),
         table[material, DARKNESS],
         table[material, GLOSS],
         table[material, ROUGHNESS],
@@ -118,7 +120,7 @@ def keep_chances(job: Masking, before: Echoes) -> Array:
     chances = np.zeros(len(pixels), f32)
     for ray in range(len(pixels)):
         if ranges[ray] < np.inf and pixels[ray] != BLANKED:
-            properties = _properties_of(table, materials[ray])
+            properties = _properties_of(table, materials[ray], cosines[ray], sources[ray])
             share = shares[ray] if external else f32(1)
             keep = _keep_chance(drop[pixels[ray]], properties, share, metres[ray] / near, cosines[ray])
             chances[ray] = (
@@ -152,7 +154,7 @@ def find_candidates(job: Masking, first: int, last: int, rays: Array, draws: Arr
         pixel = pixels[i]
         draw = draws[i] = _patch_draw(patches[i], surface_key, frame_key)
         chance = drop[np.uint32(max(pixel, np.int32(0)))]
-        weighted = chance * table[materials[i], ODDS]
+        weighted = chance * table[materials[i], MOST_ODDS]
         is_low = draw * (f32(1) - chance + weighted) < weighted
         rays[count] = i
         count = np.uint32(count + np.uint32(is_low | (pixel == BLANKED)))
@@ -168,7 +170,7 @@ def drop_candidates(job: Masking, first: int, rays: Array, draws: Array) -> None
     for i in rays:
         ray = np.uint32(first + i)
         blanked = pixels[ray] == BLANKED
-        properties = _properties_of(table, materials[ray])
+        properties = _properties_of(table, materials[ray], cosines[ray], sources[0, ray])
         share = shares[ray] if external else f32(1)
         keep = _keep_chance(drop[pixels[ray]], properties, share, metres[ray] / near, cosines[ray])
         # The map includes what clear air loses. The physical stage has taken that already.

@@ -117,6 +117,20 @@ def test_dark_paint_and_glass_lose_many(name, material):
     assert loss_of_obstacles(material, Sensor.preset(name), 1.2) > 0.1
 
 
+def test_a_dark_glossy_panel_is_lost_whole_where_it_turns_away():
+    sensor = Sensor.preset("hdl64e")
+
+    def lost(material, lowest, highest):
+        panel = SceneObject("panel", 0, box((0.1, 12, 4), material), pose_from_rpy(3))
+        scan = Simulator(Scene([panel]), sensor).scan(np.eye(4))
+        cosine = scan.hits.cos_incidence[0]
+        return lost_fraction([scan], lambda scan: (lowest < cosine) & (cosine < highest))
+
+    assert lost("car_paint_black", 0.45, 0.6) > 0.85
+    assert lost("car_paint_black", 0.95, 1) < 0.6
+    assert lost("car_paint", 0.45, 0.6) < 0.25
+
+
 def test_the_map_follows_the_reflectance_that_it_is_given(ray_drop):
     sensor = Sensor.named("64x512")
     scan = Raycaster(obstacles("default", 1.2), sensor).cast(pose_from_rpy(z=1.7))
