@@ -4,7 +4,14 @@ from setuptools import find_packages, setup
 
 NAME = "lidar_sim_ros"
 NODES = ["simulator", "stages", "filters", "raycaster", "attenuation_noise", "ray_drop", "scene_publisher"]
-EXTRAS = {"compare": ["scikit-learn>=1.1", "threadpoolctl>=3"], "ray": ["ray>=2.20"], "train": ["torch>=2.4"]}
+EXTRAS = {
+    "compare": ["scikit-learn>=1.1", "threadpoolctl>=3"],
+    "draco": ["DracoPy>=1.4"],
+    "elevation": ["rasterio>=1.3"],
+    "mujoco": ["mujoco>=3"],
+    "ray": ["ray>=2.20"],
+    "train": ["torch>=2.4"],
+}
 
 setup(
     name=NAME,
@@ -24,6 +31,7 @@ setup(
         "coverage>=7.6.1",  # numba fails to import beside an older one, which apt's colcon brings
         "dpkt>=1.9.7",
         "laspy[lazrs]>=2.4",
+        "mapbox-earcut>=1",
         "matplotlib>=3.6",
         "mcap>=1.1",
         "numba>=0.57.1,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, then refuses it
@@ -40,6 +48,7 @@ setup(
         "transforms3d>=0.4.2",  # for tf_transformations; apt's fails to import beside numpy 2
         "trimesh>=4",
         "typer>=0.12.4",
+        "xacro>=2.0.13",
         "zstandard",
     ],
     extras_require={

@@ -12,7 +12,11 @@ duration:
     Unset, it is 0.0.
 scene:
   default: street
-  help: 'The world: a scene file, a mesh, an SDF world or model, or the built-in `street`. Unset, it is street.'
+  help: 'The world: a scene file, a mesh, SDF, URDF, xacro, MJCF, a Nav2 map, or the built-in `street`. Unset,
+    it is street.'
+scene_arguments:
+  default: ''
+  help: The arguments of a scene in xacro, as name:=value with spaces between.
 street_seed:
   default: 0
   help: Chooses the built-in street's buildings, cars and people. It must be at least 0. Unset, it is 0.
@@ -45,14 +49,91 @@ mount:
     URDF or `height` gives it.
 robot_description:
   default: ''
-  help: 'The robot''s body, which blocks rays: a URDF file, its XML, or robot_state_publisher''s topic.'
+  help: 'The robot, with its shape and its LiDARs: a URDF, xacro or SDF file, its XML, or robot_state_publisher''s
+    topic.'
+robot_arguments:
+  default: ''
+  help: The arguments of a robot in xacro, as name:=value with spaces between.
+base_pose:
+  default: ''
+  help: Start the robot's base at rest at x y z roll pitch yaw, in metres and radians. A robot that has a description
+    is set down on the floor there.
+drive:
+  default: auto
+  help: The kind of base. With `auto`, a Gazebo drive plugin in the description decides. Without one the base
+    is holonomic, and if it has no wheels it takes off at the first command to climb, roll or pitch. One of
+    auto, differential, holonomic, flying. Unset, it is auto.
+max_speed:
+  default: ''
+  help: The fastest that a command moves the base, in m/s. It must be over 0.
+max_turn_rate:
+  default: ''
+  help: The fastest that a command turns it, in rad/s. It must be over 0.
+max_acceleration:
+  default: ''
+  help: The limit on its acceleration, in m/s^2. It must be over 0.
+max_turn_acceleration:
+  default: ''
+  help: The limit on its angular acceleration, in rad/s^2. It must be over 0.
+command_timeout:
+  default: 0.0
+  help: The simulated seconds after the last command at which the robot stops; 0 for never. It must be at least
+    0 and at most 1,000,000. Unset, it is 0.0.
+step_height:
+  default: ''
+  help: The highest kerb that the robot climbs, in metres. Unset, it is half its wheels' radius but at least
+    2 cm, or 5 cm without wheels. It must be at least 0 and at most 10.
+max_slope:
+  default: 30.0
+  help: The steepest ground that the robot climbs, in degrees. It must be at least 0 and at most 60. Unset,
+    it is 30.0.
+robot_radius:
+  default: 0.15
+  help: The radius of a robot without a description, for collisions, in metres. It must be at least 0.01 and
+    at most 100. Unset, it is 0.15.
+collisions:
+  default: true
+  help: Let obstacles stop the robot. Unset, it is true.
+publish_odom:
+  default: true
+  help: Publish the wheel odometry on the topic `odom`. Unset, it is true.
+odometry_distance_error:
+  default: 0.0
+  help: The fraction by which the odometry overstates every distance. It must be over -1 and at most 1. Unset,
+    it is 0.0.
+odometry_turn_error:
+  default: 0.0
+  help: The fraction by which the odometry overstates every turn. It must be over -1 and at most 1. Unset, it
+    is 0.0.
+odometry_noise:
+  default: 0.0
+  help: The standard deviation of the odometry's random drift after one metre or one radian, in metres and in
+    radians. It grows with the root of the distance. It must be at least 0 and at most 1. Unset, it is 0.0.
+imu_mount:
+  default: ''
+  help: The IMU's pose on the base, as x y z roll pitch yaw in metres and radians. Unset, it is at the link
+    `imu_frame`, or else the description's IMU, or else the first sensor.
+gyro_noise:
+  default: ''
+  help: The standard deviation of each angular velocity, in rad/s. Unset, the description's, or 0. It must be
+    at least 0.
+accelerometer_noise:
+  default: ''
+  help: The standard deviation of each acceleration, in m/s^2. Unset, the description's, or 0. It must be at
+    least 0.
+gyro_bias:
+  default: ''
+  help: 'What the IMU adds to its angular velocity: x y z in rad/s.'
+accelerometer_bias:
+  default: ''
+  help: 'What it adds to its acceleration: x y z in m/s^2.'
 materials:
   default: ''
   help: A YAML file that changes or adds materials.
 sensor:
   default: hdl64e
-  help: 'The sensor: a preset, a grid such as 64x2048, a sensor file or a vendor''s calibration. Unset, it is
-    hdl64e.'
+  help: 'The sensor: a preset, a grid such as 64x2048, a sensor file or a vendor''s calibration. Unset, a robot
+    has the LiDARs of its description, if that has any. Unset, it is hdl64e.'
 rate:
   default: ''
   help: Sweeps a second; unset, the sensor's own rate. It must be at least 0.1 and at most 100.
@@ -203,7 +284,7 @@ sensor_frame:
   help: The TF frame of the sensor and its clouds. Unset, it is lidar.
 imu_frame:
   default: imu
-  help: The TF frame of the IMU, which sits where the sensor does. Unset, it is imu.
+  help: The TF frame of the IMU, unless the robot's description has one. Unset, it is imu.
 odometry_topic:
   default: ''
   help: An Odometry topic with the robot's true pose; empty to take the pose from TF.
@@ -229,8 +310,8 @@ publish_odom_tf:
   help: Publish the transform from odom to the base. Turn it off when your own odometry does. Unset, it is true.
 publish_mount_tf:
   default: true
-  help: Publish the transform from the base to the sensor. Turn it off when robot_state_publisher does. Unset,
-    it is true.
+  help: Publish the transforms from the base to the sensors and the links. Turn it off when robot_state_publisher
+    does. Unset, it is true.
 own_clock:
   default: false
   help: Publish /clock, which then waits for the simulator, skips no scan, and can be stepped. Unset, it is

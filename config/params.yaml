@@ -17,8 +17,10 @@
     duration: 0.0
 
     # ---- Scene and path: scene_publisher
-    # The world: a scene file, a mesh, an SDF world or model, or the built-in `street`.
+    # The world: a scene file, a mesh, SDF, URDF, xacro, MJCF, a Nav2 map, or the built-in `street`.
     scene: street
+    # The arguments of a scene in xacro, as name:=value with spaces between.
+    scene_arguments: ''
     # Chooses the built-in street's buildings, cars and people. It must be at least 0.
     street_seed: 0
     # Comma-separated objects to leave out of the scene, such as your robot's copy or a missing model.
@@ -46,8 +48,60 @@
     publish_map_tf: true
     # Publish the transform from odom to the base. Turn it off when your own odometry does.
     publish_odom_tf: true
-    # Publish the transform from the base to the sensor. Turn it off when robot_state_publisher does.
+    # Publish the transforms from the base to the sensors and the links. Turn it off when
+    # robot_state_publisher does.
     publish_mount_tf: true
+
+    # ---- Driving: scene_publisher
+    # The kind of base. With `auto`, a Gazebo drive plugin in the description decides. Without one the base is
+    # holonomic, and if it has no wheels it takes off at the first command to climb, roll or pitch. One of
+    # auto, differential, holonomic, flying.
+    drive: auto
+    # The fastest that a command moves the base, in m/s. It must be over 0.
+    max_speed: ''
+    # The fastest that a command turns it, in rad/s. It must be over 0.
+    max_turn_rate: ''
+    # The limit on its acceleration, in m/s^2. It must be over 0.
+    max_acceleration: ''
+    # The limit on its angular acceleration, in rad/s^2. It must be over 0.
+    max_turn_acceleration: ''
+    # The simulated seconds after the last command at which the robot stops; 0 for never. It must be at least
+    # 0 and at most 1,000,000.
+    command_timeout: 0.0
+    # The highest kerb that the robot climbs, in metres. Unset, it is half its wheels' radius but at least 2
+    # cm, or 5 cm without wheels. It must be at least 0 and at most 10.
+    step_height: ''
+    # The steepest ground that the robot climbs, in degrees. It must be at least 0 and at most 60.
+    max_slope: 30.0
+    # The radius of a robot without a description, for collisions, in metres. It must be at least 0.01 and at
+    # most 100.
+    robot_radius: 0.15
+    # Let obstacles stop the robot.
+    collisions: true
+
+    # ---- Odometry and IMU: scene_publisher
+    # Publish the wheel odometry on the topic `odom`.
+    publish_odom: true
+    # The fraction by which the odometry overstates every distance. It must be over -1 and at most 1.
+    odometry_distance_error: 0.0
+    # The fraction by which the odometry overstates every turn. It must be over -1 and at most 1.
+    odometry_turn_error: 0.0
+    # The standard deviation of the odometry's random drift after one metre or one radian, in metres and in
+    # radians. It grows with the root of the distance. It must be at least 0 and at most 1.
+    odometry_noise: 0.0
+    # The IMU's pose on the base, as x y z roll pitch yaw in metres and radians. Unset, it is at the link
+    # `imu_frame`, or else the description's IMU, or else the first sensor.
+    imu_mount: ''
+    # The standard deviation of each angular velocity, in rad/s. Unset, the description's, or 0. It must be at
+    # least 0.
+    gyro_noise: ''
+    # The standard deviation of each acceleration, in m/s^2. Unset, the description's, or 0. It must be at
+    # least 0.
+    accelerometer_noise: ''
+    # What the IMU adds to its angular velocity: x y z in rad/s.
+    gyro_bias: ''
+    # What it adds to its acceleration: x y z in m/s^2.
+    accelerometer_bias: ''
 
     # ---- Clock: every node
     # Publish /clock, which then waits for the simulator, skips no scan, and can be stepped.
@@ -63,7 +117,8 @@
     paused: false
 
     # ---- Sensor: every node
-    # The sensor: a preset, a grid such as 64x2048, a sensor file or a vendor's calibration.
+    # The sensor: a preset, a grid such as 64x2048, a sensor file or a vendor's calibration. Unset, a robot
+    # has the LiDARs of its description, if that has any.
     sensor: hdl64e
     # Sweeps a second; unset, the sensor's own rate. It must be at least 0.1 and at most 100.
     rate: ''
@@ -90,7 +145,7 @@
     base_frame: base_link
     # The TF frame of the sensor and its clouds.
     sensor_frame: lidar
-    # The TF frame of the IMU, which sits where the sensor does.
+    # The TF frame of the IMU, unless the robot's description has one.
     imu_frame: imu
     # An Odometry topic with the robot's true pose; empty to take the pose from TF.
     odometry_topic: ''
@@ -98,8 +153,14 @@
     scene_topic: scene
     # Comma-separated marker namespaces that rays pass through.
     ignore_namespaces: ''
-    # The robot's body, which blocks rays: a URDF file, its XML, or robot_state_publisher's topic.
+    # The robot, with its shape and its LiDARs: a URDF, xacro or SDF file, its XML, or robot_state_publisher's
+    # topic.
     robot_description: ''
+    # The arguments of a robot in xacro, as name:=value with spaces between.
+    robot_arguments: ''
+    # Start the robot's base at rest at x y z roll pitch yaw, in metres and radians. A robot that has a
+    # description is set down on the floor there.
+    base_pose: ''
 
     # ---- Optics: raycaster, changeable live
     # The number of rays cast for each beam. More rays give mixed points at edges and partial hits, and each

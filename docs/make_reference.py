@@ -25,7 +25,7 @@ from lidar_sim_ros.sensor.datasheet import BeamTable, Datasheet, PatternTable, S
 from lidar_sim_ros.sensor.response import DropCalibration
 from lidar_sim_ros.simulation import options
 from lidar_sim_ros.simulation.config import CONFIG_HELP
-from lidar_sim_ros.simulation.scenario import RobotEntry, SensorEntry
+from lidar_sim_ros.simulation.plans import RobotEntry, SensorEntry
 
 ROOT = Path(__file__).parents[1]
 MADE = "Made by docs/make_reference.py"
@@ -37,6 +37,8 @@ OF_NODES: Sections = {
         options.PublisherSettings,
         options.EdgeSettings,
     ),
+    "Driving: `scene_publisher`": (options.Drive,),
+    "Odometry and IMU: `scene_publisher`": (options.OdometrySettings, options.ImuSettings),
     "Clock: every node": (options.ClockSettings,),
     "Pace: `scene_publisher`, changeable live": (options.PaceSettings,),
     "Sensor: every node": (options.SensorSettings, options.MaterialSettings),

@@ -38,9 +38,9 @@ def _processes(launch: Launch) -> list[Action]:
         executables = [*STAGES, "scene_publisher"] if with_scene else [*STAGES]
     actions = [launch.own_node(name) for name in executables]
     if launch.is_set("rviz") or (launch.given["rviz"] == "auto" and _can_show_rviz()):
-        actions.append(_rviz(launch))
+        actions.append(launch.once_sensors_are_known(lambda found: [_rviz(launch, found["sensors"])]))
     if launch.given["record"]:
-        actions += recorder(launch)
+        actions.append(recorder(launch))
     return actions
 
 
@@ -62,12 +62,7 @@ def _can_show_rviz() -> bool:
     return has_display and "rviz2" in get_packages_with_prefixes()
 
 
-def _rviz(launch: Launch) -> Action:
-    robots = launch.robots()
-    camera = launch.setting("sensor_frame") or "lidar"
-    if first_robot := next(iter(robots), ""):  # its IMU is where its first sensor is
-        camera = "/".join(filter(None, (launch.namespace, first_robot, "imu")))
-    sensors = [sensor for own in robots.values() for sensor in own]
-    view = launch.given["rviz_config"] or own_view(CONFIG / "sim.rviz", camera, sensors)
+def _rviz(launch: Launch, sensors: list[dict[str, str]]) -> Action:
+    view = launch.given["rviz_config"] or own_view(CONFIG / "sim.rviz", sensors)
     arguments = ["-d", str(Path(view).expanduser()), "-f", launch.setting("world_frame") or "map"]
     return launch.node("rviz2", "rviz2", {}, arguments=arguments)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lidar_sim_ros.attenuation.physics import Physics
     from lidar_sim_ros.attenuation.weather import Weather
+    from lidar_sim_ros.core.contacts import Contact
     from lidar_sim_ros.core.errors import InputError
     from lidar_sim_ros.core.labels import Label
     from lidar_sim_ros.core.poses import pose_from_rpy
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from lidar_sim_ros.scene.scene import Scene
     from lidar_sim_ros.sensor.sensor import Sensor
     from lidar_sim_ros.simulation.augmenter import Augmenter
+    from lidar_sim_ros.simulation.driving.options import Drive
     from lidar_sim_ros.simulation.entities import EntityState
     from lidar_sim_ros.simulation.gpu_check import choose_device
     from lidar_sim_ros.simulation.robot import MountedSensor, Robot
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Augmenter",
+    "Contact",
+    "Drive",
     "EntityState",
     "InputError",
     "Label",
@@ -55,6 +59,8 @@ __all__ = [
 # Imported on first use, so that a process pays for Numba only if it needs it, and a missing package is named.
 _MODULES = {
     "Augmenter": "simulation.augmenter",
+    "Contact": "core.contacts",
+    "Drive": "simulation.driving.options",
     "InputError": "core.errors",
     "Label": "core.labels",
     "Loss": "core.scan",

@@ -13,6 +13,7 @@ from lidar_sim_ros.cli.augment import augment
 from lidar_sim_ros.cli.calibration import calibration
 from lidar_sim_ros.cli.compare import compare
 from lidar_sim_ros.cli.dataset import dataset
+from lidar_sim_ros.cli.download import download
 from lidar_sim_ros.cli.fit import fit
 from lidar_sim_ros.cli.run import run
 from lidar_sim_ros.cli.shared import ENDINGS
@@ -33,6 +34,7 @@ app.command()(augment)
 app.command()(dataset)
 app.command()(fit)
 app.command()(compare)
+app.command()(download)
 app.command()(calibration)
 app.add_typer(raydrop.app, name="raydrop")
 

@@ -15,6 +15,7 @@ from lidar_sim_ros.cli.shared import ENDINGS, Config, Overwrite, given, progress
 from lidar_sim_ros.core.device_settings import DeviceSettings
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import EdgeSettings, FrameSettings
+from lidar_sim_ros.core.motion_sensors import ImuSettings, OdometrySettings
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
 from lidar_sim_ros.io.clouds.sweep import Sweep
 from lidar_sim_ros.io.messages.timetable import sweeps_in
@@ -22,6 +23,7 @@ from lidar_sim_ros.io.output import SUFFIXES, Output, UdpOutput, for_sensor
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.simulation.config import refuse_unused, with_config
+from lidar_sim_ros.simulation.driving.options import Drive
 from lidar_sim_ros.simulation.options import (
     MaterialSettings,
     RobotSettings,
@@ -63,6 +65,9 @@ class _Job(NamedTuple):
     ExtraSettings,
     FrameSettings,
     EdgeSettings,
+    Drive,
+    OdometrySettings,
+    ImuSettings,
 )
 def run(
     output: Annotated[
@@ -95,7 +100,9 @@ def run(
     if ideal:
         refuse_unused(values, (Optics, Weather, Physics, RayDropSettings), "--ideal is geometry alone")
     if not is_bag:
-        refuse_unused(values, (ExtraSettings, EdgeSettings), "only a bag has such topics")
+        refuse_unused(
+            values, (ExtraSettings, EdgeSettings, OdometrySettings, ImuSettings), "only a bag has such topics"
+        )
     if frames is not None and "duration" in values:
         raise InputError("give --frames or --duration, not both")
     scenario = _offline(with_config(config, values))

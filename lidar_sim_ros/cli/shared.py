@@ -55,9 +55,12 @@ def _option(name: str, field: FieldInfo, default: Any) -> inspect.Parameter:
     metavar = _METAVARS.get(number_type(field))
     if choices(field):
         metavar = "|".join(map(str, choices(field)))
-    elif name in ("pose", "mount"):
+    elif name in ("pose", "base_pose", "mount", "imu_mount"):
         kind = tuple[str, str, str, str, str, str]
         metavar = "X Y Z ROLL PITCH YAW"
+    elif name.endswith("_bias"):
+        kind = tuple[str, str, str]
+        metavar = "X Y Z"
     elif name == "field_of_view":
         kind = tuple[str, str]
         metavar = "FROM TO"

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 MOST_LISTED = 80
 ROS_PACKAGES = "rclpy", "rosidl_runtime_py", "sensor_msgs_py", "tf_transformations"
+EXTRAS = {"torch": "train", "ray": "ray", "DracoPy": "draco", "mujoco": "mujoco", "rasterio": "elevation"}
 
 
 class InputError(ValueError):
@@ -34,7 +35,7 @@ def missing_package(error: ModuleNotFoundError) -> str:
     name = (error.name or "").partition(".")[0]
     if name in ROS_PACKAGES or name.endswith(("_msgs", "_srvs")):
         return f"the ROS package {name} is missing: source ROS 2, or run `{install_command([name])}`"
-    target = {"torch": '".[train]"', "ray": '".[ray]"'}.get(error.name or "", ".")
+    target = f'".[{EXTRAS[name]}]"' if name in EXTRAS else "."
     return (
         f"{sys.executable} cannot import {error.name}: in the lidar_sim_ros folder, "
         f"run `{sys.executable} -m pip install {target}`"

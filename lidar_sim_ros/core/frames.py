@@ -2,6 +2,8 @@
 
 from lidar_sim_ros.core.settings import Settings, setting
 
+FOOTPRINT = "base_footprint"  # the link on the ground below the base
+
 
 class FrameSettings(Settings):
     world_frame: str = setting("map", "The TF frame that the scene is fixed in.", min_length=1)
@@ -9,13 +11,17 @@ class FrameSettings(Settings):
     base_frame: str = setting("base_link", "The TF frame of the robot's base.", min_length=1)
     sensor_frame: str = setting("lidar", "The TF frame of the sensor and its clouds.", min_length=1)
     imu_frame: str = setting(
-        "imu", "The TF frame of the IMU, which sits where the sensor does.", min_length=1
+        "imu", "The TF frame of the IMU, unless the robot's description has one.", min_length=1
     )
 
     @property
     def prefix(self) -> str:
         """The sensor's frame up to its last slash. The frames of links and objects start with it too."""
         return "".join(self.sensor_frame.rpartition("/")[:2])
+
+    def of_link(self, link: str) -> str:
+        """The TF frame of one of the robot's links, whose name may have the prefix already."""
+        return link if link == self.base_frame or link.startswith(self.prefix) else self.prefix + link
 
 
 class EdgeSettings(Settings):
@@ -27,5 +33,6 @@ class EdgeSettings(Settings):
     )
     publish_mount_tf: bool = setting(
         True,
-        "Publish the transform from the base to the sensor. Turn it off when robot_state_publisher does.",
+        "Publish the transforms from the base to the sensors and the links. "
+        "Turn it off when robot_state_publisher does.",
     )

@@ -4,9 +4,17 @@ import math
 import re
 import reprlib
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic.fields import FieldInfo
 
 from lidar_sim_ros.core.errors import InputError, unknown
@@ -21,6 +29,23 @@ _LIMIT_WORDS = {"ge": "at least", "gt": "over", "le": "at most", "lt": "under"}
 def setting(default: Any, text: str, **limits: Any) -> Any:
     """Declare a setting. `text` gives its meaning and unit; a default of ... makes it required."""
     return Field(default, description=text, **limits)
+
+
+def numbers(*names: str) -> BeforeValidator:
+    """Several numbers, which at launch come as one text."""
+
+    def split(value: Any) -> Any:
+        items = value.strip("[]() ").replace(",", " ").split() if isinstance(value, str) else value
+        if not hasattr(items, "__len__") or len(items) != len(names):
+            raise ValueError(f"give {len(names)} numbers: {' '.join(names)}")
+        return tuple(items)
+
+    return BeforeValidator(split)
+
+
+Six = tuple[float, float, float, float, float, float]
+Vector = Annotated[tuple[float, float, float], numbers("x", "y", "z")]
+Pose = Annotated[Six, numbers("x", "y", "z", "roll", "pitch", "yaw")]
 
 
 def choices(field: FieldInfo) -> tuple:

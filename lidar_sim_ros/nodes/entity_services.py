@@ -12,7 +12,7 @@ from simulation_interfaces.msg import Bounds, EntityState, Result
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.nodes.conversions import is_pose, to_header, to_matrix, to_pose, to_vector, xyz
 from lidar_sim_ros.nodes.live_world import LiveWorld
-from lidar_sim_ros.nodes.requests import MODEL_SUFFIXES, Refused, refusing, serve, source_of
+from lidar_sim_ros.nodes.requests import Refused, refusing, serve, source_of
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.simulation.entities import check_within_world
 from lidar_sim_ros.simulation.resources import read_model
@@ -84,7 +84,7 @@ class EntityServices:
     def _spawn(self, request: Any, response: Any) -> None:
         simulation = self._world.simulation
         resource = getattr(request, "entity_resource", request)  # the package's release 2 nests it
-        source = source_of(resource, response, MODEL_SUFFIXES)
+        source = source_of(resource, response)
         frame = self._frame(request.initial_pose.header.frame_id)
         pose = self._pose(frame, request.initial_pose.pose, response.INVALID_POSE)
         with refusing(response.RESOURCE_PARSE_ERROR):
@@ -142,8 +142,8 @@ class EntityServices:
             on_base = robot.mounts | {robot.frames.base_frame: np.eye(4)}
             if name in self._world.external:
                 continue
-            if frame == robot.frames.odom_frame:  # the true odometry does not drift
-                return np.eye(4)
+            if frame == robot.frames.odom_frame:
+                return self._world.truth.odom_pose(name)
             if frame in on_base:
                 return robot.pose @ on_base[frame]
         if frame not in self._entities():

@@ -3,6 +3,7 @@
 They run in ROS's own Python, which may lack this package's dependencies, so this module imports none.
 """
 
+import asyncio
 import atexit
 import contextlib
 import difflib
@@ -20,16 +21,18 @@ from launch.actions import (
     DeclareLaunchArgument,
     GroupAction,
     IncludeLaunchDescription,
+    OpaqueCoroutine,
     OpaqueFunction,
     Shutdown,
 )
+from launch.events import IncludeLaunchDescription as IncludeLaunchDescriptionEvent
 from launch.logging import get_logger
 from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from lidar_sim_ros.nodes.dds_profiles import dds_profiles
-from lidar_sim_ros.nodes.live_values import STATE_FOLDER
+from lidar_sim_ros.nodes.live_values import SENSORS, STATE_FOLDER, LiveValues
 from lidar_sim_ros.nodes.params_file import as_text, read_params_file
 
 PACKAGE = "lidar_sim_ros"
@@ -82,14 +85,17 @@ class Launch:
         config = _read(self.settings.get("config", ""))
         return self.settings.get(name) or as_text(config.get(name, self._scenario().get(name)))
 
-    def robots(self) -> dict[str, list[str]]:
-        """The namespace of each robot, with those of its sensors. Without a scenario, both are empty."""
-        with contextlib.suppress(KeyError, AttributeError, TypeError):
-            return {
-                robot: [f"{robot}/{sensor}" for sensor in (entry or {}).get("sensors", ())]
-                for robot, entry in self._scenario()["robots"].items()
-            }
-        return {"": [""]}
+    def once_sensors_are_known(self, actions: Callable[[dict[str, Any]], list[Action]]) -> Action:
+        """Start `actions` with what the nodes announce, which may come from a robot's description."""
+        announced = LiveValues(SENSORS, self.environment[STATE_FOLDER])
+
+        async def wait(context: LaunchContext) -> None:
+            with contextlib.suppress(asyncio.CancelledError):  # at shutdown
+                while not (found := announced.read()):
+                    await asyncio.sleep(0.05)
+                await context.emit_event(IncludeLaunchDescriptionEvent(LaunchDescription(actions(found))))
+
+        return OpaqueCoroutine(coroutine=wait)
 
     def _scenario(self) -> dict[str, Any]:
         config = self.settings.get("config", "")

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from lidar_sim_ros.compute.device import HOST
-from lidar_sim_ros.io.messages.ground_truth import IMU, ODOMETRY
 from lidar_sim_ros.io.messages.serialization import TF, TF_STATIC
 from lidar_sim_ros.io.messages.timetable import FIRST_STAMP_NS
 from lidar_sim_ros.nodes.scene_feed import SceneFeed
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.simulation.driving.fleet import compile_driving
 from lidar_sim_ros.simulation.options import PoseSourceSettings, PublisherSettings, listed_names
 from lidar_sim_ros.simulation.simulation import Simulation
 from lidar_sim_ros.simulation.truth import ground_truth
@@ -34,10 +34,12 @@ class LiveWorld:
         self.simulation.scene.follow(dict.fromkeys(self.feed.tracked))
         self.times = self.simulation.loop.timetable
         self.feed.show(self.simulation.scene)
+        self.truth = ground_truth(self.simulation, node.scenario.frames, self.external)
         node.advertise(TF)
-        for name in self.simulation.robots.keys() - self.external:
-            for topic in (TF_STATIC, ODOMETRY, IMU):
-                node.advertise(topic.under(name))
+        if self.truth.topics:
+            for topic in (TF_STATIC, *self.truth.topics):
+                node.advertise(topic)
+            compile_driving()
 
     @property
     def time_ns(self) -> int:
@@ -51,9 +53,10 @@ class LiveWorld:
         """Have time zero at that stamp, or just after it."""
         self.simulation.loop.earliest_stamp_ns = earliest_stamp_ns
         self.times = self.simulation.loop.timetable
-        self._truth = ground_truth(self.simulation, self._node.scenario.frames, self.external)
+        self.simulation.fleet.surroundings.ignored = {*self.external, *self.feed.tracked}
+        self.truth = ground_truth(self.simulation, self._node.scenario.frames, self.external)
         self._published_ns = -1
-        self._node.send(self._truth.static())
+        self._node.send(self.truth.static())
 
     def advance(self, until_ns: int, before_sweeps: Callable[[], None] = lambda: None) -> None:
         """Move to the last simulated time, up to `until_ns`, at which poses are published."""
@@ -61,10 +64,10 @@ class LiveWorld:
         if time_ns <= self._published_ns:
             return
         if self._jumped and 0 < self._last_stamp_ns <= self.stamp_ns:
-            self._node.send(self._truth.after_jump(self._jumped, self.time_ns, self._last_stamp_ns))
+            self._node.send(self.truth.after_jump(self._jumped, self.time_ns, self._last_stamp_ns))
         self._jumped.clear()
         after_ns = max(self._published_ns, time_ns - LONGEST_CATCH_UP_NS)
-        self._node.send(self._truth.between(after_ns, time_ns, self._node.is_heard))
+        self._node.send(self.truth.between(after_ns, time_ns, self._node.is_heard))
         self._published_ns = self.simulation.time_ns = time_ns
         self._last_stamp_ns = self.stamp_ns
         before_sweeps()
@@ -73,6 +76,7 @@ class LiveWorld:
     def edited(self, *jumped: str) -> None:
         """Call it after every edit, with the robots and objects whose poses did not follow from the last."""
         self._jumped.update(jumped)
+        self.simulation.fleet.forget_after(self.simulation.time)
         self.feed.show(self.simulation.scene)
 
     def in_world(self, scene: Scene) -> Simulation:

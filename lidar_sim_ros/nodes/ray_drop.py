@@ -1,17 +1,20 @@
 """The node of the learned stage, which publishes the finished cloud."""
 
 from functools import partial
+from importlib.util import find_spec
 
 from std_msgs.msg import Header
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.core.frames import FrameSettings
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.external import ExternalCloud
 from lidar_sim_ros.io.clouds.intensity_scale import IntensityScale, UnknownScaleError
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
-from lidar_sim_ros.io.messages.scans import ScanMessages
+from lidar_sim_ros.io.clouds.points import pack_points
+from lidar_sim_ros.io.messages.livox import CUSTOM_POINTS, LIVOX_PACKAGE, encode_livox
+from lidar_sim_ros.io.messages.scans import ScanMessages, cloud_topic
+from lidar_sim_ros.io.messages.serialization import Message, Topic
 from lidar_sim_ros.io.messages.timetable import sweeps_in
 from lidar_sim_ros.io.packets.udp import PacedSender, PacketSettings
 from lidar_sim_ros.io.packets.velodyne import PacketEncoder
@@ -20,6 +23,7 @@ from lidar_sim_ros.nodes.conversions import stamp_of
 from lidar_sim_ros.nodes.filter_node import FilterNode, Stream
 from lidar_sim_ros.nodes.progress import is_recorded
 from lidar_sim_ros.raydrop.options import RayDropSettings
+from lidar_sim_ros.simulation.plans import SensorPlan
 
 
 class RayDropNode(FilterNode):
@@ -28,7 +32,7 @@ class RayDropNode(FilterNode):
             "ray_drop",
             source="points_attenuated",
             output="points",
-            fixed=[RayDropSettings, ExtraSettings, PacketSettings, FrameSettings],
+            fixed=[RayDropSettings, ExtraSettings, PacketSettings],
             live=[OutputSettings],
         )
         self._messages: dict[str, ScanMessages] = {}
@@ -42,6 +46,8 @@ class RayDropNode(FilterNode):
             self._messages[sensor] = ScanMessages(self.scenario.output(plan))
             for topic in self._messages[sensor].extra_topics:
                 self.advertise(topic)
+            if self.scenario.sensor(plan).pattern and find_spec(LIVOX_PACKAGE):
+                self.advertise(CUSTOM_POINTS.under(sensor))
             if (udp := self.scenario.settings(plan, PacketSettings)).packets:
                 self._send_packets(sensor, udp.udp_address)
         # Each sensor's number of scans in a run that has a duration, until they are out.
@@ -51,6 +57,9 @@ class RayDropNode(FilterNode):
         self._to_finish = {sensor: count for sensor, count in counts.items() if count}
         self.use_settings()
         self.warm_up()
+
+    def output_topic(self, plan: SensorPlan, name: str) -> Topic:
+        return cloud_topic(self.scenario.output(plan))
 
     def _send_packets(self, sensor: str, address: str) -> None:
         sender = PacedSender(address, CLOUD_QUEUE)
@@ -85,6 +94,8 @@ class RayDropNode(FilterNode):
     def publish(self, sensor: str, scan: Scan, header: Header) -> None:
         stamp_ns = stamp_of(header)
         self.send(self._messages[sensor].of(scan, self._layouts[sensor], stamp_ns, header.frame_id))
+        if self.is_heard(livox := CUSTOM_POINTS.under(sensor)):
+            self.send([Message(livox, stamp_ns, encode_livox(pack_points(scan), stamp_ns, header.frame_id))])
         if sensor in self._udp:
             encoder, sender = self._udp[sensor]
             for packets in encoder.encode(scan.on_host(), stamp_ns):

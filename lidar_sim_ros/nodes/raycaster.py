@@ -10,7 +10,6 @@ from std_msgs.msg import String
 
 from lidar_sim_ros.core.device_settings import DeviceSettings
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.core.frames import FrameSettings
 from lidar_sim_ros.io.clouds.sweep import Sweep
 from lidar_sim_ros.io.messages.boxes import BOX_MARKERS, BOXES, box_messages
 from lidar_sim_ros.io.messages.marker_scene import MarkerScene, may_be_of_a_scene
@@ -18,7 +17,8 @@ from lidar_sim_ros.io.messages.markers import DELETE_ALL, Marker, read_markers
 from lidar_sim_ros.io.messages.scene_updates import REVISION, Authors
 from lidar_sim_ros.nodes.base_node import LATCHED, STEADY
 from lidar_sim_ros.nodes.conversions import to_header
-from lidar_sim_ros.nodes.inputs import AfterInputs, watch_type
+from lidar_sim_ros.nodes.descriptions import QUIET_SECONDS, first_texts
+from lidar_sim_ros.nodes.inputs import AfterInputs
 from lidar_sim_ros.nodes.live_world import LiveWorld
 from lidar_sim_ros.nodes.ros_poses import RosPoses
 from lidar_sim_ros.nodes.scene_listener import SceneListener
@@ -27,12 +27,12 @@ from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raycast.raycaster import compile_kernels
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.simulation.gpu_check import choose_device
-from lidar_sim_ros.simulation.options import MaterialSettings, PoseSourceSettings, RobotSettings, listed_names
+from lidar_sim_ros.simulation.options import MaterialSettings, PoseSourceSettings, listed_names
 from lidar_sim_ros.simulation.pacing import Progress
+from lidar_sim_ros.simulation.plans import RobotPlan
 from lidar_sim_ros.simulation.simulation import Simulation
 
 POLLS = 5  # in each sweep of the fastest sensor
-QUIET_SECONDS = 3.0  # before saying what the node is waiting for
 OVERTIME_SECONDS = 10.0  # after a run's duration, in which its last clouds must come out
 
 
@@ -43,7 +43,7 @@ class RaycasterNode(StageNode):
         super().__init__(
             "raycaster",
             "points_ideal",
-            fixed=[FrameSettings, PoseSourceSettings, RobotSettings, DeviceSettings],
+            fixed=[PoseSourceSettings, DeviceSettings],
             live=[Optics],
         )
         self._source = self.settings(PoseSourceSettings)
@@ -96,8 +96,7 @@ class RaycasterNode(StageNode):
         for plan in self.scenario.robots:
             if plan.description.is_topic:
                 topic = plan.description.robot_description
-                self.create_subscription(String, topic, partial(self._on_description, plan.name), LATCHED)
-                watch_type(self, topic, String)
+                self.create_subscription(String, topic, partial(self._on_description, plan), LATCHED)
         self._quiet_until = time.monotonic() + QUIET_SECONDS
         self.create_timer(self.times.step_ns / 1e9 / POLLS, self._poll, clock=STEADY)
 
@@ -150,10 +149,13 @@ class RaycasterNode(StageNode):
                 self.warn_once(str(error))
         self._has_scene = True
 
-    def _on_description(self, robot: str, message: String) -> None:
+    def _on_description(self, plan: RobotPlan, message: String) -> None:
+        """A later description changes the robot's shape, but not its sensors."""
+        if message.data == self._descriptions.get(plan.name, first_texts[plan.description.robot_description]):
+            return
         try:
-            self._simulation.robots[robot].set_description(message.data)
-            self._descriptions[robot] = message.data
+            self._simulation.robots[plan.name].set_description(message.data)
+            self._descriptions[plan.name] = message.data
         except InputError as error:
             self.warn_once(f"the robot's description is ignored: {error}")
 
@@ -161,9 +163,6 @@ class RaycasterNode(StageNode):
         """What the node cannot cast without."""
         if not self.now_ns():
             return "/clock, as use_sim_time is set"
-        for plan in self.scenario.robots:
-            if plan.description.is_topic and plan.name not in self._descriptions:
-                return f"a URDF on `{plan.description.robot_description}`"
         return "" if self._has_scene else f"markers on `{self._source.scene_topic}`"
 
     def _poll(self) -> None:

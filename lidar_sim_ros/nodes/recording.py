@@ -4,8 +4,7 @@ import asyncio
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import yaml
@@ -17,24 +16,29 @@ from launch.logging import get_logger
 
 from lidar_sim_ros.nodes.launching import PACKAGE, Launch, stop_all
 
-LARGE = "points", "points2", "range_image", "intensity_image"
-OF_A_SENSOR = *LARGE, "scan", "ground_truth/boxes", "ground_truth/box_markers"
-OF_A_ROBOT = "imu", "ground_truth/odom"
+LARGE = "points2", "range_image", "intensity_image"  # beside a sensor's cloud
+OF_A_SENSOR = "ground_truth/boxes", "ground_truth/box_markers"
+OF_A_ROBOT = "imu", "ground_truth/odom", "odom", "joint_states", "contacts"
 CLOUD_QUEUE = 200  # messages: 20 s of each kind
 SMALL_QUEUE = 4000
 RESERVE_MB = 200  # on a full disk rosbag2 drops messages without a word, and leaves a bag that does not open
 
 
-def recorder(launch: Launch) -> list[Action]:
+def recorder(launch: Launch) -> Action:
     folder = Path(launch.given["record"]).expanduser().absolute()
     if folder.exists():
         raise RuntimeError(f"record: {folder} exists; choose a new folder")
     if _is_full(folder):
         raise RuntimeError(f"record: the disk of {folder} has less than {RESERVE_MB} MB free")
-    topics = [*_topics(launch), "/tf", "/tf_static"]
+    return launch.once_sensors_are_known(lambda found: _processes(launch, folder, found))
+
+
+def _processes(launch: Launch, folder: Path, found: dict[str, Any]) -> list[Action]:
+    profiles = _profiles(launch, found) | {"/tf": _qos(SMALL_QUEUE)}
+    topics = [*profiles, "/tf_static"]
     scratch = tempfile.TemporaryDirectory()
     qos = Path(scratch.name, "qos.yaml")
-    qos.write_text(yaml.safe_dump({topic: _qos(topic) for topic in topics if topic != "/tf_static"}))
+    qos.write_text(yaml.safe_dump(profiles))
 
     def after_exit(event: Any, context: LaunchContext) -> list[Action]:
         scratch.cleanup()
@@ -81,17 +85,21 @@ def recorder(launch: Launch) -> list[Action]:
     return [process, OpaqueCoroutine(coroutine=watch_disk)]
 
 
-def _topics(launch: Launch) -> Iterator[str]:
-    for robot, sensors in launch.robots().items():
-        owned = [(robot, name) for name in OF_A_ROBOT]
-        owned += [(sensor, name) for sensor in sensors for name in OF_A_SENSOR]
-        for owner, name in owned:
-            yield "/" + "/".join(filter(None, (launch.namespace, owner, name)))
+def _profiles(launch: Launch, found: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The topics to record, each with its QoS."""
+    depths = {f"{robot}/{name}": SMALL_QUEUE for robot in found["robots"] for name in OF_A_ROBOT}
+    for sensor in found["sensors"]:
+        own = sensor["namespace"]
+        depths |= dict.fromkeys([sensor["scan"], *(f"{own}/{name}" for name in OF_A_SENSOR)], SMALL_QUEUE)
+        depths |= dict.fromkeys([sensor["cloud"], *(f"{own}/{name}" for name in LARGE)], CLOUD_QUEUE)
+    return {
+        str(PurePosixPath("/", launch.namespace, topic.lstrip("/"))): _qos(depth)
+        for topic, depth in depths.items()
+    }
 
 
-def _qos(topic: str) -> dict[str, Any]:
+def _qos(depth: int) -> dict[str, Any]:
     """The recorder's own queues hold 10 messages, and a sweep's 20 IMU samples can come at once."""
-    depth = CLOUD_QUEUE if topic.rpartition("/")[2] in LARGE else SMALL_QUEUE
     return {"history": "keep_last", "depth": depth, "reliability": "reliable", "durability": "volatile"}
 
 

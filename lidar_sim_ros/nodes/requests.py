@@ -11,14 +11,13 @@ from simulation_interfaces.msg import Result
 
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.nodes.own_clock import StepFailed
+from lidar_sim_ros.scene.loaders.loading import XML_SUFFIXES
 from lidar_sim_ros.scene.loaders.meshes.mesh_file import MESH_SUFFIXES
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import is_xml
 from lidar_sim_ros.scene.loaders.scene_file import YAML_SUFFIXES
-from lidar_sim_ros.scene.loaders.sdf.resources import SDF_SUFFIXES
 from lidar_sim_ros.simulation.resources import local_path
 
-WORLD_SUFFIXES = *SDF_SUFFIXES, *MESH_SUFFIXES, *YAML_SUFFIXES
-MODEL_SUFFIXES = *WORLD_SUFFIXES, ".urdf"
+SUFFIXES = *XML_SUFFIXES, *MESH_SUFFIXES, *YAML_SUFFIXES
 
 
 class Refused(Exception):
@@ -55,7 +54,7 @@ def serve(node: Node, kind: Any, name: str, handle: Callable[[Any, Any], Any]) -
     node.create_service(kind, name, respond, callback_group=ReentrantCallbackGroup())
 
 
-def source_of(resource: Any, codes: Any, suffixes: tuple[str, ...]) -> str:
+def source_of(resource: Any, codes: Any) -> str:
     """The file or the XML that a request names. `codes` is the response's class."""
     if not resource.uri:
         if not resource.resource_string:
@@ -67,6 +66,6 @@ def source_of(resource: Any, codes: Any, suffixes: tuple[str, ...]) -> str:
         path = local_path(resource.uri)
         if not path.exists():
             raise InputError(f"{resource.uri}: no such file or folder")
-    if not path.is_dir() and path.suffix.lower() not in suffixes:
-        raise Refused(codes.UNSUPPORTED_FORMAT, f"{path} is not read: use one of {', '.join(suffixes)}")
+    if not path.is_dir() and path.suffix.lower() not in SUFFIXES:
+        raise Refused(codes.UNSUPPORTED_FORMAT, f"{path} is not read: use one of {', '.join(SUFFIXES)}")
     return str(path)

@@ -8,16 +8,16 @@ from functools import partial
 from tf2_ros import ExtrapolationException, TransformException, TransformListener
 
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.io.messages.ground_truth import ODOMETRY
 from lidar_sim_ros.io.messages.marker_scene import MarkerScene
+from lidar_sim_ros.io.messages.robot_topics import ODOMETRY
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.nodes.tf_history import LATEST, TfHistory
 from lidar_sim_ros.nodes.true_pose import Anchor, OdometryAnchor, SimulatedAnchor, TruePose, WorldAnchor
 from lidar_sim_ros.scene.body import Locate
 from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.simulation.plans import TRUE_ODOMETRY
 from lidar_sim_ros.simulation.pose_source import NoSweep, PosePending, PoseSource
 from lidar_sim_ros.simulation.robot import MountedSensor, Robot
-from lidar_sim_ros.simulation.scenario import TRUE_ODOMETRY
 from lidar_sim_ros.simulation.simulation import Simulation
 
 PATIENCE_NS = 2 * 10**9  # a sweep whose sensor's pose is this late is given up
@@ -49,7 +49,7 @@ class RosPoses(PoseSource):
         for plan in node.scenario.robots:
             if plan.odometry_topic and plan.name not in self._simulated:
                 topic = ODOMETRY._replace(name=plan.odometry_topic).under(plan.name).name
-                frame = plan.frames.base_frame if plan.name else plan.frames.sensor_frame
+                frame = plan.frames.base_frame if plan.name else plan.sensors[0].frames.sensor_frame
                 is_ours = plan.name in self._driven
                 self._odometry[plan.name] = OdometryAnchor(node, topic, frame, on_pose, reliable=is_ours)
 
@@ -110,16 +110,19 @@ class RosPoses(PoseSource):
         )
 
     def body_poses(self, robot: Robot, start: float, end: float) -> tuple[Array, Locate] | None:
-        """Links follow TF where it has them."""
+        """Links follow TF, unless the Simulation knows their joints' positions."""
         start_ns, end_ns = self._stamps(start, end)
         if self._is_known_here(robot) and (own := super().body_poses(robot, start, end)):
-            return own[0], partial(self._link, robot.frames.base_frame, start_ns, own[1])
+            joints = robot.body.articulated if robot.body else {}
+            loose = {frame for joint, frame in joints.items() if joint not in robot.joints}
+            on_tf = partial(self._link, robot.frames.base_frame, start_ns)
+            return own[0], lambda frame: on_tf(frame) if frame in loose else own[1](frame)
         # Without a scenario, TF need know no frame of the robot but the sensor's.
-        reference = robot.frames.base_frame if robot.name else robot.frames.sensor_frame
+        reference = robot.frames.base_frame if robot.name else next(iter(robot.mounts))
         poses = self._follow(
             self._on_robot(robot, reference), f"the robot at {reference!r} is", start_ns, end_ns
         )
-        return None if poses is None else (poses, partial(self._link, reference, start_ns, lambda _: None))
+        return None if poses is None else (poses, partial(self._link, reference, start_ns))
 
     def scenery(self, scene: Scene, start: float, period: float) -> list[Scene]:
         start_ns, end_ns = self._stamps(start, start + period)
@@ -141,10 +144,8 @@ class RosPoses(PoseSource):
     def _on_robot(self, robot: Robot, frame: str) -> TruePose:
         return TruePose(self._tf, self._anchors.get(robot.name, self._world), frame)
 
-    def _link(self, reference: str, stamp_ns: int, own: Locate, frame: str) -> Array | None:
-        """A link in the reference frame: as the Simulation has it, or by TF then, or else by TF lately."""
-        if (pose := own(frame)) is not None:
-            return pose
+    def _link(self, reference: str, stamp_ns: int, frame: str) -> Array | None:
+        """A link in the reference frame: by TF then, or else by TF lately."""
         for when in (stamp_ns, LATEST):
             with contextlib.suppress(TransformException):
                 return self._tf.pose(reference, frame, when)

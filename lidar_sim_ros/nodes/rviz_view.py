@@ -10,16 +10,18 @@ from urllib.parse import quote
 import yaml
 
 OF_A_SENSOR = "Points", "Boxes"  # the names of displays
+Sensors = Sequence[dict[str, str]]  # as `announcing` lists them
 
 
-def own_view(shipped: Path, camera_frame: str, sensors: Sequence[str] = ("",)) -> Path:
+def own_view(shipped: Path, sensors: Sensors) -> Path:
     """The user's copy of the shipped view, made at the first launch. rviz saves to the file that it opened.
 
     rviz has no option for the frame that the camera follows or for the topics, so each choice has a file.
     """
+    camera_frame = sensors[0]["frame"]
     name = quote(camera_frame, safe="")
-    if any(sensors):
-        name += "_" + hashlib.sha256(" ".join(sensors).encode()).hexdigest()[:8]
+    if (clouds := " ".join(sensor["cloud"] for sensor in sensors)) != "points":
+        name += "_" + hashlib.sha256(clouds.encode()).hexdigest()[:8]
     view = Path.home() / ".rviz2" / "lidar_sim_ros" / f"{name}.rviz"
     if view.is_file():
         return view
@@ -38,11 +40,14 @@ def own_view(shipped: Path, camera_frame: str, sensors: Sequence[str] = ("",)) -
     return view
 
 
-def _for_each(display: dict, sensors: Sequence[str]) -> list[dict]:
-    if display["Name"] not in OF_A_SENSOR or not any(sensors):
+def _for_each(display: dict, sensors: Sensors) -> list[dict]:
+    if display["Name"] not in OF_A_SENSOR:
         return [display]
     copies = [copy.deepcopy(display) for _ in sensors]
     for sensor, each in zip(sensors, copies, strict=True):
-        each["Name"] = f"{display['Name']} of {sensor}"
-        each["Topic"]["Value"] = f"{sensor}/{display['Topic']['Value']}"
+        if namespace := sensor["namespace"]:
+            each["Name"] += f" of {namespace}"
+            each["Topic"]["Value"] = f"{namespace}/{display['Topic']['Value']}"
+        if display["Name"] == "Points":
+            each["Topic"]["Value"] = sensor["cloud"]
     return copies

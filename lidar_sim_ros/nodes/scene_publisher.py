@@ -1,25 +1,23 @@
 """Owns the Simulation: publishes its scene as markers, moves its robots, and tells the truth about both."""
 
-from functools import partial
 from importlib.util import find_spec
 
-from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.callback_groups import ReentrantCallbackGroup
 from std_srvs.srv import Trigger
 
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.core.frames import EdgeSettings, FrameSettings
+from lidar_sim_ros.core.frames import EdgeSettings
+from lidar_sim_ros.core.motion_sensors import ImuSettings, OdometrySettings
 from lidar_sim_ros.nodes.controls import Controls
-from lidar_sim_ros.nodes.conversions import xyz
-from lidar_sim_ros.nodes.inputs import watch_type
 from lidar_sim_ros.nodes.live_world import LiveWorld
 from lidar_sim_ros.nodes.own_clock import StepFailed
+from lidar_sim_ros.nodes.robot_inputs import RobotInputs
 from lidar_sim_ros.nodes.settings_node import SettingsNode
+from lidar_sim_ros.simulation.driving.options import Drive
 from lidar_sim_ros.simulation.options import (
     PaceSettings,
     PoseSourceSettings,
     PublisherSettings,
-    RobotSettings,
     SceneSettings,
 )
 
@@ -30,8 +28,9 @@ class ScenePublisherNode(SettingsNode):
             "scene_publisher",
             fixed=[
                 SceneSettings,
-                RobotSettings,
-                FrameSettings,
+                Drive,
+                OdometrySettings,
+                ImuSettings,
                 PoseSourceSettings,
                 PublisherSettings,
                 EdgeSettings,
@@ -48,7 +47,7 @@ class ScenePublisherNode(SettingsNode):
     def start(self) -> None:
         self._controls = Controls(self, self.world)
         for name in self.world.simulation.robots.keys() - self.world.external:
-            self._listen_for_commands(name)
+            RobotInputs(self, self.world, name)
         if self.has_own_clock:
             self.create_service(Trigger, "~/step", self._step, callback_group=ReentrantCallbackGroup())
         if find_spec("simulation_interfaces"):
@@ -63,20 +62,6 @@ class ScenePublisherNode(SettingsNode):
             self.get_logger().info(
                 "spawning and resetting are off: the package simulation_interfaces is missing"
             )
-
-    def _listen_for_commands(self, robot: str) -> None:
-        topic = f"{robot}/cmd_vel" if robot else "cmd_vel"
-        steer = partial(self._steer, robot)
-        self.create_subscription(Twist, topic, steer, 10)
-        self.create_subscription(TwistStamped, f"{topic}_stamped", lambda message: steer(message.twist), 10)
-        watch_type(self, topic, Twist)
-        watch_type(self, f"{topic}_stamped", TwistStamped)
-
-    def _steer(self, robot: str, twist: Twist) -> None:
-        try:
-            self.world.simulation.robots[robot].command(xyz(twist.linear), xyz(twist.angular))
-        except InputError as error:
-            self.warn_once(f"cmd_vel is ignored: {error}")
 
     async def _step(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         try:

@@ -1,22 +1,39 @@
 """A node whose parameters come from settings classes."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.parameter import Parameter
 
 from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.frames import FrameSettings
 from lidar_sim_ros.core.settings import Settings
+from lidar_sim_ros.nodes.announcing import announce
 from lidar_sim_ros.nodes.base_node import BaseNode
+from lidar_sim_ros.nodes.descriptions import read_description
 from lidar_sim_ros.nodes.live_values import LiveValues
 from lidar_sim_ros.nodes.parameters import as_parameter, descriptor
 from lidar_sim_ros.simulation.config import CONFIG_HELP, with_config
-from lidar_sim_ros.simulation.options import ClockSettings, MaterialSettings, ScenarioSettings, SensorSettings
+from lidar_sim_ros.simulation.options import (
+    ClockSettings,
+    MaterialSettings,
+    RobotSettings,
+    ScenarioSettings,
+    SensorSettings,
+)
 from lidar_sim_ros.simulation.scenario import Scenario
 
 S = TypeVar("S", bound=Settings)
-COMMON = ScenarioSettings, SensorSettings, MaterialSettings, ClockSettings  # of every node
+COMMON = (
+    ScenarioSettings,
+    SensorSettings,
+    MaterialSettings,
+    ClockSettings,
+    FrameSettings,
+    RobotSettings,
+)  # of every node
 
 
 class SettingsNode(BaseNode):
@@ -31,10 +48,13 @@ class SettingsNode(BaseNode):
             "config", "", ParameterDescriptor(description=CONFIG_HELP, read_only=True)
         )
         values = with_config(config.value, self._given(kinds) | self._kept.read())
-        self.scenario = Scenario(values)
+        self.scenario = Scenario(values, partial(read_description, self))
+        announce(self.scenario)
         self._settings = {kind: kind.pick(values) for kind in kinds}
         for kind, settings in self._settings.items():
             for key, value in settings.in_force().items():
+                if key == "sensor" and any(plan.tag for plan in self.scenario.sensors):
+                    value = ""  # or a dump of the parameters would replace the robot's own LiDARs
                 described = descriptor(kind.model_fields[key], read_only=kind not in live)
                 self.declare_parameter(key, as_parameter(value), described, ignore_override=True)
         self.has_own_clock = self.settings(ClockSettings).own_clock

@@ -11,7 +11,7 @@ from simulation_interfaces.msg import Result, SimulationState, SimulatorFeatures
 
 from lidar_sim_ros.nodes.controls import NEEDS_OWN_CLOCK, Controls
 from lidar_sim_ros.nodes.own_clock import StepFailed
-from lidar_sim_ros.nodes.requests import MODEL_SUFFIXES, WORLD_SUFFIXES, Refused, refusing, serve, source_of
+from lidar_sim_ros.nodes.requests import SUFFIXES, Refused, refusing, serve, source_of
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import is_xml
 from lidar_sim_ros.scene.scene import STREET, Scene
@@ -59,7 +59,7 @@ class SimulationServices:
         known = [getattr(SimulatorFeatures, name) for name in names if hasattr(SimulatorFeatures, name)]
         response.features = SimulatorFeatures(
             features=sorted(known),
-            spawn_formats=[suffix.removeprefix(".") for suffix in MODEL_SUFFIXES],
+            spawn_formats=[suffix.removeprefix(".") for suffix in SUFFIXES],
             custom_info="lidar_sim_ros. One step is one sweep of the fastest sensor.",
         )
         return response
@@ -133,7 +133,7 @@ class SimulationServices:
         resource = getattr(request, "world_resource", request)  # the package's release 2 nests it
         settings = self._node.settings(SceneSettings)
         materials = world.simulation.scene.material_table
-        source = STREET if resource.uri == STREET else source_of(resource, response, WORLD_SUFFIXES)
+        source = STREET if resource.uri == STREET else source_of(resource, response)
         with refusing(response.RESOURCE_PARSE_ERROR):
             is_street = source == STREET
             scene = (

@@ -18,6 +18,7 @@ from lidar_sim_ros.nodes.progress import ProgressReports
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.simulation.overload import Overload
 from lidar_sim_ros.simulation.pacing import Progress
+from lidar_sim_ros.simulation.plans import SensorPlan
 
 
 class NextStage(Protocol):
@@ -41,7 +42,7 @@ class StageNode(SettingsNode):
         self.times = self.scenario.timetable()
         self.periods_ns = dict(zip(self.plans, self.times.periods_ns, strict=True))
         self.outputs = {
-            sensor: self.advertise(Topic(output, CLOUD_TYPE).under(sensor)) for sensor in self.plans
+            sensor: self.advertise(self.output_topic(plan, output)) for sensor, plan in self.plans.items()
         }
         self.health = {sensor: Health(self, sensor, period) for sensor, period in self.periods_ns.items()}
         # Launches in several namespaces may share one clock, so reports name each sensor in full.
@@ -51,6 +52,10 @@ class StageNode(SettingsNode):
         self.downstream: NextStage | None = None
         self.overload = Overload()
         self._reports: ProgressReports | None = None
+
+    def output_topic(self, plan: SensorPlan, name: str) -> Topic:
+        """Where a sensor's clouds go, which by default is `name` in its namespace."""
+        return Topic(name, CLOUD_TYPE).under(plan.name)
 
     def start(self) -> None:
         if self.has_own_clock:

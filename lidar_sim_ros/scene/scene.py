@@ -64,22 +64,27 @@ class Scene:
 
     @staticmethod
     def load(
-        path: str | Path, *, materials: MaterialTable = MATERIALS, left_out: Collection[str] = ()
+        path: str | Path,
+        *,
+        materials: MaterialTable = MATERIALS,
+        left_out: Collection[str] = (),
+        arguments: Mapping[str, object] | None = None,
     ) -> Scene:
         """Read a scene from a file.
 
         Args:
-            path: A scene YAML, an OBJ, STL, PLY, glTF, GLB or Collada file, an SDF world or model, or a
-                model's folder.
+            path: A scene YAML, an OBJ, STL, PLY, glTF, GLB or Collada file, an SDF world or model, a
+                model's folder, a URDF, a xacro file, MuJoCo's MJCF, or the YAML file of a Nav2 map.
             materials: The table from which the names in the file choose materials.
             left_out: The names of objects to go without. A world's models among them need not be installed.
+            arguments: The values of a xacro file's arguments, by name.
 
         Raises:
             InputError: With one line that names the file and what is wrong with it.
         """
         from lidar_sim_ros.scene.loaders.loading import load_scene  # trimesh is slow to import
 
-        contents = load_scene(Path(path).expanduser(), materials, left_out=left_out)
+        contents = load_scene(Path(path).expanduser(), materials, left_out=left_out, arguments=arguments)
         scene = Scene.from_contents(contents, materials=materials)
         scene.leave_out(left_out)
         return scene

@@ -29,6 +29,24 @@ def box_triangles(low: ArrayLike, high: ArrayLike) -> Array:
     return np.where(_BOX_IS_HIGH, highs, lows).reshape(-1, 3, 3)
 
 
+def height_grid(heights: Array, width: float, depth: float) -> Array:
+    """The (rows, columns, 3) float32 points of some heights, centred over `width` in x and `depth` in y.
+
+    The first row is at +y, as in a picture.
+    """
+    rows, columns = heights.shape
+    x, y = np.meshgrid(np.linspace(-width / 2, width / 2, columns), np.linspace(depth / 2, -depth / 2, rows))
+    return np.dstack([x, y, heights]).astype(np.float32)
+
+
+def height_field(grid: Array) -> Array:
+    """The surface through the points of `height_grid`."""
+    north_west, north_east = grid[:-1, :-1], grid[:-1, 1:]
+    south_west, south_east = grid[1:, :-1], grid[1:, 1:]
+    corners = [south_west, south_east, north_east, south_west, north_east, north_west]
+    return np.stack(corners, axis=2).reshape(-1, 3, 3)
+
+
 def loft_quads(rings: Array) -> Array:
     """The (m - 1, k, 4, 3) quads that join (m, k, 3) closed rings, counter-clockwise seen from the last."""
     following = np.roll(rings, -1, axis=1)

@@ -1,17 +1,20 @@
 """The settings that the command line, the nodes and scenario files share."""
 
 import re
+import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import model_validator
 
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.core.device_settings import DeviceSettings
+from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import EdgeSettings, FrameSettings
+from lidar_sim_ros.core.motion_sensors import ImuSettings, OdometrySettings
 from lidar_sim_ros.core.poses import check_radians
-from lidar_sim_ros.core.settings import Settings, setting
+from lidar_sim_ros.core.settings import Pose, Settings, numbers, setting
 from lidar_sim_ros.io.clouds.external import ExternalSettings
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
 from lidar_sim_ros.io.packets.udp import PacketSettings
@@ -20,29 +23,26 @@ from lidar_sim_ros.raydrop.options import RayDropSettings
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.scene import STREET, Scene
 from lidar_sim_ros.sensor.sensor import Sensor
+from lidar_sim_ros.simulation.driving.options import Drive
 
 HEIGHT = 1.73  # metres, as on KITTI's car
-
-
-def numbers(*names: str) -> BeforeValidator:
-    """Several numbers, which at launch come as one text."""
-
-    def split(value: Any) -> Any:
-        items = value.strip("[]() ").replace(",", " ").split() if isinstance(value, str) else value
-        if not hasattr(items, "__len__") or len(items) != len(names):
-            raise ValueError(f"give {len(names)} numbers: {' '.join(names)}")
-        return tuple(items)
-
-    return BeforeValidator(split)
-
-
-Six = tuple[float, float, float, float, float, float]
-Pose = Annotated[Six, numbers("x", "y", "z", "roll", "pitch", "yaw")]
 
 
 def listed_names(text: str) -> list[str]:
     """The names in a comma-separated list, each once."""
     return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+
+
+def xacro_arguments(text: str) -> dict[str, str]:
+    """The values in a text such as `lidar:=true name:='my robot'`, by name."""
+    try:
+        pairs = [word.partition(":=") for word in shlex.split(text)]
+    except ValueError:
+        raise InputError(f"a quotation mark is not closed in {text!r}") from None
+    for name, separator, _ in pairs:
+        if not (name and separator):
+            raise InputError(f"write xacro's arguments as name:=value, not {name!r}")
+    return {name: value for name, _, value in pairs}
 
 
 class ScenarioSettings(Settings):
@@ -54,7 +54,11 @@ class ScenarioSettings(Settings):
 
 class SceneSettings(Settings):
     scene: str = setting(
-        STREET, "The world: a scene file, a mesh, an SDF world or model, or the built-in `street`."
+        STREET,
+        "The world: a scene file, a mesh, SDF, URDF, xacro, MJCF, a Nav2 map, or the built-in `street`.",
+    )
+    scene_arguments: str = setting(
+        "", "The arguments of a scene in xacro, as name:=value with spaces between."
     )
     street_seed: int = setting(0, "Chooses the built-in street's buildings, cars and people.", ge=0)
     left_out: str = setting(
@@ -84,9 +88,14 @@ class SceneSettings(Settings):
         return self
 
     def load_scene(self, materials: MaterialTable) -> Scene:
+        arguments = xacro_arguments(self.scene_arguments)
+        if self.scene == STREET and arguments:
+            raise InputError("scene_arguments would have no effect: the street is no xacro file")
         if self.scene == STREET:
             return self.edited(Scene.street(self.street_seed, materials=materials))
-        scene = Scene.load(self.scene, materials=materials, left_out=listed_names(self.left_out))
+        scene = Scene.load(
+            self.scene, materials=materials, left_out=listed_names(self.left_out), arguments=arguments
+        )
         return self.with_traffic(scene)
 
     def edited(self, scene: Scene) -> Scene:
@@ -101,7 +110,9 @@ class SceneSettings(Settings):
 
 class SensorSettings(Settings):
     sensor: str = setting(
-        "hdl64e", "The sensor: a preset, a grid such as 64x2048, a sensor file or a vendor's calibration."
+        "hdl64e",
+        "The sensor: a preset, a grid such as 64x2048, a sensor file or a vendor's calibration. "
+        "Unset, a robot has the LiDARs of its description, if that has any.",
     )
     rate: float | None = setting(None, "Sweeps a second; unset, the sensor's own rate.", ge=0.1, le=100)
     field_of_view: Annotated[tuple[float, float], numbers("from", "to")] | None = setting(
@@ -113,7 +124,10 @@ class SensorSettings(Settings):
     )
 
     def load(self) -> Sensor:
-        sensor = Sensor.named(self.sensor)
+        return self.adjusted(Sensor.named(self.sensor))
+
+    def adjusted(self, sensor: Sensor) -> Sensor:
+        """Any sensor, with this rate and this field of view."""
         if self.rate:
             sensor = sensor.at_rate(self.rate)
         return sensor.cropped(*self.field_of_view) if self.field_of_view else sensor
@@ -121,13 +135,34 @@ class SensorSettings(Settings):
 
 class RobotSettings(Settings):
     robot_description: str = setting(
-        "", "The robot's body, which blocks rays: a URDF file, its XML, or robot_state_publisher's topic."
+        "",
+        "The robot, with its shape and its LiDARs: a URDF, xacro or SDF file, its XML, "
+        "or robot_state_publisher's topic.",
     )
+    robot_arguments: str = setting(
+        "", "The arguments of a robot in xacro, as name:=value with spaces between."
+    )
+    base_pose: Pose | None = setting(
+        None,
+        "Start the robot's base at rest at x y z roll pitch yaw, in metres and radians. "
+        "A robot that has a description is set down on the floor there.",
+    )
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "RobotSettings":
+        check_radians(self.base_pose[3:] if self.base_pose else ())
+        if xacro_arguments(self.robot_arguments) and (self.is_topic or not self.robot_description):
+            raise ValueError("robot_arguments need a xacro file as the robot_description")
+        return self
 
     @property
     def is_topic(self) -> bool:
         text = self.robot_description
-        return bool(re.fullmatch(r"[\w/~]+", text)) and not Path(text).is_file()
+        return (
+            bool(re.fullmatch(r"[\w/~]+", text))
+            and not Path(text).is_file()
+            and not Path(text, "model.config").is_file()
+        )
 
 
 class MaterialSettings(Settings):
@@ -173,6 +208,9 @@ ALL_SETTINGS: tuple[type[Settings], ...] = (
     ScenarioSettings,
     SceneSettings,
     RobotSettings,
+    Drive,
+    OdometrySettings,
+    ImuSettings,
     MaterialSettings,
     SensorSettings,
     DeviceSettings,

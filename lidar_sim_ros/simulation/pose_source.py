@@ -30,9 +30,8 @@ class PoseSource:
         return sensor.robot.motion([start, end]) @ sensor.mount
 
     def body_poses(self, robot: Robot, start: float, end: float) -> tuple[Array, Locate] | None:
-        """The arguments of `Body.move`, or None if nobody knows where the robot is."""
-        links = robot.mounts | {robot.frames.base_frame: np.eye(4)}
-        return robot.motion([start, end]), links.get
+        """The poses and the `locate` for `Body.move`, or None if nobody knows where the robot is."""
+        return robot.motion([start, end]), {robot.frames.base_frame: np.eye(4)}.get
 
     def scenery(self, scene: Scene, start: float, period: float) -> list[Scene]:
         """All but the robots, moved for the sweep."""

@@ -2,12 +2,10 @@
 
 import tempfile
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 from lidar_sim_ros.core.errors import InputError
-from lidar_sim_ros.scene.loaders.meshes.xml_tree import is_xml, parse_xml, read_xml
+from lidar_sim_ros.scene.loaders.meshes.xml_tree import is_xml
 from lidar_sim_ros.scene.loaders.sdf.resources import resolve
-from lidar_sim_ros.scene.loaders.urdf import read_urdf
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.scene import Scene
@@ -19,7 +17,7 @@ def local_path(uri: str) -> Path:
 
 
 def read_scene(source: str, materials: MaterialTable) -> Scene:
-    """From the path or URI of any scene file, or from SDF text."""
+    """From the path or URI of any scene file, or from the text of SDF or a URDF."""
     if not is_xml(source):
         return Scene.load(local_path(source), materials=materials)
     with tempfile.TemporaryDirectory() as folder:
@@ -28,28 +26,14 @@ def read_scene(source: str, materials: MaterialTable) -> Scene:
         try:
             return Scene.load(file, materials=materials)
         except InputError as error:
-            raise InputError(str(error).replace(str(file), "the SDF text")) from None
+            raise InputError(str(error).replace(str(file), "the model's text")) from None
 
 
 def read_model(source: str, materials: MaterialTable) -> tuple[str, Mesh]:
-    """Its own name and one rigid mesh in its own frame. `source` is as in `read_scene`, or a URDF."""
-    if (urdf := _as_urdf(source)) is not None:
-        model = read_urdf(source if is_xml(source) else str(local_path(source)), materials)
-        name = urdf.get("name", "")
-        meshes = [mesh.transformed(model.rest[link]) for link, mesh in model.parts]
-    else:
-        scene = read_scene(source, materials)
-        is_single = len(scene.members) == 1
-        name = scene.members[0].name if is_single else ""
-        meshes = [scene.members[0].mesh if is_single else scene.as_mesh()]
-    if not any(map(len, meshes)):
+    """Its own name and one rigid mesh in its own frame. `source` is as in `read_scene`."""
+    scene = read_scene(source, materials)
+    is_single = len(scene.members) == 1
+    mesh = scene.members[0].mesh if is_single else scene.as_mesh()
+    if not len(mesh):
         raise InputError("the model has no surface that rays could hit")
-    return name, Mesh.join(meshes) if len(meshes) > 1 else meshes[0]
-
-
-def _as_urdf(source: str) -> Element | None:
-    if is_xml(source):
-        root = parse_xml(source.encode())
-        return root if root.tag == "robot" else None
-    path = local_path(source)
-    return read_xml(path) if path.suffix.lower() == ".urdf" and path.is_file() else None
+    return scene.members[0].name if is_single else "", mesh

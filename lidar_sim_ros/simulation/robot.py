@@ -1,7 +1,8 @@
 """A robot of a Simulation, and the sensors on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,8 +10,11 @@ from numpy.typing import ArrayLike
 from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.device import Device
-from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.checks import finite_array
+from lidar_sim_ros.core.contacts import Contact
+from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.frames import EdgeSettings, FrameSettings
+from lidar_sim_ros.core.motion_sensors import ImuSettings, OdometrySettings
 from lidar_sim_ros.core.poses import checked_pose
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.point_types import ExtraSettings, OutputSettings
@@ -18,12 +22,18 @@ from lidar_sim_ros.io.clouds.sweep import SensorOutput
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.stage import RayDrop
 from lidar_sim_ros.scene.body import Body
+from lidar_sim_ros.scene.link_tree import Attachment
 from lidar_sim_ros.scene.motion import Trajectory, still
+from lidar_sim_ros.scene.robot_model import FIXED, RobotModel
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.sensor import Sensor
+from lidar_sim_ros.simulation.driving.fleet import Fleet
+from lidar_sim_ros.simulation.driving.options import Drive, checked_twist
+from lidar_sim_ros.simulation.driving.steering import DELAY
+from lidar_sim_ros.simulation.entities import check_within_world
+from lidar_sim_ros.simulation.mounting import attachment
 from lidar_sim_ros.simulation.names import check_name, sensor_frames
 from lidar_sim_ros.simulation.simulator import Simulator
-from lidar_sim_ros.simulation.steering import Manoeuvre, Steering, checked_twist
 
 
 @dataclass
@@ -35,6 +45,7 @@ class Shared:
     threads: int
     device: Device
     origin_ns: Callable[[], int]  # the stamp of time zero
+    fleet: Fleet
     time_ns: int = 0
     _ray_drop: RayDrop | None = field(default=None, repr=False)
 
@@ -57,6 +68,8 @@ class MountedSensor(Simulator):
 
     robot: "Robot"
     mount: Array
+    place: Attachment
+    is_declared = False  # by the robot's description
     output: SensorOutput
     housing_of: Body | None = None  # the body whose parts `ignore` names
 
@@ -89,6 +102,7 @@ class Robot:
     Attributes:
         name: Its name, which its topics and TF frames start with.
         sensors: Its sensors, by their own names.
+        joints: The positions that `set_joints` has given, by name.
     """
 
     def __init__(self, name: str, shared: Shared, frames: FrameSettings, object_id: int) -> None:
@@ -99,8 +113,11 @@ class Robot:
         self.body: Body | None = None
         self.sensors: dict[str, MountedSensor] = {}
         self.shared = shared
-        self._first_path = still(np.eye(4))
-        self.motion = Steering(self._first_path)
+        self.odometry = OdometrySettings()
+        self.imu = ImuSettings()
+        self.joints: dict[str, float] = {}
+        self.motion = shared.fleet.add(name)
+        self.set_path(still(np.eye(4)))
 
     def add_sensor(
         self,
@@ -114,7 +131,7 @@ class Robot:
         optics: Optics | None = None,
         ray_drop: RayDrop | bool = True,
     ) -> MountedSensor:
-        """Put a sensor on this robot.
+        """Put a sensor on this robot. It replaces one of the description's that has its name or its frame.
 
         Args:
             name: A name as for a robot. With the robot's name, it also keys the sensor's noise.
@@ -126,40 +143,55 @@ class Robot:
             optics: Whether its beams have a width, and pass through glass.
             ray_drop: True for the shipped model, False for none, or a `RayDrop`.
         """
-        if self.name:
-            check_name("sensor", name, self.sensors)
         frames = sensor_frames(self.frames, link or name)
-        is_imus = frames.sensor_frame == frames.imu_frame and self.sensors  # it sits at the first sensor
+        kept = {
+            own: other
+            for own, other in self.sensors.items()
+            if not (other.is_declared and (own == name or other.output.frames == frames))
+        }
+        if self.name:
+            check_name("sensor", name, kept)
+        on_base = None if mount is None else checked_pose(mount, "a sensor's mount")
+        place = attachment(self.body, frames.sensor_frame, on_base)
+        if rate is not None and isinstance(sensor, Sensor):  # anything else is refused below
+            sensor = sensor.at_rate(rate)
+        stages = {"physics": physics, "optics": optics, "ray_drop": ray_drop}
+        return self.attach(name, sensor, frames, place, kept, stages)
+
+    def attach(
+        self,
+        name: str,
+        sensor: Sensor,
+        frames: FrameSettings,
+        place: Attachment,
+        beside: Mapping[str, MountedSensor],
+        stages: Mapping[str, Any],
+    ) -> MountedSensor:
+        """As `add_sensor`, once all is decided. Of the robot's sensors, only those `beside` it stay."""
+        is_imus = frames.sensor_frame == frames.imu_frame and beside  # it sits at the first sensor
         if frames.sensor_frame == frames.odom_frame or is_imus:
             raise InputError(
                 f"the robot has the frame {frames.sensor_frame!r} already: give the sensor another"
             )
-        if any(other.output.frames == frames for other in self.sensors.values()):
+        if any(other.output.frames == frames for other in beside.values()):
             raise InputError(f"two sensors have the frame {frames.sensor_frame!r}")
-        if mount is None:
-            mount = self.body.mount(frames.sensor_frame, required=True) if self.body else np.eye(4)
-        mount = checked_pose(mount, "a sensor's mount")  # type: ignore[arg-type]
+        mount = place.on_base(self._link_poses())
         if frames.sensor_frame == frames.base_frame and not np.allclose(mount, np.eye(4)):
             raise InputError(f"{frames.base_frame!r} is the base's own frame: give the sensor another")
         shared = self.shared
+        if stages.get("ray_drop", True) is True:
+            stages = {**stages, "ray_drop": shared.shipped_ray_drop()}
         mounted = MountedSensor(
-            shared.scene,
-            sensor,
-            physics=physics,
-            optics=optics,
-            ray_drop=shared.shipped_ray_drop() if ray_drop is True else ray_drop,
-            seed=shared.seed,
-            threads=shared.threads,
-            device=shared.device,
+            shared.scene, sensor, seed=shared.seed, threads=shared.threads, device=shared.device, **stages
         )
-        if rate is not None:
-            mounted.sensor = sensor.at_rate(rate)
         mounted.robot = self
         mounted.name = f"{self.name}/{name}" if self.name else name
         mounted.mount = mount
+        mounted.place = place
         mounted.output = SensorOutput(mounted.name, mounted.sensor, OutputSettings(), ExtraSettings(), frames)
         mounted.skip_to(shared.time_ns)
-        self.sensors[name] = mounted
+        self.sensors = {**beside, name: mounted}
+        self.motion.top = max(float(each.mount[2, 3]) for each in self.sensors.values())
         return mounted
 
     @property
@@ -172,14 +204,40 @@ class Robot:
         """Each sensor's 4x4 pose on the base, by its TF frame."""
         return {sensor.output.frames.sensor_frame: sensor.mount for sensor in self.sensors.values()}
 
+    @property
+    def attachments(self) -> dict[str, Attachment]:
+        """Where each sensor is fixed, by its TF frame."""
+        return {sensor.output.frames.sensor_frame: sensor.place for sensor in self.sensors.values()}
+
+    @property
+    def contacts(self) -> list[Contact]:
+        """All that it has touched since the start or the last reset, the earliest first."""
+        return [contact for contact in self.motion.contacts if contact.time <= self._seconds + 1e-9]
+
+    @property
+    def drive(self) -> Drive:
+        """How its base follows commands. It may be replaced between commands."""
+        return self.motion.drive
+
+    @drive.setter
+    def drive(self, drive: Drive) -> None:
+        if not isinstance(drive, Drive):
+            raise InputError(f"drive must be a Drive, such as Drive(drive='flying'), not {drive!r:.60}")
+        self.motion.drive = drive
+
     def command(self, linear: ArrayLike = (0, 0, 0), angular: ArrayLike = (0, 0, 0)) -> None:
-        """Steer, as `cmd_vel` does. A command holds until the next, and is followed with a lag of 0.15 s.
+        """Steer, as `cmd_vel` does. The robot follows the ground, and stops at obstacles.
+
+        A command is followed with a lag of 0.15 s. It holds until the next, or for `drive.command_timeout`.
 
         Args:
             linear: Three numbers in m/s, in the base's axes: x is ahead.
             angular: Three numbers in rad/s, in the base's axes: z turns left.
         """
-        self.motion.command(checked_twist(linear, angular), self._seconds)
+        twist = checked_twist(linear, angular)
+        self.shared.fleet.forget_after(self._seconds)  # the scene may have been edited
+        self.motion.command(twist, self._seconds)
+        self.shared.fleet.forget_after(self._seconds + DELAY)
 
     def teleport(
         self, pose: ArrayLike, *, linear: ArrayLike = (0, 0, 0), angular: ArrayLike = (0, 0, 0)
@@ -187,30 +245,73 @@ class Robot:
         """Put the robot somewhere else at once. It leaves its path.
 
         Args:
-            pose: 4x4, base to world.
+            pose: 4x4, base to world. A robot with a description is set down on the floor, unless it flies.
             linear: The velocity that it has from there on, as in `command`.
             angular: The angular velocity that it has from there on, as in `command`.
         """
         twist = checked_twist(linear, angular)
-        self.motion.follow(Manoeuvre(self._seconds, checked_pose(pose, "a robot's pose"), twist, twist))
+        pose = checked_pose(pose, "a robot's pose")
+        check_within_world(pose)
+        self.shared.fleet.forget_after(self._seconds)
+        self.motion.put(pose, twist, self._seconds)
+
+    def set_joints(self, positions: Mapping[str, float]) -> None:
+        """Move joints of its description. Their links, and the sensors on those, follow at once.
+
+        Args:
+            positions: In radians or metres, by the joints' names. The other joints stay as they are.
+        """
+        joints = self.body.model.joints.values() if self.body else ()
+        movable = [joint.name for joint in joints if joint.kind != FIXED]
+        for name in positions.keys() - movable:
+            raise unknown("moving joint", name, movable)
+        values = finite_array("the joints' positions", list(positions.values()), len(positions))
+        self.joints.update(zip(positions, values.tolist(), strict=True))
+        self._follow_joints()
 
     def set_description(self, description: str) -> None:
-        """Give the robot the shape of a URDF, from a file's name or the XML itself."""
-        from lidar_sim_ros.scene.loaders.urdf import read_urdf  # trimesh is slow to import
+        """Give the robot the shape of a description, from a file's name or the XML. It adds no sensor."""
+        from lidar_sim_ros.scene.loaders.robot.description import read_robot  # trimesh is slow to import
 
-        materials = self.shared.scene.material_table
-        self.body = Body(read_urdf(description, materials), self.frames, self.object_id, materials)
+        self.set_model(read_robot(description))
+
+    def set_model(self, model: RobotModel) -> None:
+        """The same for a description that has been read."""
+        self.body = self.motion.body = Body(
+            model, self.frames, self.object_id, self.shared.scene.material_table
+        )
+        for sensor in self.sensors.values():
+            if sensor.place.link not in self.body.rest:
+                sensor.place = Attachment(None, sensor.mount)
 
     def set_path(self, path: Trajectory) -> None:
         """Have the base follow `path`, now and after every reset. It gives 4x4 poses for seconds."""
-        self._first_path = path
-        self.motion.follow(path)
+        self._start: Callable[[], None] = lambda: self.motion.follow(path)
+        self._start()
+
+    def start_at(self, pose: Array, twist: ArrayLike = (0,) * 6, *, anywhere_near: bool = False) -> None:
+        """Put the base at a 4x4 pose, now and after every reset. The arguments are as for `Steering.put`."""
+        steady = np.array(twist, float)
+        self._start = lambda: self.motion.put(pose, steady, self._seconds, anywhere_near=anywhere_near)
+        self._start()
 
     def reset(self) -> None:
-        """Go back to the path that it started with, and to each sensor's first sweep."""
-        self.motion.follow(self._first_path)
+        """Go back to how it started, and to each sensor's first sweep."""
+        self.motion.contacts.clear()
+        self.joints.clear()
+        self._follow_joints()
+        self._start()
         for sensor in self.sensors.values():
             sensor.next_frame = 0
+
+    def _follow_joints(self) -> None:
+        links = self._link_poses()
+        for sensor in self.sensors.values():
+            if sensor.place.link is not None:
+                sensor.mount = sensor.place.on_base(links)
+
+    def _link_poses(self) -> dict[str, Array]:
+        return self.body.link_poses(self.joints) if self.body else {}
 
     @property
     def _seconds(self) -> float:

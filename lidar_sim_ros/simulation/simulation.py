@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +19,13 @@ from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.sweep import Sweep
 from lidar_sim_ros.scene.body import FIRST_ID
 from lidar_sim_ros.scene.mesh import Mesh
-from lidar_sim_ros.scene.motion import Trajectory, still
+from lidar_sim_ros.scene.motion import Trajectory
 from lidar_sim_ros.scene.objects import SceneObject
 from lidar_sim_ros.scene.scene import Scene
-from lidar_sim_ros.simulation.assembly import equip
+from lidar_sim_ros.simulation.assembly import describe, equip
 from lidar_sim_ros.simulation.config import with_config
+from lidar_sim_ros.simulation.driving.fleet import Fleet
+from lidar_sim_ros.simulation.driving.options import Drive, checked_twist
 from lidar_sim_ros.simulation.entities import EntityState, SceneEdits, check_within_world, state_on
 from lidar_sim_ros.simulation.gpu_check import choose_device
 from lidar_sim_ros.simulation.names import check_name, robot_frames
@@ -31,7 +33,6 @@ from lidar_sim_ros.simulation.options import MaterialSettings, SceneSettings, Se
 from lidar_sim_ros.simulation.robot import MountedSensor, Robot, Shared
 from lidar_sim_ros.simulation.scenario import Scenario
 from lidar_sim_ros.simulation.stages import weather_attribute
-from lidar_sim_ros.simulation.steering import checked_twist
 from lidar_sim_ros.simulation.sweep_loop import SweepLoop
 
 
@@ -66,7 +67,8 @@ class Simulation:
         options = SensorSettings(seed=seed, threads=threads)  # checks them
         self.robots: dict[str, Robot] = {}
         self.loop = SweepLoop(scene, self.robots)
-        self._shared = Shared(scene, options.seed, options.threads, device, self._origin_ns)
+        self.fleet = Fleet(scene)
+        self._shared = Shared(scene, options.seed, options.threads, device, self._origin_ns, self.fleet)
         self._edits = SceneEdits(scene)
 
     @staticmethod
@@ -137,6 +139,12 @@ class Simulation:
     def time_ns(self, value: int) -> None:
         self._edits.begin()
         self._shared.time_ns = value
+        self.fleet.catch_up(self.time)
+
+    @property
+    def seed(self) -> int:
+        """The seed of every random draw."""
+        return self._shared.seed
 
     def add_robot(
         self,
@@ -145,27 +153,42 @@ class Simulation:
         *,
         pose: ArrayLike | None = None,
         path: Trajectory | None = None,
+        arguments: Mapping[str, object] | None = None,
+        drive: Drive | None = None,
     ) -> Robot:
         """Add a robot, and return it.
 
         Args:
             name: A letter, then letters, digits and single underscores.
-            description: A URDF file, or its XML. Without one the robot blocks no ray.
-            pose: 4x4, base to world, where it stands until it is commanded; unset, the origin.
+            description: A URDF, xacro or SDF file, or its XML. Each of its LiDARs becomes a sensor, under
+                the name of its tag. Without one the robot blocks no ray.
+            pose: 4x4, base to world, where it stands until it is commanded; unset, the origin. A robot with a
+                description is set down on the floor there, unless it flies.
             path: In place of a pose, a `MotionPath` that its base follows until it is commanded.
+            arguments: The values of a xacro file's arguments, by name.
+            drive: The kind of its base, and its limits.
         """
         check_name("robot", name, self.entities)
         if pose is not None and path is not None:
             raise InputError("give a robot a pose or a path, not both")
-        start = path or still(checked_pose(np.eye(4) if pose is None else pose, "a robot's pose"))
+        if arguments and not description:
+            raise InputError("arguments need a xacro file as the description")
+        start = checked_pose(np.eye(4) if pose is None else pose, "a robot's pose")
+        check_within_world(start)
         robot = self.new_robot(name, robot_frames(FrameSettings(), name))
-        robot.set_path(start)
         try:
+            robot.drive = Drive() if drive is None else drive
             if description:
-                robot.set_description(str(description))
+                describe(robot, str(description), arguments)
         except InputError:
             del self.robots[name]
+            self.fleet.remove(name)
             raise
+        self.fleet.forget_after(self.time)
+        if path:
+            robot.set_path(path)
+        else:
+            robot.start_at(start)
         return robot
 
     def new_robot(self, name: str, frames: FrameSettings) -> Robot:
@@ -217,6 +240,7 @@ class Simulation:
         target_ns = self.time_ns + nanoseconds
         until_ns = times.covering(target_ns)
         self._edits.begin()
+        self.fleet.forget_after(self.time)  # the scene may have been edited
         for sensor in self.loop.sensors:
             if sensor.name not in chosen:
                 sensor.skip_to(until_ns - sensor.period_ns + 1)

@@ -77,7 +77,7 @@ class SweepLoop:
         for robot in self._robots.values():
             if robot.body and (poses := source.body_poses(robot, start, start + period)):
                 reference, locate = poses
-                robot.body.move(reference, period, locate)
+                robot.body.move(reference, period, locate, robot.joints, robot.mounts)
                 layers.append(robot.body.scene)
         scene = self._layers.join(layers)
         if frozen:

@@ -32,11 +32,12 @@ def test_a_recording_at_full_speed_has_every_message_from_the_first(composed, tm
 
 def test_a_saved_view_is_opened_again(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    view = own_view(CONFIG / "sim.rviz", "rear/lidar")
+    sensors = [{"namespace": "", "frame": "rear/lidar", "cloud": "points", "scan": "scan"}]
+    view = own_view(CONFIG / "sim.rviz", sensors)
     camera = yaml.safe_load(view.read_text())["Visualization Manager"]["Views"]["Current"]
     assert (camera["Target Frame"], view.is_relative_to(tmp_path / ".rviz2")) == ("rear/lidar", True)
     view.write_text("saved by rviz")
-    assert own_view(CONFIG / "sim.rviz", "rear/lidar").read_text() == "saved by rviz"
+    assert own_view(CONFIG / "sim.rviz", sensors).read_text() == "saved by rviz"
 
 
 @pytest.mark.parametrize("discovery", ["SUBNET", "LOCALHOST"])

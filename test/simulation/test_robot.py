@@ -9,7 +9,7 @@ from support.robots import URDF
 
 from lidar_sim_ros import InputError
 from lidar_sim_ros.scene.body import FIRST_ID
-from lidar_sim_ros.scene.loaders.urdf import read_urdf
+from lidar_sim_ros.scene.loaders.robot.description import read_robot
 from lidar_sim_ros.scene.materials import MATERIALS
 
 WORDS = "run", "--sensor", "32x2048", "--ideal", "--point-type", "labelled", "--speed", 25, "-o", "b"
@@ -38,18 +38,16 @@ def test_a_mesh_comes_from_a_package(tmp_path, monkeypatch):
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path))
     mesh = '<mesh filename="package://rover/meshes/a.obj" scale="0.01 0.01 0.02"/>'
     visual = f'<visual><origin xyz="1 0 0"/><geometry>{mesh}</geometry></visual>'
-    robot = read_urdf(
-        f'<robot><link name="a">{visual}</link></robot>',
-        MATERIALS,
-    )
-    np.testing.assert_allclose(robot.parts[0][1].triangles, [[(1, 0, 0), (2, 0, 0), (1, 0, 2)]])
+    shapes = read_robot(f'<robot><link name="a">{visual}</link></robot>').load_shapes(MATERIALS)
+    np.testing.assert_allclose(shapes.visuals[0][1].triangles, [[(1, 0, 0), (2, 0, 0), (1, 0, 2)]])
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("<robot><xacro:include/></robot>", "xacro"),
-        ("<sdf/>", "not a URDF"),
+        ("<sdf/>", "one model, not 0"),
+        ("<mujoco/>", "not an SDF or URDF"),
         ("<robot><link", "not XML"),
         ("<robot><link name='a'/><link name='b'/></robot>", "one tree, but not b"),
         (URDF.replace("0.4 0 1", "0.4 one"), "origin's xyz"),
@@ -58,4 +56,4 @@ def test_a_mesh_comes_from_a_package(tmp_path, monkeypatch):
 )
 def test_a_bad_urdf_gets_one_line(text, cause):
     with pytest.raises(InputError, match=cause):
-        read_urdf(text, MATERIALS)
+        read_robot(text)

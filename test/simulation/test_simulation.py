@@ -6,6 +6,7 @@ from support.oracles import room
 from support.robots import URDF
 
 from lidar_sim_ros import (
+    Drive,
     InputError,
     MotionPath,
     Physics,
@@ -112,7 +113,7 @@ def test_twin_sensors_have_independent_noise_and_drops():
 
 def test_a_reset_undoes_every_edit_and_gives_the_same_bytes():
     simulation = Simulation(hall(), weather=Weather(snow=3), seed=5)
-    robot = simulation.add_robot("rover", URDF)
+    robot = simulation.add_robot("rover", URDF, drive=Drive(drive="flying"))
     robot.add_sensor("lidar", SMALL)
     simulation.scene.put(SceneObject("pillar", 2, box((1, 1, 9)), pose_from_rpy(-4, 4)))
 

@@ -29,6 +29,10 @@ class SensorOutput(NamedTuple):
     layout: OutputSettings
     extras: ExtraSettings
     frames: FrameSettings
+    is_declared: bool = False  # whether it comes from the robot's description
+    # Topics that the robot's description gives it, in place of `points` and `scan` in its namespace.
+    cloud_topic: str = ""
+    scan_topic: str = ""
 
     def records(self, sweep: Sweep) -> Array:
         return self.layout.pack(sweep.scan, self.sensor.head, sweep.start_ns)

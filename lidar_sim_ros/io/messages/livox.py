@@ -1,4 +1,4 @@
-"""Livox's CustomMsg, read as raw bytes: a typed message would make a Python object of every point."""
+"""Livox's CustomMsg, as raw bytes: a typed message would make a Python object of every point."""
 
 import struct
 from collections.abc import Callable
@@ -12,7 +12,20 @@ from rosbags.typesys import get_types_from_msg
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.clouds.fields import as_bytes
+from lidar_sim_ros.io.messages.serialization import Topic
 
+LIVOX_PACKAGE = "livox_ros_driver2"
+CUSTOM_POINTS = Topic("livox/lidar", f"{LIVOX_PACKAGE}/msg/CustomMsg")  # the driver's own name for it
+_CUSTOM_POINT = np.dtype(
+    [
+        ("offset_time", "<u4"),
+        *((axis, "<f4") for axis in "xyz"),
+        ("reflectivity", "u1"),
+        ("tag", "u1"),
+        ("line", "u1"),
+    ],
+    align=True,
+)
 _CDR_HEADER = 4  # bytes; alignment counts from its end
 # For bags from before Iron, which hold no definitions.
 _DEFINITION = """std_msgs/Header header
@@ -36,6 +49,20 @@ uint8 line
 def is_livox(kind: str) -> bool:
     """Whether a message type, such as livox_ros_driver2/msg/CustomMsg, is that of a Livox driver."""
     return kind.endswith("/msg/CustomMsg") and "livox" in kind
+
+
+def encode_livox(points: Array, stamp_ns: int, frame: str) -> bytes:
+    """A CustomMsg in CDR, from records of the default layout and the stamp of their sweep's start."""
+    records = np.zeros(len(points), _CUSTOM_POINT)
+    records["offset_time"] = np.rint(points["time"].astype(float) * 1e9)
+    for axis in "xyz":
+        records[axis] = points[axis]
+    records["reflectivity"] = np.rint(points["intensity"]).clip(0, 255)
+    records["line"] = points["ring"]
+    name = frame.encode() + b"\0"
+    start = struct.pack("<iII", *divmod(stamp_ns, 10**9), len(name)) + name
+    start += bytes(-len(start) % 8) + struct.pack("<QI4xI", stamp_ns, len(records), len(records))
+    return b"\0\1\0\0" + start + records.tobytes()
 
 
 class _Cursor:

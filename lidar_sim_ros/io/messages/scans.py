@@ -12,7 +12,7 @@ from lidar_sim_ros.io.clouds.point_types import OutputSettings
 from lidar_sim_ros.io.clouds.points import destaggered
 from lidar_sim_ros.io.clouds.sweep import SensorOutput
 from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE, cloud_arguments, point_fields
-from lidar_sim_ros.io.messages.serialization import TF_STATIC, Message, Topic, edge, header, make
+from lidar_sim_ros.io.messages.serialization import TF_STATIC, Message, Topic, edge, header, make, topic_name
 from lidar_sim_ros.sensor.head import Head, wrapped
 
 POINTS = Topic("points", CLOUD_TYPE)
@@ -21,6 +21,27 @@ LASER_SCAN = Topic("scan", "sensor_msgs/msg/LaserScan")
 RANGE_IMAGE = Topic("range_image", "sensor_msgs/msg/Image")
 INTENSITY_IMAGE = Topic("intensity_image", RANGE_IMAGE.kind)
 OS_LIDAR = "os_lidar"
+
+
+def cloud_topic(output: SensorOutput) -> Topic:
+    return (
+        POINTS._replace(name=topic_name(output.cloud_topic))
+        if output.cloud_topic
+        else POINTS.under(output.name)
+    )
+
+
+def scan_topic(output: SensorOutput) -> Topic | None:
+    """None if the sensor gives no LaserScan."""
+    is_planar = bool(output.sensor.head) and output.sensor.rays.shape[0] == 1
+    wanted = output.extras.laser_scan
+    if not (is_planar or output.scan_topic if wanted is None else wanted):
+        return None
+    return (
+        LASER_SCAN._replace(name=topic_name(output.scan_topic))
+        if output.scan_topic
+        else LASER_SCAN.under(output.name)
+    )
 
 
 class ScanMessages:
@@ -34,18 +55,19 @@ class ScanMessages:
         parent = f"{output.frames.sensor_frame}/" if output.name else output.frames.prefix
         self._turned_frame = parent + OS_LIDAR
         self._has_sent_turn = False
-        is_planar = bool(self._sensor.head) and self._sensor.rays.shape[0] == 1
-        self._with_laser_scan = is_planar if output.extras.laser_scan is None else output.extras.laser_scan
+        self._cloud_topics = cloud_topic(output), SECOND_POINTS.under(output.name)
+        self._scan_topic = scan_topic(output)
+        self._keeps_angles = output.is_declared  # as its tag has them, such as 0 to 6.28
         self._with_images = output.extras.images
         if self.extra_topics and not self._sensor.head:
             raise InputError("laser_scan and images need a sensor whose rays form a grid")
 
     @property
     def extra_topics(self) -> list[Topic]:
-        topics = [LASER_SCAN] if self._with_laser_scan else []
+        topics = [self._scan_topic] if self._scan_topic else []
         if self._with_images:
-            topics += [RANGE_IMAGE, INTENSITY_IMAGE]
-        return [topic.under(self._name) for topic in topics]
+            topics += [RANGE_IMAGE.under(self._name), INTENSITY_IMAGE.under(self._name)]
+        return topics
 
     def check(self, layout: OutputSettings) -> None:
         """Refuse a layout that does not go with this sensor."""
@@ -65,14 +87,14 @@ class ScanMessages:
             turned = edge(header(stamp_ns, frame), self._turned_frame, half_turn)
             yield TF_STATIC.message(stamp_ns, transforms=[turned])
 
-        if self._with_laser_scan or self._with_images:
+        if self._scan_topic or self._with_images:
             scan = scan.on_host()
         cloud_header = header(stamp_ns, self._turned_frame if layout.is_in_os_lidar else frame)
-        for topic, fields in _clouds(scan, layout, head, stamp_ns):
-            yield topic.under(self._name).message(sent_ns, header=cloud_header, **fields)
-        if head and self._with_laser_scan:
+        for topic, fields in zip(self._cloud_topics, _clouds(scan, layout, head, stamp_ns), strict=False):
+            yield topic.message(sent_ns, header=cloud_header, **fields)
+        if head and self._scan_topic:
             fields = self._laser_scan(scan, head, stamp_ns, frame)
-            yield LASER_SCAN.under(self._name).message(sent_ns, **fields)
+            yield self._scan_topic.message(sent_ns, **fields)
         if head and self._with_images:
             for topic, fields in _images(scan, head):
                 yield topic.under(self._name).message(sent_ns, header=header(stamp_ns, frame), **fields)
@@ -88,7 +110,9 @@ class ScanMessages:
         missing = np.select([loss == Loss.OPEN_SKY, loss == Loss.TOO_CLOSE], [np.inf, -np.inf], np.nan)
         first = 0 if direction > 0 else head.columns - 1
         span = abs(head.step) * (head.columns - 1)
-        least = wrapped(head.bearing(first) + head.azimuth[beam] + span / 2) - span / 2
+        least = head.bearing(first) + head.azimuth[beam]
+        if not self._keeps_angles:
+            least = wrapped(least + span / 2) - span / 2
         return {
             "header": header(stamp_ns + round(1e9 * (first * head.interval + head.delay[beam])), frame),
             "angle_min": least,
@@ -103,19 +127,17 @@ class ScanMessages:
         }
 
 
-def _clouds(
-    scan: Scan, layout: OutputSettings, head: Head | None, stamp_ns: int
-) -> Iterator[tuple[Topic, dict]]:
+def _clouds(scan: Scan, layout: OutputSettings, head: Head | None, stamp_ns: int) -> Iterator[dict]:
     """An organised Ouster cloud has a topic for each return, as the driver's has."""
     records = layout.pack(scan, head, stamp_ns)
     is_split = layout.is_ouster and records.ndim == 2
     clouds = np.split(records, len(scan.echoes.range)) if is_split else [records]
-    for topic, cloud in zip((POINTS, SECOND_POINTS), clouds, strict=False):
+    for cloud in clouds:
         has_only_returns = cloud.ndim == 1 and layout.point_type != "truth"
         is_dense = has_only_returns or (layout.is_ouster and not np.isnan(cloud["x"]).any())
         fields = [make("sensor_msgs/msg/PointField", **field) for field in point_fields(cloud.dtype)]
         data = as_bytes(cloud).reshape(-1)
-        yield topic, {"fields": fields, "data": data, **cloud_arguments(cloud, dense=is_dense)}
+        yield {"fields": fields, "data": data, **cloud_arguments(cloud, dense=is_dense)}
 
 
 def _images(scan: Scan, head: Head) -> Iterator[tuple[Topic, dict]]:

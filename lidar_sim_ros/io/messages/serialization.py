@@ -1,7 +1,8 @@
 """ROS messages made without ROS, so that a bag and a live topic get the same bytes from the same code."""
 
+import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,13 @@ for _name, _fields in {
     STORE.register(get_types_from_msg(_fields.replace(", ", "\n"), f"vision_msgs/msg/{_name}"))
 
 
+@lru_cache(maxsize=1024)
+def topic_name(text: str) -> str:
+    """A name from a robot's description, as ROS allows it in a topic."""
+    parts = (re.sub(r"[^A-Za-z0-9]+", "_", part) for part in text.split("/") if part)
+    return "/".join(f"_{part}" if part[0].isdigit() else part for part in parts)
+
+
 class Topic(NamedTuple):
     name: str  # without a leading slash, it goes into a node's namespace
     kind: str
@@ -32,7 +40,7 @@ class Topic(NamedTuple):
         """This topic of one robot or sensor. An absolute name stays as it is."""
         if not namespace or self.name.startswith("/"):
             return self
-        return self._replace(name=f"{namespace}/{self.name}")
+        return self._replace(name=f"{topic_name(namespace)}/{self.name}")
 
     def message(self, stamp_ns: int, **fields: Any) -> "Message":
         return Message(self, stamp_ns, STORE.serialize_cdr(make(self.kind, **fields), self.kind))

@@ -112,7 +112,7 @@ def fit_common_offset(predictor: Predictor, drives: Sequence[ScoredScans]) -> fl
     x, dropped, weight = _pooled(predictor, drives, [1 / (scans.constant_nll() + 0.01) for scans in drives])
 
     def loss(offset: float) -> float:
-        return weight @ (np.logaddexp(0, x + offset) - dropped * (x + offset))
+        return float(weight @ (np.logaddexp(0, x + offset) - dropped * (x + offset)))
 
     return float(minimize_scalar(loss, bounds=(-2, 2)).x)
 

@@ -4,41 +4,66 @@ from collections.abc import Collection
 from pathlib import Path
 
 from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.text_files import read_yaml
 from lidar_sim_ros.scene.contents import SceneContents
+from lidar_sim_ros.scene.loaders.clones import forget_listings
 from lidar_sim_ros.scene.loaders.meshes.mesh_file import MESH_SUFFIXES, load_mesh
+from lidar_sim_ros.scene.loaders.meshes.parts import blamed_on
+from lidar_sim_ros.scene.loaders.occupancy_map import is_map, load_map
 from lidar_sim_ros.scene.loaders.scene_file import YAML_SUFFIXES, read_scene_file
 from lidar_sim_ros.scene.loaders.sdf.assembly import load_sdf
-from lidar_sim_ros.scene.loaders.sdf.resources import SDF_SUFFIXES
+from lidar_sim_ros.scene.loaders.sdf.macros import XACRO_SUFFIX, Arguments, read_expanded
+from lidar_sim_ros.scene.loaders.sdf.resources import SDF_SUFFIXES, sdf_file
 from lidar_sim_ros.scene.materials import MaterialTable
 from lidar_sim_ros.scene.objects import SceneObject
 
+XML_SUFFIXES = (*SDF_SUFFIXES, ".urdf", XACRO_SUFFIX, ".xml", ".mjcf")
 _HINTS = {  # for files that people may take for scenes
-    ".xacro": "expand it with xacro first",
     ".erb": "expand it with erb first",
-    ".urdf": "a URDF is read only as a `robot_description`",
-    ".xml": "MuJoCo's MJCF and other XML are not read",
+    **dict.fromkeys([".pgm", ".png"], "for a Nav2 map, give its YAML file"),
     **dict.fromkeys([".pcd", ".las", ".laz"], "a scene needs surfaces, not a point cloud"),
 }
 
 
-def load_scene(path: Path, table: MaterialTable, *, left_out: Collection[str] = ()) -> SceneContents:
+def load_scene(
+    path: Path, table: MaterialTable, *, left_out: Collection[str] = (), arguments: Arguments | None = None
+) -> SceneContents:
     """What a file holds. A mesh is one object, and an SDF world has one for each top-level model.
 
     Args:
-        path: A scene YAML, a mesh, an SDF world or model, or a model's folder.
+        path: Any file that `Scene.load` takes, or a model's folder.
         table: The materials that the names in the file choose from.
         left_out: The objects that the caller will remove. A world's models among them are not read, and
             have empty meshes.
+        arguments: Those of a xacro file.
     """
+    forget_listings()
     suffix = path.suffix.lower()
-    if path.is_dir() or suffix in SDF_SUFFIXES:
-        return SceneContents(load_sdf(path, table, left_out=left_out))
+    if path.is_dir() or suffix in XML_SUFFIXES:
+        return SceneContents(_load_xml(sdf_file(path), table, left_out, arguments))
+    if arguments:
+        raise InputError(f"{path}: only a xacro file has arguments")
     if suffix in MESH_SUFFIXES:
         return SceneContents([SceneObject(path.stem, 0, load_mesh(path, table))])
     if suffix in YAML_SUFFIXES:
-        return read_scene_file(path, table, load_file=load_scene, left_out=left_out)
+        values = read_yaml(path)
+        if is_map(values):
+            return SceneContents(load_map(path, values, table))
+        return read_scene_file(path, values, table, load_file=load_scene, left_out=left_out)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    known = ", ".join(MESH_SUFFIXES + SDF_SUFFIXES + YAML_SUFFIXES)
+    known = ", ".join(MESH_SUFFIXES + XML_SUFFIXES + YAML_SUFFIXES)
     hint = f"{_HINTS[suffix]}; " if suffix in _HINTS else ""
     raise InputError(f"{path}: not a scene file: {hint}use one of {known}")
+
+
+def _load_xml(
+    path: Path, table: MaterialTable, left_out: Collection[str], arguments: Arguments | None
+) -> list[SceneObject]:
+    with blamed_on(path):
+        root = read_expanded(path, arguments)
+        if root.tag == "mujoco":
+            from lidar_sim_ros.scene.loaders.mjcf import load_mjcf  # needs the extra `mujoco`
+
+            return load_mjcf(path, table)
+    return load_sdf(path, root, table, left_out=left_out)

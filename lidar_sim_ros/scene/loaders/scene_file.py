@@ -15,6 +15,7 @@ from lidar_sim_ros.core.settings import Settings, setting
 from lidar_sim_ros.core.text_files import read_yaml
 from lidar_sim_ros.scene.built_in import BUILT_IN_SCENES, build_scene
 from lidar_sim_ros.scene.contents import SceneContents
+from lidar_sim_ros.scene.loaders.occupancy_map import is_map
 from lidar_sim_ros.scene.loaders.path_files import PathEntry
 from lidar_sim_ros.scene.loaders.sdf.resources import resolve
 from lidar_sim_ros.scene.materials import MaterialTable, Surface
@@ -43,7 +44,7 @@ class ObjectEntry(Settings):
     """The keys of one of a scene file's objects."""
 
     name: str = setting("", "The object's unique name. If unset, it is named after its file or its shape.")
-    file: str = setting("", "The path or URI of a mesh or of an SDF world or model, or else `street`.")
+    file: str = setting("", "The path or URI of a mesh, a world, a model or a map, or else `street`.")
     seed: int = setting(0, "The seed that draws the built-in street, if `file` is `street`.", ge=0)
     shape: Literal["", "box", "cylinder", "ellipsoid"] = setting(
         "", "A simple shape to use instead of a file. It is centred on the object's origin."
@@ -94,20 +95,23 @@ class FileLoader(Protocol):
 
 
 def read_scene_file(
-    path: Path, table: MaterialTable, *, load_file: FileLoader, left_out: Collection[str] = ()
+    path: Path,
+    values: dict[str, Any],
+    table: MaterialTable,
+    *,
+    load_file: FileLoader,
+    left_out: Collection[str] = (),
 ) -> SceneContents:
     """What a scene YAML holds.
 
     Args:
         path: The YAML file.
+        values: Its keys.
         table: The materials that it may name.
         load_file: Loads the files that it names.
         left_out: The objects that the caller will remove. A world's models among them are not read.
     """
-    values = read_yaml(path)
     with _errors_in(path):
-        if {"image", "resolution"} <= values.keys():
-            raise InputError("it is a Nav2 map, and maps are not read as scenes: give a mesh or an SDF world")
         if "robots" in values:
             raise InputError("it has robots: give it as `scenario`, not as `scene`")
         file = SceneFile(**values)
@@ -164,12 +168,12 @@ class _Sources:
             return SceneContents([SceneObject(entry.shape, 0, _SHAPES[entry.shape]((1, 1, 1)))])
         if entry.file in BUILT_IN_SCENES:
             return build_scene(entry.file, entry.seed)
-        if entry.file.lower().endswith(YAML_SUFFIXES):
-            raise InputError("a scene file cannot hold another")
         if "://" in entry.file:
             file = resolve(entry.file, (self._scene_file,))
         else:
             file = self._scene_file.parent / Path(entry.file).expanduser()
+        if file.suffix.lower() in YAML_SUFFIXES and not is_map(read_yaml(file)):
+            raise InputError("a scene file cannot hold another")
         left_out = [name.removeprefix(f"{entry.name}/") for name in self._left_out]
         return self._load_file(file, self._table, left_out=left_out)
 

@@ -116,7 +116,7 @@ BAD = [
     ("a.ply", stl_text(), "not a PLY"),
     ("a.dae", dae().replace(b'url="#g"', b'url="#h"'), "'#h'"),
     ("a.dae", dae(metre=0), "unit"),
-    ("a.gltf", gltf(extensionsRequired=["KHR_draco_mesh_compression"]), "draco"),
+    ("a.gltf", gltf(extensionsRequired=["EXT_meshopt_compression"]), "meshopt"),
     ("a.fbx", obj(), "use one of .obj"),
 ]
 
@@ -195,10 +195,12 @@ def test_gltf_stands_as_a_viewer_first_shows_it(node, mesh, accessor, wanted, tm
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("map.yaml", "image: map.pgm\nresolution: 0.05", "Nav2 map"),
-        ("a.sdf.xacro", "<sdf/>", "expand it with xacro"),
-        ("a.urdf", "<robot/>", "robot_description"),
-        ("a.xml", "<mujoco/>", "MJCF"),
+        ("map.yaml", "image: map.pgm\nresolution: 0.05", "origin"),
+        ("map.pgm", "P5", "give its YAML"),
+        ("a.sdf.erb", "<sdf/>", "expand it with erb"),
+        ("a.urdf", "<robot/>", "one tree"),
+        ("a.xml", "<mujoco><nothing/></mujoco>", "MuJoCo refuses"),
+        ("a.xml", "<launch/>", "its root is <launch>"),
     ],
 )
 def test_a_kind_of_scene_that_is_not_read_is_told_so(name, text, cause, tmp_path):

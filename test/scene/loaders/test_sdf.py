@@ -167,7 +167,7 @@ def test_the_sun_and_the_ground_need_no_installing(world, uris, caplog):
 
 def test_fuel_models_come_from_the_cache(world, tmp_path):
     url = "https://fuel.gazebosim.org/1.0/Owner/models/Big%20Box"
-    with pytest.raises(InputError, match="gz fuel download"):
+    with pytest.raises(InputError, match="lidar-sim download"):
         world(include(url))
     for version in (2, 10):
         folder = tmp_path / f"home/.gz/fuel/fuel.gazebosim.org/owner/models/big box/{version}"
@@ -205,16 +205,16 @@ def test_a_heightmap_has_its_top_row_to_the_north_and_its_peak_at_its_size(world
 
 def test_what_is_left_out_is_named(world, root, caplog):
     write(root / "worlds/statue.fbx", "")
-    write(root / "worlds/alps.dem", "")
+    write(root / "worlds/alps.ter", "")
     shapes = {
-        "hill": "<heightmap><uri>alps.dem</uri></heightmap>",
-        "logo": "<polyline/>",
+        "hill": "<heightmap><uri>alps.ter</uri></heightmap>",
+        "logo": "<image/>",
         "art": "<mesh><uri>statue.fbx</uri></mesh>",
     }
     body = "".join(model(link(shape), name) for name, shape in shapes.items())
-    body += "<actor name='walker'/><population name='crowd'/>" + model("<link name='l'/>", "ghost")
+    body += "<actor name='walker'/>" + model(link().replace("visual", "collision"), "ghost")
     assert list(world(body + model(link())).objects) == ["m"]
-    for word in (*shapes, "alps.dem", "polyline", "statue.fbx", "walker", "crowd", "ghost"):
+    for word in (*shapes, "alps.ter", "image", "statue.fbx", "walker", "ghost"):
         assert word in caplog.text
 
 
@@ -228,7 +228,10 @@ def test_what_is_left_out_is_named(world, root, caplog):
         (model(link(pose="<pose relative_to='f'/>") + "<frame name='f' attached_to='link'/>"), "circle"),
         (model(link("<mesh><uri>gone.dae</uri></mesh>")), "cannot find gone.dae"),
         (model(link("<mesh><uri>p.obj</uri><submesh><name>c</name></submesh></mesh>")), "has 'a', 'b'"),
-        (model(link("<polyline/>")), "none of its models"),
+        (model(link("<empty/>")), "none of its models"),
+        (model(link("<polyline/>")), "three points"),
+        ("<population name='crowd'/>", "has no <model>"),
+        ("<xacro:arg name='a'/>", "xacro: .*missing attribute"),
         (include("model://egg"), "cycle: .*egg.*hen.*egg"),
         ("<include/>", "<uri> is missing"),
         ("<model>", r"w\.world: not XML.*line 1"),
@@ -278,12 +281,12 @@ def test_models_are_found_where_gazebo_finds_them(variable, folder, uri, world, 
     assert centre_of(world(include(uri))) == [3, 0, 0]
 
 
-def test_xacro_is_refused_unless_it_wraps_nothing_visible(world):
-    assert (
-        len(world(model(link()) + "<xacro:arg name='a'/><xacro:unless><plugin/></xacro:unless>").objects) == 1
-    )
+def test_xacro_in_an_included_file_is_refused_unless_it_wraps_nothing_visible(world, root):
+    write(root / "worlds/a.sdf", f"<sdf>{model(link())}<xacro:unless><plugin/></xacro:unless></sdf>")
+    write(root / "worlds/b.sdf", f"<sdf><xacro:if value='true'>{model(link())}</xacro:if></sdf>")
+    assert len(world(include("a.sdf")).objects) == 1
     with pytest.raises(InputError, match="expand it with xacro"):
-        world(f"<xacro:if value='true'>{model(link())}</xacro:if>")
+        world(include("b.sdf"))
 
 
 def test_laser_retro_brightens_in_order_and_keeps_the_class(world):

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 from support.sdf_files import link, load_world, model
 
-from lidar_sim_ros.scene.loaders.urdf import read_urdf
+from lidar_sim_ros.scene.loaders.robot.description import read_robot
 from lidar_sim_ros.scene.materials import MATERIALS
 
 
@@ -13,9 +13,9 @@ def test_gltf_stands_upright_in_a_urdf_as_in_rviz_and_lies_in_sdf_as_in_gazebo(t
     mast = tmp_path / "mast.glb"
     trimesh.creation.box((0.1, 2, 0.1)).export(mast)
     visual = f"<visual><geometry><mesh filename='file://{mast}'/></geometry></visual>"
-    robot = read_urdf(f"<robot><link name='l'>{visual}</link></robot>", MATERIALS)
+    shapes = read_robot(f"<robot><link name='l'>{visual}</link></robot>").load_shapes(MATERIALS)
     lying = load_world(tmp_path, model(link(f"<mesh><uri>{mast}</uri></mesh>")))
-    assert np.ptp(robot.parts[0][1].bounds, axis=0) == pytest.approx([0.1, 0.1, 2])
+    assert np.ptp(shapes.visuals[0][1].bounds, axis=0) == pytest.approx([0.1, 0.1, 2])
     assert np.ptp(lying.triangles().reshape(-1, 3), axis=0) == pytest.approx([0.1, 2, 0.1])
 
 
@@ -28,8 +28,10 @@ def test_a_urdf_without_the_sensors_link_gives_its_lidars_pose_or_is_refused(cli
     command = "run", "--sensor", "2x8", "--ideal", "-o", "a.npz", "--overwrite", "--robot-description"
     cli(*command, robot.format(lidar))
     assert np.load("a.npz")["pose"][0, 2, 3] == pytest.approx(0.3)
-    with pytest.raises(SystemExit, match=r"no link 'lidar'.*base_link, laser"):
-        cli(*command, robot.format(""))
+    cli(*command, robot.format(""))  # the link's name tells
+    assert np.load("a.npz")["pose"][0, 2, 3] == pytest.approx(0.25)
+    with pytest.raises(SystemExit, match=r"no link 'lazer'.*one of laser"):
+        cli(*command, robot.format(""), "--sensor-frame", "lazer")
     cli(*command, robot.format(""), "--height", 0.5)
     assert np.load("a.npz")["pose"][0, 2, 3] == pytest.approx(0.5)
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
 import collada
 import numpy as np
@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.scene.loaders.meshes.parts import MeshFile, Part, corners_of
-from lidar_sim_ros.scene.loaders.meshes.polygons import triangulate
+from lidar_sim_ros.scene.loaders.meshes.polygons import fill_outline, triangulate
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import child_numbers, numbers, read_xml, text_of
 from lidar_sim_ros.scene.mesh import check_size
 from lidar_sim_ros.scene.surfaces import scaling, transform_triangles
@@ -156,13 +156,14 @@ class _Document:
     def _primitives(self, geometry: Element) -> list[_Primitive]:
         if geometry not in self._decoded:
             is_mesh = geometry.find("mesh") is not None
-            if not is_mesh or geometry.find("mesh/polygons/ph") is not None:
-                name = geometry.get("id")
-                _log.warning("%s: the curves or holed polygons of %r are left out", self._path, name)
+            if not is_mesh:
+                _log.warning("%s: the curves of %r are left out", self._path, geometry.get("id"))
             self._decoded[geometry] = list(self._decode(geometry)) if is_mesh else []
         return self._decoded[geometry]
 
     def _decode(self, geometry: Element) -> Iterator[_Primitive]:
+        for polygons in geometry.iterfind("mesh/polygons[ph]"):
+            self._fill_holed(polygons)
         vertices = None
         for primitive in collada.geometry.Geometry.load(self._decoder, {}, geometry).primitives:
             if isinstance(primitive, collada.lineset.LineSet) or primitive.vertex_index is None:
@@ -174,6 +175,22 @@ class _Document:
             else:
                 triangles = corners_of(vertices, primitive.vertex_index)
             yield _Primitive(triangles, primitive.material or "")
+
+    def _fill_holed(self, polygons: Element) -> None:
+        """Replace each polygon that has holes, which pycollada skips, by its triangles."""
+        inputs = polygons.findall("input")
+        stride = max(int(entry.get("offset", 0)) for entry in inputs) + 1
+        vertex = next(entry for entry in inputs if entry.get("semantic") == "VERTEX")
+        (position,) = self.find("vertices", vertex, "source").findall("input[@semantic='POSITION']")
+        points = np.fromstring(text_of(self.find("source", position, "source"), "float_array"), sep=" ")
+        for holed in polygons.findall("ph"):
+            rings = [np.array((ring.text or "").split(), int).reshape(-1, stride) for ring in holed]
+            outline, *holes = (
+                corners_of(points.reshape(-1, 3), ring[:, int(vertex.get("offset", 0))]) for ring in rings
+            )
+            polygons.remove(holed)
+            for triangle in np.concatenate(rings)[fill_outline(outline, holes)]:
+                SubElement(polygons, "p").text = " ".join(map(str, triangle.ravel().tolist()))
 
     def _material_name(self, instance: Element, symbol: str) -> str:
         for bound in instance.iter("instance_material"):

@@ -24,9 +24,11 @@ Json = dict[str, Any]
 _TRIANGLES = 4
 _STRIP = 5
 _FAN = 6
+_BYTE = 5121
 _COMPONENT_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
-_COMPRESSION = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression")
+_DRACO = "KHR_draco_mesh_compression"
+_MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 _TRS_DEFAULTS = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 _GLB_JSON_START = 20  # bytes: the file's header and the first chunk's
 _GLB_CHUNK_HEADER = 8  # bytes
@@ -38,8 +40,8 @@ def read_gltf(path: Path) -> MeshFile:
     if not str(header.get("asset", {}).get("version", "2")).startswith("2"):
         raise InputError("only glTF 2 is read")
     for extension in header.get("extensionsRequired", ()):
-        if extension in _COMPRESSION:
-            raise InputError(f"needs the extension {extension}: export it without compression")
+        if extension in _MESHOPT:
+            raise InputError(f"needs the extension {extension}: export it with Draco, or without compression")
     _check_sizes(header)
     _check_tree(header.get("nodes", []))
     buffers = [_buffer(path, buffer.get("uri", ""), binary) for buffer in header.get("buffers", ())]
@@ -144,6 +146,9 @@ class _Document:
         return _trs_matrices({key: self._values(accessors[key]) for key in _TRS_DEFAULTS if key in accessors})
 
     def _triangles(self, primitive: Json, morph_weights: list[float]) -> Array:
+        position = self._header["accessors"][primitive["attributes"]["POSITION"]]
+        if "bufferView" not in position and (draco := primitive.get("extensions", {}).get(_DRACO)):
+            return self._decompressed(draco, position)
         vertices = self._values(primitive["attributes"]["POSITION"])
         for target, weight in zip(primitive.get("targets", ()), morph_weights, strict=False):
             if weight and "POSITION" in target:
@@ -160,6 +165,15 @@ class _Document:
             return corners_of(vertices, indices[np.c_[np.zeros_like(k), k + 1, k + 2]])
         return np.empty((0, 3, 3))  # points or lines
 
+    def _decompressed(self, draco: Json, position: Json) -> Array:
+        """The triangles of a primitive that has this Draco extension and this accessor of positions."""
+        import DracoPy
+
+        size = self._header["bufferViews"][draco["bufferView"]]["byteLength"]
+        mesh = DracoPy.decode(self._view({"bufferView": draco["bufferView"]}, _BYTE, (size, 1)).tobytes())
+        vertices = np.asarray(mesh.points).astype(_COMPONENT_TYPES[position["componentType"]])
+        return corners_of(_as_numbers(vertices, position), np.asarray(mesh.faces).reshape(-1, 3))
+
     def _values(self, index: int) -> Array:
         """An accessor's values, (count, width)."""
         accessor = self._header["accessors"][index]
@@ -173,9 +187,7 @@ class _Document:
             rows = self._view(sparse["indices"], sparse["indices"]["componentType"], (sparse["count"], 1))
             values = values.copy()
             values[rows[:, 0]] = self._view(sparse["values"], component, (sparse["count"], width))
-        if accessor.get("normalized") and values.dtype.kind in "iu":
-            return np.maximum(values / np.iinfo(values.dtype).max, -1)
-        return values
+        return _as_numbers(values, accessor)
 
     def _view(self, source: Json, component: int, shape: tuple[int, int]) -> Array:
         """The array in the buffer view that `source` points to, without a copy."""
@@ -184,6 +196,13 @@ class _Document:
         offset = view.get("byteOffset", 0) + source.get("byteOffset", 0)
         row_stride = view.get("byteStride") or shape[1] * dtype.itemsize
         return np.ndarray(shape, dtype, self._buffers[view["buffer"]], offset, (row_stride, dtype.itemsize))
+
+
+def _as_numbers(values: Array, accessor: Json) -> Array:
+    """Quantised values may stand for fractions."""
+    if accessor.get("normalized") and values.dtype.kind in "iu":
+        return np.maximum(values / np.iinfo(values.dtype).max, -1)
+    return values
 
 
 def _trs_matrices(keys: Json) -> Array:

@@ -1,7 +1,9 @@
 """Polygons to triangles. A plain fan would cover the notch of a concave one, such as an L-shaped floor."""
 
 import math
+from collections.abc import Sequence
 
+import mapbox_earcut
 import numpy as np
 
 from lidar_sim_ros.compute.arrays import Array
@@ -26,56 +28,42 @@ def triangulate(vertices: Array, indices: Array, counts: Array) -> Array:
         starts = all_starts[counts == count]
         for batch in np.array_split(starts, math.ceil(len(starts) / _BATCH)):
             polygons = indices[batch[:, None] + np.arange(count)]
-            splits = _split(corners_of(vertices, polygons).astype(float))
-            faces.append(polygons[np.arange(len(batch))[:, None, None], splits].reshape(-1, 3))
+            faces += _split(vertices, polygons)
     return vertices[np.concatenate(faces)]
 
 
-def _split(polygons: Array) -> Array:
-    """For (n, k, 3) polygons, the (n, k - 2, 3) corner numbers of their triangles."""
+def fill_outline(outline: Array, holes: Sequence[Array] = ()) -> Array:
+    """The triangles of one flat polygon, which face as its outline does.
+
+    Args:
+        outline: (k, 3) corners.
+        holes: The corners of each hole.
+
+    Returns:
+        (n, 3) numbers of corners, which count on from the outline through the holes.
+    """
+    rings = [outline, *holes]
+    spokes = np.concatenate(rings).astype(float) - outline[0]
+    normal = np.cross(spokes[: len(outline) - 1], spokes[1 : len(outline)]).sum(axis=0)
+    flat = np.ascontiguousarray(np.delete(spokes, np.abs(normal).argmax(), axis=1))
+    ends = np.cumsum([len(ring) for ring in rings], dtype=np.uint32)
+    corners = mapbox_earcut.triangulate_float64(flat, ends).reshape(-1, 3).astype(np.int64)
+    first, second, third = spokes[corners.T]
+    faces_away = np.cross(second - first, third - first) @ normal < 0
+    corners[faces_away] = corners[faces_away, ::-1]
+    return corners
+
+
+def _split(vertices: Array, polygons: Array) -> list[Array]:
+    """For the (n, k) indices of polygons, the indices of their triangles, in arrays of (m, 3)."""
+    corners = corners_of(vertices, polygons).astype(float)
     count = polygons.shape[1]
     fan = np.array([(0, corner, corner + 1) for corner in range(1, count - 1)])
-    splits = np.tile(fan, (len(polygons), 1, 1))
     # A fan is right unless one of its triangles faces against the polygon.
-    spokes = polygons - polygons[:, :1]
+    spokes = corners - corners[:, :1]
     fan_normals = np.cross(spokes[:, 1:-1], spokes[:, 2:])
-    normals = fan_normals.sum(axis=1)
-    folded = (np.einsum("nkd,nd->nk", fan_normals, normals) < 0).any(axis=1)
+    folded = (np.einsum("nkd,nd->nk", fan_normals, fan_normals.sum(axis=1)) < 0).any(axis=1)
+    faces = [polygons[~folded][:, fan].reshape(-1, 3)]
     if count == 4:
-        splits[folded] = (fan + 1) % 4  # the other diagonal
-    else:
-        for index in np.flatnonzero(folded):
-            splits[index] = _clip_ears(spokes[index], normals[index])
-    return splits
-
-
-def _clip_ears(points: Array, normal: Array) -> list[list[int]]:
-    """The corner numbers of the triangles of one polygon, (k, 3), by ear clipping."""
-    axis = int(np.abs(normal).argmax())
-    # The outline as complex numbers, seen along that axis so that it runs counter-clockwise.
-    outline = points[:, (axis + 1) % 3] + 1j * np.sign(normal[axis]) * points[:, (axis + 2) % 3]
-    remaining = list(range(len(points)))
-    triangles = []
-    tip = 0
-    misses = 0
-    while len(remaining) > 2:
-        tip %= len(remaining)
-        ear = [remaining[tip - 1], remaining[tip], remaining[(tip + 1) % len(remaining)]]
-        has_no_ear = misses >= len(remaining)  # as a polygon that crosses itself may
-        if has_no_ear or _is_ear(outline[ear], outline[remaining]):
-            triangles.append(ear)
-            del remaining[tip]
-            misses = 0
-        else:
-            tip += 1
-            misses += 1
-    return triangles
-
-
-def _is_ear(corners: Array, outline: Array) -> bool:
-    """Whether three corners, as complex numbers, turn left and hold no other point of the outline."""
-    edges = np.roll(corners, -1) - corners
-    turns_left = (edges[0].conjugate() * edges[1]).imag >= 0
-    offsets = outline[:, None] - corners
-    inside = ((edges.conj() * offsets).imag >= 0).all(axis=1) & (offsets != 0).all(axis=1)
-    return bool(turns_left and not inside.any())
+        return [*faces, polygons[folded][:, (fan + 1) % 4].reshape(-1, 3)]  # the other diagonal
+    return faces + [polygons[k][fill_outline(corners[k])] for k in np.flatnonzero(folded)]

@@ -41,13 +41,13 @@ def parse_xml(raw: bytes) -> Element:
     parser.EndElementHandler = tree.end
     parser.CharacterDataHandler = tree.data
     try:
-        parser.Parse(_repaired(raw), True)
+        parser.Parse(repaired(raw), True)
     except expat.ExpatError as error:
         raise InputError(f"not XML, or cut short: {error}") from error
     return tree.close()
 
 
-def _repaired(raw: bytes) -> bytes:
+def repaired(raw: bytes) -> bytes:
     """XML that a strict parser takes. Its lines keep their numbers, for errors."""
     data = _SKIPPED.sub(lambda skipped: b"\n" * skipped[0].count(b"\n"), raw)
     has_other_encoding = data.startswith((b"<?xml", BOM_UTF16_LE, BOM_UTF16_BE))

@@ -18,7 +18,6 @@ from lidar_sim_ros.scene.loaders.sdf.resources import (
     MissingResourceError,
     describe_missing,
     folder_name,
-    sdf_file,
 )
 from lidar_sim_ros.scene.loaders.sdf.visuals import Names, Owner, Piece, Visuals
 from lidar_sim_ros.scene.materials import MaterialTable
@@ -29,16 +28,18 @@ from lidar_sim_ros.scene.surfaces import scaling
 _log = logging.getLogger(__name__)
 
 
-def load_sdf(path: Path, table: MaterialTable, *, left_out: Collection[str] = ()) -> list[SceneObject]:
+def load_sdf(
+    path: Path, root: Element, table: MaterialTable, *, left_out: Collection[str] = ()
+) -> list[SceneObject]:
     """One object for each top-level model that has something to see.
 
     Args:
-        path: A world, a model, a model's config or a model's folder.
+        path: An SDF world or model, or a URDF.
+        root: Its root element, with any xacro expanded.
         table: The materials that the names in it choose from.
         left_out: The names of models that are not read. Each gets an object with an empty mesh.
     """
-    path = sdf_file(path)
-    world, state = read_world(path)
+    world, state = read_world(path, root)
     deleted = {(name.text or "").strip() for name in state.iterfind("deletions/name")}
     states = _states(state, "model")
     assembly = _Assembly(path, table)
@@ -100,7 +101,8 @@ class _Assembly:
                 check_size(triangles)
                 pieces.append(Piece(piece.mesh, to_model @ piece.matrix))
         if not pieces:
-            if name not in self.missing and not model.missing:
+            is_only_a_plugin = not (model.children or model.element.findall("link/*/geometry"))
+            if name not in self.missing and not is_only_a_plugin:
                 _log.warning("%s: the model %r has no visual to cast and is left out", self._path, name)
             return
         shape_key = tuple((mesh, *np.round(matrix, 7).flat) for mesh, matrix in pieces)

@@ -53,6 +53,7 @@ class Model:
 
     name: str  # as its own file has it
     files: tuple[Path, ...]  # from the file that was opened to the one that defines this
+    element: Element = field(default_factory=lambda: Element("model"))
     links: list[Element] = field(default_factory=list)
     frames: dict[str, RelativePose] = field(default_factory=dict)  # links, joints, frames and nested models
     children: dict[str, Model] = field(default_factory=dict)

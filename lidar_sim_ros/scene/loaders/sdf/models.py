@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from xml.etree.ElementTree import Element, fromstring
+from xml.etree.ElementTree import Element, SubElement, fromstring
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.scene.loaders.meshes.parts import blamed_on
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import read_xml, text_of
 from lidar_sim_ros.scene.loaders.sdf.frames import Model, RelativePose, is_true, read_pose
+from lidar_sim_ros.scene.loaders.sdf.populations import positions
 from lidar_sim_ros.scene.loaders.sdf.resources import MissingResourceError, model_name, resolve, sdf_file
+from lidar_sim_ros.scene.loaders.sdf.urdf import as_sdf
 from lidar_sim_ros.scene.mesh import check_size
 
 _log = logging.getLogger(__name__)
-_UNSUPPORTED = ("actor", "population", "road")
+_UNSUPPORTED = ("actor",)
 _XACRO_DECLARATIONS = ("xacro:arg", "xacro:property")
 _XACRO_CONDITIONS = ("xacro:if", "xacro:unless")
 _UNSEEN = ("plugin", "gui", "light", "physics", "scene", "sensor")  # elements that no ray can hit
@@ -31,9 +33,13 @@ _BUILT_IN = {
 Included = dict[tuple[Path, str], list[tuple[Element, Model]]]
 
 
-def read_world(path: Path) -> tuple[Model, Element]:
-    """A file's world, or a world that holds the file's model; and the world's saved <state>."""
-    root = _read_sdf(path)
+def read_world(path: Path, root: Element) -> tuple[Model, Element]:
+    """A file's world, or a world that holds the file's model; and the world's saved <state>.
+
+    `root` is the file's root element, with its xacro expanded.
+    """
+    with blamed_on(path):
+        root = _as_sdf(root)
     worlds = root.findall("world") or [root]
     for other in worlds[1:]:
         _log.warning("%s: only the first world is loaded, not %r", path, other.get("name"))
@@ -44,17 +50,24 @@ def read_world(path: Path) -> tuple[Model, Element]:
     return _read_model(world, (path,), {}), state
 
 
-def _read_sdf(path: Path) -> Element:
+def read_included(path: Path) -> Element:
+    """The <sdf> of a file that another includes. Gazebo expands no xacro there, and it may be a download."""
     with blamed_on(path):
         root = read_xml(path)
-        if root.tag not in ("sdf", "gazebo"):
-            raise InputError(f"not an SDF file: its root is <{root.tag}>")
         _refuse_macros(root)
+        return _as_sdf(root)
+
+
+def _as_sdf(root: Element) -> Element:
+    if root.tag == "robot":
+        return as_sdf(root)
+    if root.tag not in ("sdf", "gazebo"):
+        raise InputError(f"not an SDF or URDF file: its root is <{root.tag}>")
     return root
 
 
 def _refuse_macros(element: Element) -> None:
-    """Refuse xacro's tags, unless they change nothing visible: Nav2's worlds wrap only plugins in them."""
+    """Refuse xacro's tags, unless they change nothing visible."""
     for child in element:
         if not child.tag.startswith("xacro:"):
             _refuse_macros(child)
@@ -65,10 +78,10 @@ def _refuse_macros(element: Element) -> None:
 
 
 def _read_model(element: Element, files: tuple[Path, ...], included: Included) -> Model:
-    model = Model(element.get("name", ""), files, element.findall("link"))
+    model = Model(element.get("name", ""), files, element, element.findall("link"))
     model.size += len(element.findall("link/visual"))
     with blamed_on(files[-1]):
-        # Old files may give a joint its link's name; the link comes last and wins.
+        # A URDF or an old file may give a joint its link's name; the link comes last and wins.
         for joint in element.iterfind("joint"):
             model.frames[joint.get("name", "joint")] = read_pose(joint, text_of(joint, "child"))
         for frame in element.findall("frame") + model.links:
@@ -78,9 +91,35 @@ def _read_model(element: Element, files: tuple[Path, ...], included: Included) -
                 _nest(model, child, _read_model(child, files, included), Element("include"))
             elif child.tag == "include":
                 _include(model, child, included)
+            elif child.tag == "population":
+                _populate(model, child, included)
+            elif child.tag == "road":
+                road = _road_as_model(child)
+                _nest(model, road, _read_model(road, files, included), Element("include"))
             elif child.tag in _UNSUPPORTED:
                 _warn_unsupported(child, files[-1])
     return model
+
+
+def _road_as_model(road: Element) -> Element:
+    model = Element("model", name=road.get("name", "road"))
+    SubElement(SubElement(SubElement(model, "link"), "visual"), "geometry").append(road)
+    return model
+
+
+def _populate(parent: Model, population: Element, included: Included) -> None:
+    """Nest the copies under the names that Gazebo gives them."""
+    element = population.find("model")
+    if element is None:
+        raise InputError(f"the population {population.get('name', '')!r} has no <model>")
+    original = _read_model(element, parent.files, included)
+    places = positions(population)
+    check_size(0, parent.size + len(places) * original.size)
+    for number, (x, y, z) in enumerate(places.tolist()):
+        include = Element("include")
+        SubElement(include, "name").text = f"{original.name}_clone_{number}"
+        SubElement(include, "pose").text = f"{x} {y} {z} 0 0 0"
+        _nest(parent, element, original, include)
 
 
 def _include(parent: Model, include: Element, included: Included) -> None:
@@ -106,7 +145,7 @@ def _models_at(uri: str, files: tuple[Path, ...], included: Included) -> Iterato
     else:
         if any(path.resolve() == file.resolve() for file in files):
             raise InputError(f"includes form a cycle: {' -> '.join(map(str, (*files, path)))}")
-        root = _read_sdf(path)
+        root = read_included(path)
         files = (*files, path)
     if not any(item.tag in ("model", "light", *_UNSUPPORTED) for item in root):
         raise InputError(f"{uri} holds no model to include")

@@ -1,15 +1,17 @@
 """Where the URIs in an SDF file lead. Nothing is downloaded."""
 
 import os
-import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.scene.loaders.clones import in_project, is_model_folder, package_near
 from lidar_sim_ros.scene.loaders.meshes.parts import blamed_on
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import read_xml
+from lidar_sim_ros.scene.loaders.sdf.fuel import FuelUrl, version_numbers
 
 SDF_SUFFIXES = (".world", ".sdf", ".config")
 _PATH_VARIABLES = (
@@ -21,11 +23,6 @@ _PATH_VARIABLES = (
     "IGN_FILE_PATH",
 )
 _MEDIA = ("", "models", "media/models", "Media/models")  # where Gazebo Classic looks in a resource folder
-_FUEL_HOSTS = ("fuel.gazebosim.org", "fuel.ignitionrobotics.org")  # one server, renamed
-_FUEL_URL = re.compile(
-    r"https?://(?P<host>[^/]+)/(?:[\d.]+/)?(?P<owner>[^/]+)/models/(?P<model>[^/]+)"
-    r"(?:/(?P<version>\d+|tip))?(?:/files/(?P<file>.*)|/?)"
-)
 
 
 class MissingResourceError(InputError):
@@ -63,8 +60,8 @@ def folder_name(model: str) -> str:
 
 def model_name(uri: str) -> str:
     """The model that a `model://` URI or a Fuel URL names, spelled as a folder; else nothing."""
-    if fuel := _FUEL_URL.fullmatch(uri):
-        return folder_name(unquote(fuel["model"]))
+    if fuel := FuelUrl.of(uri):
+        return folder_name(unquote(fuel.model))
     return uri.removeprefix("model://").strip("/") if uri.startswith("model://") else ""
 
 
@@ -76,25 +73,45 @@ def resolve(uri: str, files: tuple[Path, ...]) -> Path:
     hint = "; add the folder that holds it to GZ_SIM_RESOURCE_PATH"
     if not rest:
         raise InputError(f"a <uri> is missing or empty: {uri!r}")
-    if fuel := _FUEL_URL.fullmatch(uri):
-        inner = unquote(fuel["file"] or "")
-        for cached in _fuel_cache(fuel):
-            if (cached / inner).exists():
-                return cached / inner
-        names = [f"{unquote(fuel['model'])}/{inner}", f"{model_name(uri)}/{inner}"]
-        hint = "; nothing is downloaded, so fetch it with `gz fuel download -u URL`"
+    if fuel := FuelUrl.of(uri):
+        if cached := fuel.cached():
+            return cached
+        names = [f"{unquote(fuel.model)}/{fuel.file}", f"{model_name(uri)}/{fuel.file}"]
+        opened = files[0] if files and files[0].is_file() else uri
+        hint = f"; fetch Fuel's models with `lidar-sim download {shlex.quote(str(opened))}`"
     elif scheme in ("model", "package"):
         names = [name.lstrip("/") for name in names]
-        if scheme == "package":
-            folders += [prefix / "share" for prefix in _folders_in("AMENT_PREFIX_PATH")]
+        folders += _installed_shares()
     elif scheme not in ("", "file"):
         raise InputError(f"cannot open {uri}: use model://, package://, file://, a path or a Fuel URL")
-    for candidate in (folder / name for folder in folders for name in names):
-        if candidate.is_file() or _is_model_folder(candidate):
+    candidates = (folder / name for folder in folders for name in names)
+    for candidate in chain(candidates, _in_clones(names, files)):
+        if candidate.is_file() or is_model_folder(candidate):
             return candidate
     if Path(names[0]).is_absolute():
         raise MissingResourceError(uri)
     raise MissingResourceError(uri, folders, hint)
+
+
+def package_folder(name: str, files: tuple[Path, ...]) -> Path | None:
+    """A ROS package's folder: the installed one, or else one near `files`, which are as in `resolve`."""
+    shares = [*_installed_shares(), *_folders_in("ROS_PACKAGE_PATH"), *_folders_in(_PATH_VARIABLES[0])]
+    installed = (share / name for share in shares if (share / name).is_dir())
+    nearby = (package_near(name, file) for file in files)
+    return next(filter(None, chain(installed, nearby)), None)
+
+
+def _installed_shares() -> list[Path]:
+    return [prefix / "share" for prefix in _folders_in("AMENT_PREFIX_PATH")]
+
+
+def _in_clones(names: list[str], files: tuple[Path, ...]) -> Iterator[Path]:
+    """The last resort, which does what a package's exports and environment hooks would once it is built."""
+    for name in dict.fromkeys(names):
+        yield from filter(None, (in_project(name, file) for file in reversed(files)))
+        package, _, inner = name.partition("/")
+        if package and (folder := package_folder(package, files)):
+            yield folder / inner
 
 
 def sdf_file(path: Path) -> Path:
@@ -104,22 +121,14 @@ def sdf_file(path: Path) -> Path:
         return path
     with blamed_on(config if config.exists() else path):
         if path.is_dir() and not config.exists():
-            if not _is_model_folder(path):
+            if not is_model_folder(path):
                 raise InputError("not a model folder: it has no model.config or model.sdf")
             return path / "model.sdf"
         listed = [entry for entry in read_xml(config).iterfind("sdf") if (entry.text or "").strip()]
         if not listed:
             raise InputError("lists no <sdf> file")
-        newest = max(listed, key=lambda entry: _version(entry.get("version", "")))
+        newest = max(listed, key=lambda entry: version_numbers(entry.get("version", "")))
         return config.parent / (newest.text or "").strip()
-
-
-def _is_model_folder(path: Path) -> bool:
-    return (path / "model.config").is_file() or (path / "model.sdf").is_file()
-
-
-def _version(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", text)]
 
 
 def _search_folders(files: tuple[Path, ...]) -> list[Path]:
@@ -140,18 +149,3 @@ def _search_folders(files: tuple[Path, ...]) -> list[Path]:
 
 def _folders_in(variable: str) -> list[Path]:
     return [Path(entry).expanduser() for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
-
-
-def _fuel_cache(url: re.Match[str]) -> list[Path]:
-    """The downloaded versions of a Fuel model that the URL allows, newest first."""
-    chosen = os.environ.get("GZ_FUEL_CACHE_PATH") or os.environ.get("IGN_FUEL_CACHE_PATH")
-    roots = [Path(chosen)] if chosen else [Path.home() / ".gz" / "fuel", Path.home() / ".ignition" / "fuel"]
-    name = unquote(f"{url['owner']}/models/{url['model']}")
-    spellings = dict.fromkeys([name.lower(), quote(name).lower(), name])  # Gazebo does not decode %20
-    hosts = [url["host"].lower()]
-    if hosts[0] in _FUEL_HOSTS:
-        hosts += _FUEL_HOSTS
-    pattern = "*" if url["version"] in (None, "tip") else url["version"]
-    folders = (root / host / spelling for root in roots for host in hosts for spelling in spellings)
-    versions = [version for folder in folders for version in folder.glob(pattern)]
-    return sorted(versions, key=lambda version: _version(version.name), reverse=True)

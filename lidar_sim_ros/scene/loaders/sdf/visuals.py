@@ -1,4 +1,4 @@
-"""An SDF <visual> to a mesh."""
+"""An SDF <visual> or <collision> to a mesh."""
 
 import logging
 import re
@@ -12,13 +12,16 @@ from scipy.spatial.transform import Rotation
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
+from lidar_sim_ros.core.labels import Label
 from lidar_sim_ros.core.poses import pose_from_rpy
 from lidar_sim_ros.scene.loaders.meshes.mesh_file import MESH_SUFFIXES, TO_Z_UP, join_parts, read_mesh_file
 from lidar_sim_ros.scene.loaders.meshes.parts import Part
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import child_numbers, text_of
 from lidar_sim_ros.scene.loaders.sdf.frames import is_true
-from lidar_sim_ros.scene.loaders.sdf.heightmap import PICTURE_SUFFIXES, terrain
+from lidar_sim_ros.scene.loaders.sdf.heightmap import HEIGHTMAP_SUFFIXES, terrain
+from lidar_sim_ros.scene.loaders.sdf.outlines import extruded, road_surface
 from lidar_sim_ros.scene.loaders.sdf.resources import resolve
+from lidar_sim_ros.scene.loaders.sdf.urdf import FROM_URDF
 from lidar_sim_ros.scene.materials import DEFAULT, MaterialTable, Surface
 from lidar_sim_ros.scene.mesh import Mesh
 from lidar_sim_ros.scene.primitives import box, capsule, cone, cylinder, ellipsoid, plane
@@ -68,12 +71,10 @@ class Visuals:
 
     Args:
         table: The materials that the names choose from.
-        upright_gltf: Whether to turn glTF's y to z, as rviz does. Gazebo ignores every file's up axis.
     """
 
-    def __init__(self, table: MaterialTable, *, upright_gltf: bool = False) -> None:
+    def __init__(self, table: MaterialTable) -> None:
         self._table = table
-        self._upright_gltf = upright_gltf
         self._files: dict[Path, list[Part]] = {}
         self._meshes: dict[tuple[object, ...], Mesh] = {}
 
@@ -86,6 +87,10 @@ class Visuals:
         choose_surface = self._surface_chooser(visual, owner)
         if shape.tag in _PRIMITIVES:
             return self._primitive(shape, choose_surface())
+        if shape.tag == "polyline":
+            return Piece(Mesh(extruded(visual.findall("geometry/polyline")), *choose_surface()), np.eye(4))
+        if shape.tag == "road":
+            return Piece(Mesh(road_surface(shape), self._table.id("asphalt"), Label.ROAD), np.eye(4))
         if shape.tag == "mesh":
             path = resolve(text_of(shape, "uri") or text_of(shape, "filename"), owner.files).resolve()
             if path.suffix.lower() in MESH_SUFFIXES:
@@ -93,9 +98,9 @@ class Visuals:
             unsupported = f"mesh {path.name}"
         elif shape.tag == "heightmap":
             path = resolve(text_of(shape, "uri"), owner.files)
-            if path.suffix.lower() in PICTURE_SUFFIXES:
+            if path.suffix.lower() in HEIGHTMAP_SUFFIXES:
                 return self._heightmap(shape, path, choose_surface())
-            unsupported = f"elevation model {path.name}"
+            unsupported = f"heightmap {path.name}"
         else:
             unsupported = shape.tag
         _log.warning(
@@ -130,12 +135,13 @@ class Visuals:
 
     def _heightmap(self, shape: Element, path: Path, surface: Surface) -> Piece:
         material = self._table.id("soil") if surface.material == DEFAULT else surface.material
-        mesh = Mesh(terrain(path, child_numbers(shape, "size", (1, 1, 1))), material, surface.label)
+        size = child_numbers(shape, "size", (1, 1, 1)) if text_of(shape, "size") else None
+        mesh = Mesh(terrain(path, size), material, surface.label)
         return Piece(mesh, pose_from_rpy(*child_numbers(shape, "pos", (0, 0, 0))))
 
     def _mesh_file(self, shape: Element, path: Path, choose_surface: SurfaceChooser) -> Piece:
         matrix = scaling(child_numbers(shape, "scale", (1, 1, 1)))
-        if self._upright_gltf and path.suffix.lower() in (".gltf", ".glb"):
+        if shape.get(FROM_URDF) and path.suffix.lower() in (".gltf", ".glb"):
             matrix = matrix @ TO_Z_UP["Y"]
         submesh = text_of(shape, "submesh/name")
         centred = bool(submesh) and is_true(text_of(shape, "submesh/center"))

@@ -1,0 +1,1 @@
+"""Kinematic driving: commands, the ground, obstacles and contacts."""
