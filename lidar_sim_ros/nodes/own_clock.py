@@ -12,7 +12,7 @@ from std_msgs.msg import String
 
 from lidar_sim_ros.nodes.base_node import STEADY
 from lidar_sim_ros.nodes.live_world import LiveWorld
-from lidar_sim_ros.nodes.progress import HEARTBEAT_SECONDS, PROGRESS, is_recorded
+from lidar_sim_ros.nodes.progress import HEARTBEAT_SECONDS, PROGRESS, clocks_here, is_recorded
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.simulation.options import PaceSettings
 from lidar_sim_ros.simulation.pacing import STAGES, Allowance, Progress, Stages
@@ -40,6 +40,8 @@ class OwnClock:
         self._waiting: list[tuple[Callable[[], bool], Future]] = []
         self._publisher = node.create_publisher(Clock, "/clock", 10)
         node.create_subscription(String, PROGRESS, self._on_progress, 100)
+        self._news = node.create_guard_condition(self._run)
+        clocks_here.append(self._hear)
         node.create_timer(0.005, self._run, clock=STEADY)
         node.create_timer(
             HEARTBEAT_SECONDS, self._publish, clock=STEADY
@@ -110,10 +112,13 @@ class OwnClock:
             await future
 
     def _on_progress(self, message: String) -> None:
-        self._stages.hear(Progress(**json.loads(message.data)))
+        self._hear(Progress(**json.loads(message.data)))
+
+    def _hear(self, progress: Progress) -> None:
+        self._stages.hear(progress)
         if self._starts_at == math.inf and len(self._stages) >= STAGES and is_recorded(self._node, "/tf"):
             self._starts_at = time.monotonic() + DISCOVERY_SECONDS
-        self._run()
+        self._news.trigger()
 
     def _run(self) -> None:
         world = self._world

@@ -12,6 +12,8 @@ from lidar_sim_ros.simulation.pacing import Progress
 
 PROGRESS = "/lidar_sim/progress"
 HEARTBEAT_SECONDS = 0.25
+# A clock in this process takes the reports directly: each message would cost the executor a round.
+clocks_here: list[Callable[[Progress], None]] = []
 
 
 def is_recorded(node: SettingsNode, topic: str) -> bool:
@@ -41,6 +43,10 @@ class ProgressReports:
             self._say(progress)
 
     def _say(self, progress: Progress) -> None:
-        if self._said or self._is_connected():
-            self._said = progress
+        if not (self._said or self._is_connected()):
+            return
+        self._said = progress
+        if clocks_here:
+            clocks_here[0](progress)
+        else:
             self._publisher.publish(String(data=json.dumps(progress._asdict())))

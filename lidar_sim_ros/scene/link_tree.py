@@ -75,17 +75,17 @@ class LinkTree:
                 yield self.edge_to(frame, place)
 
     def moving_edges(self, positions: Mapping[str, float]) -> Iterator[Edge]:
-        """Those of the joints whose positions are known, and of any that carries a sensor."""
+        """Those of the joints whose positions are known, and of any that carries such a joint or a sensor."""
         if not self._body:
             return
         model = self._body.model
-        carriers = {
-            joint.name for place in self._sensors.values() for joint in model.joints_above(place.link or "")
-        }
-        for link, joint in model.joints.items():
-            position = joint.position(positions)
-            if joint.kind != FIXED and (position is not None or joint.name in carriers):
-                yield self._joint_edge(link, position)
+        moving = {link: joint for link, joint in model.joints.items() if joint.kind != FIXED}
+        needed = [link for link, joint in moving.items() if joint.position(positions) is not None]
+        needed += [place.link for place in self._sensors.values() if place.link]
+        carriers = {joint.name for link in needed for joint in model.joints_above(link)}
+        for link, joint in moving.items():
+            if joint.name in carriers:
+                yield self._joint_edge(link, joint.position(positions))
 
     def edge_to(self, frame: str, place: Attachment) -> Edge:
         """The edge that would hang a further frame in the tree."""

@@ -171,6 +171,8 @@ def test_xacro_takes_arguments_and_finds_the_packages_of_a_plain_clone(tmp_path)
     assert (rate(), rate(arguments={"rate": 7})) == (4, 14)
     with pytest.raises(InputError, match="unknown xacro argument 'rates': did you mean 'rate'"):
         rate(arguments={"rates": 7})
+    file.write_text(text.replace("<xacro:eye", "<eye"))  # as velodyne_description calls its macros
+    assert rate() == 4
     file.write_text(text.replace("eyes_description", "ears"))
     with pytest.raises(InputError, match="cannot find the ROS package ears"):
         rate()

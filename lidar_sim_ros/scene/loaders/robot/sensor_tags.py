@@ -17,7 +17,7 @@ from lidar_sim_ros.sensor.sensor import Sensor
 LIDAR_TYPES = "ray", "gpu_ray", "lidar", "gpu_lidar"
 SHORTEST_REACH = 0.5  # metres: a ray sensor that sees no farther is a cliff or proximity switch
 DEFAULT_RATE = 10.0  # Hz, where Gazebo would scan in every step
-HOUSING_RADIUS = 0.05  # metres
+HOUSING_RADIUS = 0.1  # metres: nearer parts are the sensor's own, unless it measures that near
 _FRAME_TAGS = (
     *("gz_frame_id", "ignition_frame_id", "frame_id"),
     *("plugin/frame_name", "plugin/frameName", "plugin/frame_id"),

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -22,6 +22,8 @@ Arguments = Mapping[str, object]  # the values of a xacro file's arguments, by n
 XACRO_SUFFIX = ".xacro"
 # Stands for a package that is not found. Descriptions name many only in the parameters of Gazebo's plugins.
 _NO_PACKAGE = "/package-not-found/"
+_MACRO = re.compile(rb"""<xacro:macro\s[^>]*?\bname\s*=\s*["']([\w.-]+)""")
+_URDF_TAGS = {"link", "joint", "material", "gazebo", "transmission", "ros2_control", "model", "world"}
 _ONE_AT_A_TIME = threading.Lock()  # xacro keeps its state in globals
 
 
@@ -56,7 +58,23 @@ def parse_expanded(raw: bytes, path: Path, arguments: Arguments | None = None) -
         return root
     given = {name: str(value) for name, value in (arguments or {}).items()}
     asked = _Asked(given)
+    expanded, macros = _expand(raw, path, asked, ())
+    # Before 2019 a macro could be called without `xacro:`. Today's xacro leaves such a call unexpanded.
+    if unprefixed := macros.intersection(child.tag for child in expanded) - _URDF_TAGS:
+        expanded, _ = _expand(raw, path, _Asked(given), unprefixed)
+    for name in given.keys() - asked.names:
+        raise unknown("xacro argument", name, sorted(asked.names))
+    return expanded
+
+
+def _expand(
+    raw: bytes, path: Path, arguments: _Asked, unprefixed: Collection[str]
+) -> tuple[Element, set[str]]:
+    """The root element and the macros' names. The file's own elements named in `unprefixed` call macros."""
     document = expatbuilder.parseString(repaired(raw), namespaces=False)  # worlds use undeclared prefixes
+    for name in unprefixed:
+        for call in document.getElementsByTagName(name):
+            call.tagName = call.nodeName = f"xacro:{name}"
 
     def find(package: str) -> str:
         return str(package_folder(package, (path,)) or _NO_PACKAGE + package)
@@ -66,14 +84,12 @@ def parse_expanded(raw: bytes, path: Path, arguments: Arguments | None = None) -
         xacro.init_stacks(str(path.absolute()))
         xacro.all_includes.clear()
         try:
-            xacro.process_doc(document, mappings=asked, verbosity=0)
+            xacro.process_doc(document, mappings=arguments, verbosity=0)
         except (xacro.XacroException, RuntimeError) as error:
             raise InputError(_explained(str(error))) from None
-        for included in xacro.all_includes:
-            as_input(Path(included))
-    for name in given.keys() - asked.names:
-        raise unknown("xacro argument", name, sorted(asked.names))
-    return parse_xml(document.toxml().encode())
+        sources = [raw, *(as_input(Path(included)).read_bytes() for included in set(xacro.all_includes))]
+    macros = {name.decode() for source in sources for name in _MACRO.findall(source)}
+    return parse_xml(document.toxml().encode()), macros
 
 
 def _explained(message: str) -> str:
