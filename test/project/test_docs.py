@@ -30,7 +30,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("name", ["python", "gpu", "scenes"])
+@pytest.mark.parametrize("name", ["python", "gpu", "scenes", "driving"])
 def test_the_last_python_of_a_page_runs(name):
     names = {}
     exec(re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)[-1], names)
