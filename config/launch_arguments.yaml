@@ -61,8 +61,8 @@ base_pose:
 drive:
   default: auto
   help: The kind of base. With `auto`, a Gazebo drive plugin in the description decides. Without one the base
-    is holonomic, and if it has no wheels it takes off at the first command to climb, roll or pitch. One of
-    auto, differential, holonomic, flying. Unset, it is auto.
+    is holonomic, and if it has no wheels it takes off when told to climb, roll or pitch. One of auto, differential,
+    holonomic, flying. Unset, it is auto.
 max_speed:
   default: ''
   help: The fastest that a command moves the base, in m/s. It must be over 0.

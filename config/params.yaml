@@ -54,8 +54,8 @@
 
     # ---- Driving: scene_publisher
     # The kind of base. With `auto`, a Gazebo drive plugin in the description decides. Without one the base is
-    # holonomic, and if it has no wheels it takes off at the first command to climb, roll or pitch. One of
-    # auto, differential, holonomic, flying.
+    # holonomic, and if it has no wheels it takes off when told to climb, roll or pitch. One of auto,
+    # differential, holonomic, flying.
     drive: auto
     # The fastest that a command moves the base, in m/s. It must be over 0.
     max_speed: ''

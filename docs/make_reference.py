@@ -100,7 +100,7 @@ MEMBERS = {
     "Simulation": (
         "load add_robot run advance reset time scene sensors entities spawn delete get_state set_state"
     ),
-    "Robot": "add_sensor command teleport pose",
+    "Robot": "add_sensor command teleport set_joints pose contacts drive",
     "MountedSensor": "cloud",
     "EntityState": "",
     "Simulator": "scan clouds",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +17,11 @@ INSTANT = 1e-4  # seconds over which a velocity is measured
 
 
 def still(pose: Array) -> Trajectory:
-    return lambda seconds: np.broadcast_to(pose, (*np.shape(seconds), 4, 4))
+    return partial(_same_pose, pose)  # unlike a closure, it can be pickled
+
+
+def _same_pose(pose: Array, seconds: ArrayLike) -> Array:
+    return np.broadcast_to(pose, (*np.shape(seconds), 4, 4))
 
 
 def drive(route: Array, speed: float, ramp: float = 0, start: float = 0) -> Trajectory:

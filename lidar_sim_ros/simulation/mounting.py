@@ -50,7 +50,7 @@ def lidar_links(model: RobotModel) -> list[str]:
 
 def declared_sensors(model: RobotModel, frames: FrameSettings) -> Iterator[tuple[LidarTag, FrameSettings]]:
     """Each of a robot's LiDARs with its frames. One whose frame is taken gets a frame of its own name."""
-    taken = {frames.odom_frame, frames.imu_frame}
+    taken = {frames.of_link(frames.world_frame), frames.odom_frame, frames.imu_frame}
     base = next((link for link in model.joints if frames.of_link(link) == frames.base_frame), model.root)
     for tag in model.lidars:
         is_off_base = tag.frame in (base, model.root) and not (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -286,14 +287,16 @@ class Robot:
 
     def set_path(self, path: Trajectory) -> None:
         """Have the base follow `path`, now and after every reset. It gives 4x4 poses for seconds."""
-        self._start: Callable[[], None] = lambda: self.motion.follow(path)
+        self._start: Callable[[], None] = partial(self.motion.follow, path)
         self._start()
 
     def start_at(self, pose: Array, twist: ArrayLike = (0,) * 6, *, anywhere_near: bool = False) -> None:
         """Put the base at a 4x4 pose, now and after every reset. The arguments are as for `Steering.put`."""
-        steady = np.array(twist, float)
-        self._start = lambda: self.motion.put(pose, steady, self._seconds, anywhere_near=anywhere_near)
+        self._start = partial(self._put, pose, np.array(twist, float), anywhere_near)
         self._start()
+
+    def _put(self, pose: Array, twist: Array, anywhere_near: bool) -> None:
+        self.motion.put(pose, twist, self._seconds, anywhere_near=anywhere_near)
 
     def reset(self) -> None:
         """Go back to how it started, and to each sensor's first sweep."""

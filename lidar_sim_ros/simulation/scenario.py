@@ -51,6 +51,16 @@ SENSOR_KEYS = (
     *(key for kind in _SENSOR_KINDS for key in kind.model_fields),
 )
 ReadModel = Callable[[RobotSettings], RobotModel | None]
+_OWN_TOPICS = (
+    "odom",
+    "imu",
+    "joint_states",
+    "contacts",
+    "cmd_vel",
+    "scene",
+    "points_ideal",
+    "points_attenuated",
+)
 _OF_ONE_ROBOT = "pose", "base_pose", "trajectory", "mount"
 
 
@@ -227,6 +237,11 @@ class Scenario:
 def _declared(robot: str, model: RobotModel, frames: FrameSettings) -> list[SensorPlan]:
     """The LiDARs of a robot's description."""
     prefix = f"{robot}/" if robot else ""
+    for tag in model.lidars:
+        if tag.topic in _OWN_TOPICS:
+            raise InputError(
+                f"the robot's sensor {tag.name!r} has the topic {tag.topic!r}, which the simulator uses"
+            )
     return [
         SensorPlan(prefix + tag.name, own, SensorEntry(), {}, tag, tag.topic and prefix + tag.topic)
         for tag, own in declared_sensors(model, frames)

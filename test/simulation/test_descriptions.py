@@ -290,3 +290,14 @@ def test_a_custom_msg_is_read_by_another_decoder(frame):
     np.testing.assert_allclose(
         read, np.c_[points["y"], points["time"], points["ring"], points["intensity"].round()], atol=1e-8
     )
+
+
+def test_names_that_clash_with_the_simulators_own(bag, caplog):
+    bolted = """<link name="odom"/>
+      <joint name="o" type="planar"><parent link="odom"/><child link="base_link"/></joint>"""
+    topics = bag(cart(lidar_tag(more="<gz_frame_id>map</gz_frame_id>"), extra=bolted), "--frames", 1)
+    assert {("odom", "base_link"), ("laser_link", "laser_frame")} <= edges(topics)
+    with pytest.raises(SystemExit, match="the topic 'odom'"):
+        bag(cart(lidar_tag(more="<topic>odom</topic>")))
+    Simulation(Scene()).add_robot("r", cart().replace('reference="laser_link"', 'reference="lazer"'))
+    assert "'lazer'> names no link" in caplog.text

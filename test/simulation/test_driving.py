@@ -1,5 +1,8 @@
 """Commanded robots: their motion, the ground, obstacles and contacts."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -275,3 +278,69 @@ def test_a_walker_that_runs_into_a_standing_robot_is_a_contact_and_does_not_trap
         robot.command((speed, 0, 0))
         simulation.run(1)
         assert robot.pose[0, 3] == pytest.approx(reached, abs=0.02)
+
+
+@pytest.mark.parametrize("speed", [0.002, 0.2])
+def test_pushing_slowly_for_long_does_not_creep_into_a_wall(speed):
+    simulation = world(wall=wall(0.31))
+    robot = simulation.add_robot("cart", CART)
+    robot.command((speed, 0, 0))
+    simulation.run(120)
+    assert (robot.pose[0, 3], len(robot.contacts)) == (pytest.approx(0.007, abs=2e-4), 1)
+
+
+@pytest.mark.parametrize("thickness", [0.02, 4])
+@pytest.mark.parametrize(("y", "heading"), [(0.7, 0), (0.9, 0), (1, 0), (1.1, 0), (-0.5, 0.3), (-0.5, 0.4)])
+def test_at_a_ramps_edge_it_climbs_or_falls_or_stops_but_never_sinks(y, heading, thickness):
+    slope = np.radians(20)
+    ramp = box((12, 2, thickness)).transformed(pose_from_rpy(6, 0, -thickness / 2))
+    simulation = world(ramp=(ramp, (1, 0, 0, 0, -slope, 0)))
+    robot = simulation.add_robot("cart", CART, pose=pose_from_rpy(0, y, yaw=heading))
+    robot.command((1, 0, 0))
+    simulation.run(10)
+    x, y, z = robot.motion(np.arange(0, 10, 0.05))[:, :3, 3].T
+    is_over = (x > 1) & (np.abs(y) < 0.95)
+    assert (z[is_over] > (x[is_over] - 1) * np.tan(slope)).all()
+    is_on_floor = np.allclose([z[-1], *angles(robot)[:2]], [0.1, 0, 0], atol=1e-3)
+    assert robot.contacts or z[-1] > 2 or (is_on_floor and y[-1] > 1.2)
+
+
+def test_it_is_set_down_on_a_slope_and_drives_up():
+    simulation = world(floor=(plane((40, 40)), (0, 0, 0, 0, np.radians(-25), 0)))
+    robot = simulation.add_robot("cart", CART)
+    np.testing.assert_allclose(angles(robot), (0, -25, 0), atol=1e-3)
+    robot.command((1, 0, 0))
+    simulation.run(3)
+    assert (robot.pose[2, 3] > 1.2, robot.contacts) == (True, [])
+
+
+def test_stairs_that_are_too_steep_stop_it():
+    steps = {f"step_{k}": (box((4, 4, 0.04)), (3 + 0.05 * k, 0, 0.02 + 0.04 * k)) for k in range(30)}
+    simulation = world(**steps)
+    robot = simulation.add_robot("cart", CART)
+    robot.command((1, 0, 0))
+    simulation.run(5)
+    assert (robot.pose[2, 3] < 0.5, bool(robot.contacts)) == (True, True)
+
+
+@pytest.mark.parametrize(("speed", "gap"), [(2, 0.62), (2, -0.62), (20, 0.75), (20, -0.75)])
+def test_a_close_convoy_has_no_contact_in_either_order(speed, gap):
+    simulation = world()
+    robots = [simulation.add_robot(name, CART, pose=pose_from_rpy(x)) for name, x in (("a", 0), ("b", gap))]
+    for robot in robots:
+        robot.command((speed, 0, 0))
+    simulation.run(1.5)
+    assert robots[1].pose[0, 3] - robots[0].pose[0, 3] == pytest.approx(gap)
+    assert not robots[0].contacts + robots[1].contacts
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copy_drives_on_alike_and_resets_by_itself(duplicate):
+    simulation = world(wall=wall(1))
+    simulation.add_robot("cart", cart()).command((1, 0, 0))
+    simulation.run(0.4)
+    twin = duplicate(simulation)
+    np.testing.assert_array_equal(*(each.run(1)["cart/laser"][-1].range for each in (simulation, twin)))
+    twin.reset()
+    assert (twin.robots["cart"].pose[0, 3], len(simulation.robots["cart"].contacts)) == (pytest.approx(0), 1)
+    assert simulation.robots["cart"].pose[0, 3] > 0.6

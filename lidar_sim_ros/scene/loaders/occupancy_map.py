@@ -34,7 +34,7 @@ class MapFile(Settings):
 
 def is_map(values: dict[str, Any]) -> bool:
     """Whether a YAML file with these keys is a map."""
-    return {"image", "resolution"} <= values.keys()
+    return "image" in values
 
 
 def load_map(path: Path, values: dict[str, Any], table: MaterialTable) -> list[SceneObject]:

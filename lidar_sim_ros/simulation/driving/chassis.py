@@ -16,6 +16,8 @@ from lidar_sim_ros.simulation.driving.options import Drive
 
 MARGIN = 0.003  # metres that a robot stops short of an obstacle
 PROBES = 8  # round the outline
+# Fractions of its size. The middle lies on the lines between probes, over which it would tip either way.
+BALANCES = np.array([(0.013, 0.007), (0.013, -0.007), (-0.013, 0.007), (-0.013, -0.007)])
 MOST_CORNERS = 300  # of one solid
 USUAL_STEP = 0.05  # metres, without wheels
 LEAST_STEP = 0.02  # metres
@@ -28,6 +30,7 @@ class Chassis(NamedTuple):
     boxes: Array  # (solids + 1) x 2 x 3: the lowest and the highest corner of each, and last of all
     centre: Array  # 1 x 3
     probes: Array  # PROBES x 2
+    balances: Array  # 4 x 2: points round its middle, any of which might be the centre of gravity
     reach: float  # metres from the origin to the farthest corner
     step: float  # metres
     level: float  # the cosine of the steepest slope that counts as ground
@@ -56,12 +59,14 @@ def build_chassis(body: Body | None, drive: Drive, *, height: float, top: float,
     parts = [_above(solid, lowest) for solid in solids if solid[:, 2].max() >= lowest]
     corners = np.concatenate(parts)
     boxes = np.array([(part.min(axis=0), part.max(axis=0)) for part in (*parts, corners)])
+    probes = _probes(whole[:, :2])
     return Chassis(
         corners=corners,
         starts=np.cumsum([0, *map(len, parts)] if drive.collisions else [0]),
         boxes=boxes,
         centre=boxes[-1].mean(axis=0, keepdims=True),
-        probes=_probes(whole[:, :2]),
+        probes=probes,
+        balances=probes.mean(axis=0) + np.ptp(probes, axis=0) * BALANCES,
         reach=float(np.linalg.norm(whole, axis=1).max()),
         step=step,
         level=math.cos(math.radians(drive.max_slope)) - 1e-6,

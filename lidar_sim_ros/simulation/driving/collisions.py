@@ -6,12 +6,12 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
 from lidar_sim_ros.compute.simd.vectors import Rows, Vec3, add, least, max3, min3, scale, sub
 from lidar_sim_ros.simulation.driving.chassis import Chassis
-from lidar_sim_ros.simulation.driving.distance import TOLERANCE, farthest_along, length, row, separation
+from lidar_sim_ros.simulation.driving.distance import farthest_along, length, row, separation
 from lidar_sim_ros.simulation.driving.ground import in_body
 from lidar_sim_ros.simulation.driving.rigid import Pose, turned_to_world
 
 NONE = -1  # in place of a triangle's index
-NOTICEABLE = 10 * TOLERANCE  # metres of approach
+GLANCING = 0.002  # of a move: coming closer by less is driving alongside
 
 
 @inline
@@ -59,19 +59,20 @@ def touched(chassis: Chassis, pose: Pose, triangles: Array, margin: float, lift:
 def blocker(chassis: Chassis, before: Pose, after: Pose, triangles: Array, margin: float, lift: float) -> int:
     """The first triangle that a move brings within `margin` metres, or NONE. Moving away is always allowed.
 
-    `lift` is how far the ground may be above the footprint, as at either end of a ramp. The
-    chassis counts as that much higher.
+    The chassis counts as `lift` metres higher, which `ground.correction` explains.
     """
+    glancing = GLANCING * length(sub(after[3], before[3]))
     for index in range(len(triangles)):
         new = _lowered(in_body(after, triangles[index]), lift)
         solid, distance = _nearest_solid(chassis, new, margin)
         if solid != NONE:
             old = _lowered(in_body(before, triangles[index]), lift)
             _, distance_before = _nearest_solid(chassis, old, 2 * margin)
+            allowed = glancing if distance > margin / 2 else 0.0
             if distance_before == 0:  # it was put there, or something has moved into it
                 distance = length(separation(chassis.centre, new, np.inf))
                 distance_before = length(separation(chassis.centre, old, np.inf))
-            if distance < distance_before - NOTICEABLE:
+            if distance < distance_before - allowed - 1e-10:
                 return index
     return NONE
 

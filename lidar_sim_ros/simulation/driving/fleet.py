@@ -10,7 +10,7 @@ from lidar_sim_ros.simulation.driving.stepping import KNOT
 from lidar_sim_ros.simulation.driving.surroundings import Placed, Surroundings
 from lidar_sim_ros.simulation.driving.track import knot_after
 
-ROUND = 5  # knots that one robot drives while everything else stands
+ROUND = 5  # knots that are integrated at once, unless something moves near a robot
 
 
 class Fleet:
@@ -43,12 +43,17 @@ class Fleet:
         self.surroundings.refresh()
         while (done := min(track.end for track in tracks.values())) < knot:
             until = (done // ROUND + 1) * ROUND
+            is_crowded = any(self._moving_near(name, until) for name in tracks)
             for name in tracks:
-                self._robots[name].step(until, self._others(name, until * KNOT))
+                if is_crowded:
+                    self._robots[name].step(done + 1, self._moving_near(name, done + 1))
+                else:
+                    self._robots[name].step(until, [])
 
-    def _others(self, own: str, seconds: float) -> list[Placed]:
+    def _moving_near(self, own: str, knot: int) -> list[Placed]:
         names = (name for name in self._robots if name != own and name not in self.surroundings.ignored)
-        return [placed for name in names if (placed := self._robots[name].as_obstacle(name, seconds))]
+        others = [placed for name in names if (placed := self._robots[name].as_obstacle(name, knot))]
+        return self._robots[own].moving_nearby(knot, others)
 
 
 def compile_driving() -> None:

@@ -1,17 +1,28 @@
-"""How a chassis lies on the ground: as a sledge would, on the plane that fits the ground under its probes."""
+"""How a chassis lies on the ground: as a sledge would, on the highest points under its probes."""
+
+import math
 
 import numpy as np
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
-from lidar_sim_ros.compute.simd.vectors import Rows, Vec3, cross, sub
+from lidar_sim_ros.compute.simd.vectors import Rows, Vec3, add, cross, dot, scale, sub
 from lidar_sim_ros.simulation.driving.chassis import PROBES, Chassis
 from lidar_sim_ros.simulation.driving.distance import length, row
-from lidar_sim_ros.simulation.driving.rigid import Pose, moved, pose_at, put_pose, to_body
+from lidar_sim_ros.simulation.driving.rigid import (
+    ZERO,
+    Pose,
+    moved,
+    pose_at,
+    put_pose,
+    to_body,
+    turned_to_world,
+)
 
 SLACK = 0.012  # metres that the ground under a probe may rise in one small move, beyond the step
-LEAST_DIP = 0.05  # metres: a probe over ground that has dropped by less still rests on it
-STIFFNESS = 1e-5  # m^2: keeps the tilt while too few probes rest on anything
+EVEN = 1e-9  # metres
+MOST_LIFT = 0.1  # of the chassis's reach
+FASTEST_SINKING = 0.1  # metres that one correction asks for, off a ledge
 SETTLING_ROUNDS = 30
 
 
@@ -42,7 +53,7 @@ def height_at(triangle: Rows, x: float, y: float) -> float:
 
 @kernel
 def heights_below(triangles: Array, level: float, x: float, y: float) -> Array:
-    """The heights of all ground on the vertical through a point of the world."""
+    """Each triangle's height on the vertical through a point of the world; NaN if it is no ground there."""
     heights = np.full(len(triangles), np.nan)
     for index in range(len(triangles)):
         triangle = triangles[index]
@@ -51,58 +62,76 @@ def heights_below(triangles: Array, level: float, x: float, y: float) -> Array:
     return heights
 
 
-@kernel
-def correction(chassis: Chassis, pose: Pose, triangles: Array, heights: Array) -> tuple[Vec3, Vec3]:
-    """The shift and the turn, in the footprint's axes, that would lay it on the ground.
-
-    `heights` has the ground's height under each probe as it was last felt, and is brought up to date. A probe
-    follows a surface as long as that rises or falls by no more than a step at a time.
-    """
+@inline
+def _felt(chassis: Chassis, pose: Pose, triangles: Array, highest: float) -> Array:
+    """The ground's height under each probe, up to `highest`; -inf where there is none."""
     felt = np.full(PROBES, -np.inf)
     for index in range(len(triangles)):
         if is_level(triangles[index], chassis.level):
             triangle = in_body(pose, triangles[index])
             for probe in range(PROBES):
                 height = height_at(triangle, chassis.probes[probe, 0], chassis.probes[probe, 1])
-                if felt[probe] < height <= max(heights[probe], 0) + chassis.step + SLACK:
+                if felt[probe] < height <= highest:
                     felt[probe] = height
-    count = 0
-    x = y = z = xx = xy = yy = xz = yz = 0.0
-    for probe in range(PROBES):
-        rests = felt[probe] > min(heights[probe], 0) - max(2 * chassis.step, LEAST_DIP)
-        heights[probe] = felt[probe] if rests else 0
-        if rests:
-            ahead, left = chassis.probes[probe, 0], chassis.probes[probe, 1]
-            count += 1
-            x += ahead
-            y += left
-            z += felt[probe]
-            xx += ahead * ahead
-            xy += ahead * left
-            yy += left * left
-            xz += ahead * felt[probe]
-            yz += left * felt[probe]
-    if not count:  # it has left a ledge, and sinks to whatever lies below
-        below = felt.max()
-        return (0.0, 0.0, max(below, -0.1) if below > -np.inf else 0.0), (0.0, 0.0, 0.0)
-    xx += STIFFNESS - x * x / count
-    xy -= x * y / count
-    yy += STIFFNESS - y * y / count
-    xz -= x * z / count
-    yz -= y * z / count
-    rise_ahead = (xz * yy - yz * xy) / (xx * yy - xy * xy)
-    rise_left = (yz * xx - xz * xy) / (xx * yy - xy * xy)
-    turn = rise_left, -rise_ahead, 0.0
-    upright = moved(pose, (0.0, 0.0, 0.0), turn)[2][2]
-    if upright < min(chassis.level, pose[2][2]):  # stairs that are too steep, which then stop it
-        return (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
-    return (0.0, 0.0, (z - rise_ahead * x - rise_left * y) / count), turn
+    return felt
+
+
+@inline
+def _support(probes: Array, felt: Array, x: float, y: float) -> Vec3:
+    """Of the planes through three probes round a point, the highest there. No probe is above that one.
+
+    Returns:
+        Its height at the origin, or -inf if no three probes surround the point; and its slopes along x and y.
+    """
+    best = -np.inf
+    plane = -np.inf, 0.0, 0.0
+    for i in range(PROBES):
+        for j in range(i):
+            for k in range(j):
+                a = probes[i, 0], probes[i, 1], felt[i]
+                b = probes[j, 0], probes[j, 1], felt[j]
+                c = probes[k, 0], probes[k, 1], felt[k]
+                height = height_at((a, b, c), x, y)
+                if height > best and min(a[2], b[2], c[2]) > -np.inf:
+                    best = height
+                    normal = cross(sub(b, a), sub(c, a))
+                    plane = dot(a, normal) / normal[2], -normal[0] / normal[2], -normal[1] / normal[2]
+    return plane
+
+
+@kernel
+def correction(chassis: Chassis, pose: Pose, triangles: Array, lift: float) -> tuple[Vec3, Vec3, float]:
+    """The shift and the turn, in the footprint's axes, that would lay it on the ground; and the new `lift`.
+
+    The lift is how far the ground may stand above the footprint, in metres: the footprint takes a moment to
+    follow it, and a ramp's crest may lie between two probes. It is zero on even ground.
+    """
+    felt = _felt(chassis, pose, triangles, lift + chassis.step + SLACK)
+    highest = felt.max()
+    if highest == -np.inf:
+        return ZERO, ZERO, 0.0
+    lift = min(max(highest, 0.0) - min(felt.min(), 0.0), MOST_LIFT * chassis.reach)
+    if lift < EVEN:
+        return ZERO, ZERO, lift
+    plane = ZERO
+    for x, y in chassis.balances:
+        plane = add(plane, scale(_support(chassis.probes, felt, x, y), 1 / len(chassis.balances)))
+    height, rise_ahead, rise_left = plane
+    normal = -rise_ahead, -rise_left, 1.0
+    upright = turned_to_world(pose, normal)[2] / length(normal)
+    if height == -np.inf or upright < min(chassis.level, pose[2][2]):
+        # It hangs over a ledge, or the way up is too steep and will stop it.
+        return (0.0, 0.0, min(max(highest, -FASTEST_SINKING), 0.0)), ZERO, lift
+    return (
+        (0.0, 0.0, max(height, -FASTEST_SINKING)),
+        (math.atan(rise_left), -math.atan(rise_ahead), 0.0),
+        lift,
+    )
 
 
 @kernel
 def lay_down(chassis: Chassis, values: Array, triangles: Array) -> None:
     """Bring the footprint, whose pose is in `values`, to rest on the ground near it."""
-    heights = np.zeros(PROBES)
     for _ in range(SETTLING_ROUNDS):
-        shift, turn = correction(chassis, pose_at(values), triangles, heights)
+        shift, turn, _ = correction(chassis, pose_at(values), triangles, MOST_LIFT * chassis.reach)
         put_pose(values, moved(pose_at(values), shift, turn))

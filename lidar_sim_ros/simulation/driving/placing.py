@@ -21,12 +21,18 @@ def set_down(chassis: Chassis, surroundings: Surroundings, pose: Array, clearanc
 
     With no floor at all, it stays where it is. `clearance` is the base's height above the footprint.
     """
-    floors = _floors(chassis, surroundings, pose)
+    floors, triangles = _floors(chassis, surroundings, pose)
     if not len(floors):
         return pose
-    below = floors[floors <= pose[2, 3] + SUNKEN]
-    floor = below.max() if len(below) else floors.min()
-    footprint = pose_from_rpy(pose[0, 3], pose[1, 3], floor, yaw=np.arctan2(pose[1, 0], pose[0, 0]))
+    is_below = floors <= pose[2, 3] + SUNKEN
+    chosen = np.where(is_below, floors, -np.inf).argmax() if is_below.any() else floors.argmin()
+    up = np.cross(*np.diff(triangles[chosen], axis=0))
+    up *= np.sign(up[2]) / np.linalg.norm(up)
+    heading = np.arctan2(pose[1, 0], pose[0, 0])
+    ahead = np.cross((-np.sin(heading), np.cos(heading), 0), up)
+    ahead /= np.linalg.norm(ahead)
+    footprint = pose_from_rpy(pose[0, 3], pose[1, 3], floors[chosen])
+    footprint[:3, :3] = np.column_stack([ahead, np.cross(up, ahead), up])
     numbers = pose_numbers(footprint).copy()
     ground = surroundings.standing(box_round(footprint[:3, 3], chassis.reach + 0.1))
     lay_down(chassis, numbers, ground.triangles)
@@ -57,16 +63,17 @@ def set_down_nearby(chassis: Chassis, surroundings: Surroundings, pose: Array, c
 
 def riding_height(chassis: Chassis, surroundings: Surroundings, pose: Array, clearance: float) -> float:
     """How far a base is above the floor, in metres. It is `clearance` if it stands, or has no floor."""
-    floors = _floors(chassis, surroundings, pose)
+    floors, _ = _floors(chassis, surroundings, pose)
     below = floors[floors <= pose[2, 3] - clearance + chassis.step]
     gap = (pose[2, 3] - below.max()) * pose[2, 2] - clearance if len(below) else 0
     return clearance + gap if gap > 1e-3 else clearance
 
 
-def _floors(chassis: Chassis, surroundings: Surroundings, pose: Array) -> Array:
-    """The heights of all ground on the vertical through a pose."""
+def _floors(chassis: Chassis, surroundings: Surroundings, pose: Array) -> tuple[Array, Array]:
+    """The heights of all ground on the vertical through a pose, and the triangles there."""
     surroundings.refresh()
     x, y = pose[:2, 3]
     column = np.array([(x - 0.01, y - 0.01, -MAX_COORDINATE), (x + 0.01, y + 0.01, MAX_COORDINATE)])
-    heights = heights_below(surroundings.standing(column).triangles, chassis.level, x, y)
-    return heights[np.isfinite(heights)]
+    triangles = surroundings.standing(column).triangles
+    heights = heights_below(triangles, chassis.level, x, y)
+    return heights[np.isfinite(heights)], triangles[np.isfinite(heights)]

@@ -8,6 +8,7 @@ from lidar_sim_ros.compute.simd.vectors import Vec3, add, cross, dot, rotate, sc
 
 Pose = tuple[Vec3, Vec3, Vec3, Vec3]
 POSE = 12  # numbers
+ZERO = 0.0, 0.0, 0.0
 
 
 @inline

@@ -16,8 +16,7 @@ from lidar_sim_ros.simulation.driving import placing
 from lidar_sim_ros.simulation.driving.chassis import Chassis, build_chassis
 from lidar_sim_ros.simulation.driving.collisions import NONE
 from lidar_sim_ros.simulation.driving.options import Drive
-from lidar_sim_ros.simulation.driving.rigid import POSE
-from lidar_sim_ros.simulation.driving.stepping import CONTACT, KNOT, OBSTACLE, TWIST, Command, integrate
+from lidar_sim_ros.simulation.driving.stepping import CONTACT, KNOT, OBSTACLE, Command, integrate
 from lidar_sim_ros.simulation.driving.surroundings import (
     Neighbourhood,
     Obstacles,
@@ -25,6 +24,7 @@ from lidar_sim_ros.simulation.driving.surroundings import (
     Surroundings,
     box_round,
     collect,
+    overlaps,
 )
 from lidar_sim_ros.simulation.driving.track import Track, knot_after
 
@@ -121,21 +121,27 @@ class Steering:
             poses[is_earlier] = self._path(flat[is_earlier])
         return poses.reshape(*times.shape, 4, 4)
 
-    def as_obstacle(self, name: str, seconds: float) -> Placed | None:
-        """Its solids where they are at that time, or as late as has been integrated."""
+    def as_obstacle(self, name: str, knot: int) -> Placed | None:
+        """Its solids where they are at a knot, or will be if it drives on."""
         if not self.body:
             return None
-        if self.track and seconds >= self.track.start * KNOT:
-            return Placed(name, self.body.collision_mesh, self.track(np.array([seconds]))[0])
-        return Placed(name, self.body.collision_mesh, self._path(seconds))
+        if self.track and knot >= self.track.start:
+            return Placed(name, self.body.collision_mesh, self.track.foreseen(knot))
+        return Placed(name, self.body.collision_mesh, self._path(knot * KNOT))
 
-    def step(self, until: int, others: list[Placed]) -> None:
-        """Integrate up to a knot, which is a few after the last. Moving things stand meanwhile."""
+    def moving_nearby(self, knot: int, robots: list[Placed]) -> list[Placed]:
+        """Of these robots and of the objects that have paths, those that it could reach by a knot."""
+        assert self.track
+        box = box_round(self.track.position, self._reach(self.track, knot))
+        return self._surroundings.moving(box, knot * KNOT) + [each for each in robots if overlaps(each, box)]
+
+    def step(self, until: int, moving: list[Placed]) -> None:
+        """Integrate up to a knot. The `moving` things stand meanwhile."""
         track = self.track
         assert track
         while track.end < until:
             end = min([until, *(later.knot for later in self._orders if later.knot > track.end)])
-            self._integrate(track, self._order_at(track.end), end, others)
+            self._integrate(track, end, moving)
 
     def cut(self, knot: int) -> None:
         """Forget what was integrated beyond a knot."""
@@ -147,16 +153,22 @@ class Steering:
     def _order_at(self, knot: int) -> _Order:
         return next((order for order in reversed(self._orders) if order.knot <= knot), self._orders[0])
 
-    def _integrate(self, track: Track, order: _Order, end: int, others: list[Placed]) -> None:
+    def _reach(self, track: Track, until: int) -> float:
+        """Metres from the footprint's present origin within which the robot stays up to a knot."""
+        chassis = self._chassis(track.height, self._order_at(track.end).flies)
+        speed = max(
+            math.hypot(*twist[:3]) for twist in (track.twist, *(order.twist for order in self._orders))
+        )
+        return chassis.reach + speed * KNOT * (until - track.end + 1) + 0.1
+
+    def _integrate(self, track: Track, end: int, moving: list[Placed]) -> None:
+        order = self._order_at(track.end)
         chassis = self._chassis(track.height, order.flies)
-        position = track.last[POSE - 3 : POSE]
-        speed = max(math.hypot(*track.last[TWIST : TWIST + 3]), math.hypot(*order.twist[:3]))
-        reach = chassis.reach + speed * KNOT * (end - track.end + 1) + 0.1
-        obstacles = self._neighbourhood.round(position, reach)
+        reach = self._reach(track, end)
+        obstacles = self._neighbourhood.round(track.position, reach)
         first_moving = len(obstacles.triangles)
-        box = box_round(position, reach)
-        if moving := self._surroundings.moving(box, end * KNOT) + others:
-            obstacles = obstacles.joined(collect(moving, box))
+        if moving:
+            obstacles = obstacles.joined(collect(moving, box_round(track.position, reach)))
         limits = self.drive.max_acceleration or math.inf, self.drive.max_turn_acceleration or math.inf
         first = track.end
         knots = track.extend(end)

@@ -8,11 +8,20 @@ import numpy as np
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.kernels import inline, kernel
 from lidar_sim_ros.compute.simd.vectors import Vec3, add, least, max3, min3, scale, sub
-from lidar_sim_ros.simulation.driving.chassis import MARGIN, PROBES, Chassis
+from lidar_sim_ros.simulation.driving.chassis import MARGIN, Chassis
 from lidar_sim_ros.simulation.driving.collisions import NONE, blocker, contact_with, touched
 from lidar_sim_ros.simulation.driving.distance import length, row
 from lidar_sim_ros.simulation.driving.ground import correction
-from lidar_sim_ros.simulation.driving.rigid import POSE, Pose, moved, pose_at, put_pose, put_vector, vector_at
+from lidar_sim_ros.simulation.driving.rigid import (
+    POSE,
+    ZERO,
+    Pose,
+    moved,
+    pose_at,
+    put_pose,
+    put_vector,
+    vector_at,
+)
 
 KNOT = 0.005  # seconds
 LAG = 0.15  # seconds in which the velocity follows a command, so that an IMU sees no jumps
@@ -22,13 +31,12 @@ HALVINGS = 6  # of a stride that ends in an obstacle
 SUSPENSION_SECONDS = 0.05
 SUSPENSION_METRES = 0.03
 LONGEST_FALL = 50.0  # metres: ground that lies farther down is not looked for
-ZERO = 0.0, 0.0, 0.0
 
 # First come the POSE numbers of the footprint. Twists are linear and then angular, in its own axes.
 TWIST = POSE
-HEIGHTS = TWIST + 6  # of the ground under the probes
+LIFT = TWIST + 6  # see `ground.correction`
 # The rest describe the way from the knot before.
-FIRST_TWIST = HEIGHTS + PROBES
+FIRST_TWIST = LIFT + 1
 TRAVEL = FIRST_TWIST + 6  # the integral of the twist
 OBSTACLE = TRAVEL + 6  # the index of a triangle that it touched, or NONE
 CONTACT = OBSTACLE + 1  # the position and the normal there, and the robot's speed before
@@ -67,12 +75,6 @@ def within(triangles: Array, low: Vec3, high: Vec3) -> Array:
 
 
 @inline
-def _unevenness(heights: Array) -> float:
-    """How far the ground may stand above the footprint, also between the probes, as on a ramp's crest."""
-    return max(heights.max(), 0.0) - min(heights.min(), 0.0)
-
-
-@inline
 def _free_fraction(chassis: Chassis, pose: Pose, shift: Vec3, turn: Vec3, near: Array, lift: float) -> float:
     """How much of a blocked stride can be made."""
     free = 0.0
@@ -89,9 +91,7 @@ def _step(
     chassis: Chassis, command: Command, near: Array, first_moving: int, before: Array, knot: Array
 ) -> None:
     """Fill one knot from the one before."""
-    for column in range(COLUMNS):
-        knot[column] = before[column]
-    heights = knot[HEIGHTS : HEIGHTS + PROBES]
+    lift = before[LIFT]
     pose = pose_at(before)
     linear, shift = _towards(vector_at(before, TWIST), vector_at(command.twist, 0), command.max_acceleration)
     angular, turn = _towards(
@@ -103,7 +103,6 @@ def _step(
     shifted = turned = ZERO
     obstacle = NONE
     for _ in range(strides):
-        lift = _unevenness(heights)
         # A round robot may turn against a wall, though its flat sides then come a little closer.
         margin = MARGIN if length(next_shift) else MARGIN / 3
         fraction = 1.0
@@ -124,12 +123,13 @@ def _step(
             else:
                 angular = next_turn = ZERO
         if not chassis.flies:
-            rise, tilt = correction(chassis, pose, near, heights)
+            rise, tilt, lift = correction(chassis, pose, near, lift)
             gain = -math.expm1(-KNOT / strides / SUSPENSION_SECONDS - length(next_shift) / SUSPENSION_METRES)
             pose = moved(pose, scale(rise, gain), scale(tilt, gain))
             shifted = add(shifted, scale(rise, gain))
             turned = add(turned, scale(tilt, gain))
     put_pose(knot, pose)
+    knot[LIFT] = lift
     put_vector(knot, TWIST, linear)
     put_vector(knot, TWIST + 3, angular)
     put_vector(knot, TRAVEL, shifted)
@@ -143,7 +143,7 @@ def _step(
             before[TWIST + 3 + axis] - turn[axis] / KNOT
         )
     if obstacle == NONE:
-        moving = touched(chassis, pose, near[first_moving:], 2 * MARGIN, _unevenness(heights))
+        moving = touched(chassis, pose, near[first_moving:], 2 * MARGIN, lift)
         obstacle = moving if moving == NONE else first_moving + moving
     knot[OBSTACLE] = obstacle
     if obstacle != NONE:

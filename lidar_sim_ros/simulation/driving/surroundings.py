@@ -39,6 +39,18 @@ def box_round(position: Array, reach: float) -> Array:
     return position + np.array([(-reach, -reach, -reach - LONGEST_FALL), (reach, reach, reach)])
 
 
+def _overlap(bounds: Array, poses: Array, box: Array) -> Array:
+    """For n x 2 x 3 bounds at n poses, whether each may reach into a box."""
+    low, high = bounds.transpose(1, 0, 2)[..., None]
+    centres = (poses[:, :3, :3] @ (low + high))[..., 0] / 2 + poses[:, :3, 3]
+    halves = (np.abs(poses[:, :3, :3]) @ (high - low))[..., 0] / 2
+    return ((centres + halves >= box[0]) & (centres - halves <= box[1])).all(axis=1)
+
+
+def overlaps(item: Placed, box: Array) -> bool:
+    return bool(len(item.mesh) and _overlap(item.mesh.bounds[None], item.pose[None], box)[0])
+
+
 def collect(objects: Iterable[Placed], box: Array) -> Obstacles:
     """The objects' triangles that may lie in a box. A plain pass suffices, as it is needed so seldom."""
     parts = []
@@ -110,11 +122,8 @@ class Surroundings:
         self._poses = np.empty(0)
 
     def _near(self, rows: Array, poses: Array, box: Array) -> list[Placed]:
-        low, high = self._bounds[rows].transpose(1, 0, 2)[..., None]
-        centres = (poses[:, :3, :3] @ (low + high))[..., 0] / 2 + poses[:, :3, 3]
-        halves = (np.abs(poses[:, :3, :3]) @ (high - low))[..., 0] / 2
-        overlaps = ((centres + halves >= box[0]) & (centres - halves <= box[1])).all(axis=1)
-        items = ((self._members[rows[index]], poses[index]) for index in np.flatnonzero(overlaps))
+        chosen = np.flatnonzero(_overlap(self._bounds[rows], poses, box))
+        items = ((self._members[rows[index]], poses[index]) for index in chosen)
         return [Placed(item.name, item.mesh, pose) for item, pose in items]
 
 

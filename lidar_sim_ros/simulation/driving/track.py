@@ -43,8 +43,20 @@ class Track:
         put_pose(knot, moved(pose_at(knot), tuple(back[:3]), tuple(back[3:])))
 
     @property
-    def last(self) -> Array:
-        return self._knots[self.end - self._first]
+    def position(self) -> Array:
+        """The footprint's at the last knot."""
+        return self._knots[self.end - self._first, POSE - 3 : POSE]
+
+    @property
+    def twist(self) -> Array:
+        """The six velocities at the last knot."""
+        return self._knots[self.end - self._first, TWIST : TWIST + 6]
+
+    def foreseen(self, knot: int) -> Array:
+        """The base's 4x4 pose at a knot. After the last, it goes straight on."""
+        pose = self(np.array([knot * KNOT]))[0]
+        pose[:3, 3] += pose[:3, :3] @ self.twist[:3] * (max(knot - self.end, 0) * KNOT)
+        return pose
 
     def extend(self, until: int) -> Array:
         """The rows from the last knot up to the knot `until`, for the caller to fill."""

@@ -34,7 +34,7 @@ from lidar_sim_ros.scene.robot_model import (
 )
 
 _log = logging.getLogger(__name__)
-WORLD = "world"  # the link that bolts a robot to the ground
+FIXED_LINKS = "world", "map", "odom"  # these stand for the ground that a robot is bolted to or drives on
 _JOINT_KINDS = {"revolute": REVOLUTE, "continuous": REVOLUTE, "prismatic": PRISMATIC}
 _DRIVES = {  # by a word in a plugin's file name, with its hyphens and underscores left out
     "diffdrive": "differential",
@@ -92,7 +92,7 @@ def _robot(model: Model) -> RobotModel:
     for prefix, scope, pose in scopes:
         for element in scope.links:
             own = element.get("name", "link")
-            if own != WORLD:
+            if own not in FIXED_LINKS:
                 names[prefix + own] = name = f"{prefix}{own}".replace("::", "/") if own in links else own
                 links[name] = _Link(element, scope, pose)
     if not links:

@@ -1,7 +1,7 @@
 """Gazebo's <sensor> tags, with the plugins that name their topics and frames."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -32,7 +32,7 @@ def is_proximity_switch(tag: Element) -> bool:
 def lidar_tag(tag: Element, link: str, pose: Array) -> LidarTag:
     """`pose` is the sensor's on its link."""
     name = tag.get("name") or link
-    load = cache(partial(_named_in_errors, tag, name))
+    load = partial(_named_in_errors, tag, name)
     return LidarTag(name, link, pose, _frame(tag, link), load, _topic(tag), _gives_laser_scan(tag))
 
 

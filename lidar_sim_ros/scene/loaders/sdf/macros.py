@@ -51,6 +51,8 @@ def read_expanded(path: Path, arguments: Arguments | None = None) -> Element:
 
 def parse_expanded(raw: bytes, path: Path, arguments: Arguments | None = None) -> Element:
     """The same for XML that is in memory. Its includes and packages are looked for from `path`."""
+    if arguments and not isinstance(arguments, Mapping):
+        raise InputError(f"arguments must be a dict, such as {{'gpu': True}}, not {arguments!r:.60}")
     root = parse_xml(raw)
     if path.suffix.lower() != XACRO_SUFFIX and not any(item.tag.startswith("xacro:") for item in root.iter()):
         if arguments:

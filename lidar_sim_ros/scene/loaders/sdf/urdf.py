@@ -1,5 +1,6 @@
 """A URDF as an SDF model, so that one reader serves both formats."""
 
+import logging
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
@@ -11,6 +12,7 @@ from lidar_sim_ros.core.poses import pose_from_rpy, quaternion_xyzw
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import text_of
 from lidar_sim_ros.scene.mesh import check_size
 
+_log = logging.getLogger(__name__)
 FROM_URDF = "from_urdf"  # an attribute of each shape, since ROS turns glTF upright and Gazebo does not
 
 
@@ -31,6 +33,10 @@ def as_sdf(robot: Element) -> Element:
         model.extend(extension.findall("plugin"))
         if (link := links.get(extension.get("reference", ""))) is not None:
             _extend_link(link, extension)
+        elif extension.find("sensor/ray") is not None or extension.find("sensor/lidar") is not None:
+            _log.warning(
+                "a LiDAR is left out: its <gazebo reference=%r> names no link", extension.get("reference")
+            )
     return root
 
 
@@ -101,9 +107,11 @@ def _rest_poses(robot: Element) -> dict[str, Array]:
     joint_of = {_attribute(joint, "child", "link", ""): joint for joint in robot.iterfind("joint")}
     children: dict[str, list[str]] = {}
     for child, joint in joint_of.items():
-        if child not in links:
-            raise InputError(f"the joint {joint.get('name')!r} has the child {child!r}, which is no link")
-        children.setdefault(_attribute(joint, "parent", "link", ""), []).append(child)
+        parent = _attribute(joint, "parent", "link", "")
+        for end in (child, parent):
+            if end not in links:
+                raise InputError(f"the joint {joint.get('name')!r} leads to {end!r}, which is no link")
+        children.setdefault(parent, []).append(child)
     reached = [link for link in links if link not in joint_of][:1]
     rest = dict.fromkeys(reached, np.eye(4))
     for parent in reached:  # which grows, breadth first
