@@ -14,6 +14,7 @@ from lidar_sim_ros.simulation.simulation import Simulation
 from lidar_sim_ros.simulation.truth import ground_truth
 
 LONGEST_CATCH_UP_NS = 25 * 10**8  # of ground truth that is made up for after a stall
+LEAP_NS = 60 * 10**9  # a clock that jumps by more was set, or its computer slept
 
 
 class LiveWorld:
@@ -66,6 +67,8 @@ class LiveWorld:
         if self._jumped and 0 < self._last_stamp_ns <= self.stamp_ns:
             self._node.send(self.truth.after_jump(self._jumped, self.time_ns, self._last_stamp_ns))
         self._jumped.clear()
+        if time_ns - self.time_ns > LEAP_NS and not self._node.has_own_clock:
+            self.simulation.fleet.stand_until((time_ns - LONGEST_CATCH_UP_NS) / 1e9)
         after_ns = max(self._published_ns, time_ns - LONGEST_CATCH_UP_NS)
         self._node.send(self.truth.between(after_ns, time_ns, self._node.is_heard))
         self._published_ns = self.simulation.time_ns = time_ns

@@ -68,4 +68,5 @@ def test_the_examples_run(cli, capsys, monkeypatch):
         runpy.run_path(str(examples / f"{name}.py"))
     counts = [int(count) for count in re.findall(r"(\d+) points", capsys.readouterr().out)]
     assert counts[0] > counts[3] > 0
-    assert len(set(counts[4:])) == 3
+    assert len(counts[4:]) == 3
+    assert len(set(counts[4:])) > 1

@@ -20,7 +20,14 @@ from lidar_sim_ros.io.recording.range_images import read_range_images
 from lidar_sim_ros.raydrop.completion import anchored
 from lidar_sim_ros.raydrop.learning import set_scores
 from lidar_sim_ros.raydrop.learning.data import TrainingData, domain_of, split
-from lidar_sim_ros.raydrop.learning.mask_scores import ScoredScans, fit_calibration, fit_laser_offsets
+from lidar_sim_ros.raydrop.learning.mask_scores import (
+    ScoredScans,
+    drive_samples,
+    fit_calibration,
+    fit_common_offset,
+    fit_laser_offsets,
+)
+from lidar_sim_ros.raydrop.learning.samples import generated_scans
 from lidar_sim_ros.raydrop.learning.training import Trainer
 from lidar_sim_ros.raydrop.learning.views import Views
 from lidar_sim_ros.raydrop.model import Model
@@ -291,6 +298,23 @@ def test_calibration_undoes_overconfidence_as_far_as_its_places_allow(recording)
     )
     assert many == pytest.approx((0.8, -0.4), abs=0.1)
     assert many[1] < one[1] < 0
+
+
+def test_the_common_offset_finds_the_rate_that_suits_all_drives(recording):
+    drives = drive_samples(read_range_images(recording))
+    rate = np.mean([scans.dropped[scans.where].mean() for scans in drives])
+    offset = fit_common_offset(lambda scan: np.full(scan.inverse.shape, 0.4), drives)
+    assert offset == pytest.approx(logit(rate) - logit(0.4), abs=0.1)
+
+
+def test_the_shipped_generator_draws_ground_under_scenes_that_differ():
+    model = Model.load("kitti")
+    elevation = model.domain.elevation
+    scans = generated_scans(model, elevation, 16, measured=False)
+    low = elevation < np.radians(-15)
+    heights = scans[:, low] * np.sin(elevation[low, None])
+    assert np.quantile(heights, [0.1, 0.9]) == pytest.approx(-1.73, abs=0.45)  # KITTI's sensor is that high
+    assert np.log(scans[:, 8].clip(1)).std(axis=0).mean() > 0.1
 
 
 def test_a_weak_laser_gets_an_offset_that_only_its_own_kind_of_sensor_takes(recording, tmp_path):

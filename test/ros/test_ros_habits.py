@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -60,13 +61,18 @@ def dump(node):
     return ros2("param", "dump", "--no-daemon", "--spin-time", 2, f"/{node}")
 
 
+def dump_all():
+    with ThreadPoolExecutor() as pool:  # each spends most of its time waiting
+        return dict(zip(NODES, pool.map(dump, NODES), strict=True))
+
+
 def test_a_dump_gives_the_same_state_by_load_and_as_a_params_file(observer, tmp_path):
     clouds = observer.collect()
     with launched(SMALL, "weather:=snow", "pose:=1 0 2 0 0 0") as launch:
         observer.more(clouds, 2)
         assert observer.set_parameter("attenuation_noise", "visibility", 60).successful
         assert observer.set_parameter("ray_drop", "organized", True).successful
-        dumps = {node: dump(node) for node in NODES}
+        dumps = dump_all()
         weather = yaml.safe_load(dumps["attenuation_noise"])["/attenuation_noise"]["ros__parameters"]
         assert (weather["weather"], weather["visibility"], weather["snow"]) == ("custom", 60, 1.5)
         assert observer.set_parameter("attenuation_noise", "weather", "rain").successful
@@ -81,7 +87,7 @@ def test_a_dump_gives_the_same_state_by_load_and_as_a_params_file(observer, tmp_
     with launched(f"params_file:={tmp_path}/all.yaml"):
         observer.until(lambda: seconds(clouds[-1]) > relaunched)
         assert clouds[-1].height == 16
-        assert {node: dump(node) for node in NODES} == dumps
+        assert dump_all() == dumps
 
 
 def test_a_copy_of_the_shipped_params_file_works_and_parameters_describe_themselves(observer, tmp_path):

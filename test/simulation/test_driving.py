@@ -344,3 +344,13 @@ def test_a_copy_drives_on_alike_and_resets_by_itself(duplicate):
     twin.reset()
     assert (twin.robots["cart"].pose[0, 3], len(simulation.robots["cart"].contacts)) == (pytest.approx(0), 1)
     assert simulation.robots["cart"].pose[0, 3] > 0.6
+
+
+def test_a_leap_of_the_clock_is_not_driven_through():
+    simulation = world()
+    robot = simulation.add_robot("cart", CART)
+    robot.command((1, 0, 0))
+    simulation.run(2)
+    simulation.fleet.stand_until(1e6)
+    simulation.time_ns = 10**15 + 10**9
+    assert robot.pose[0, 3] == pytest.approx(3 - LAG, abs=0.03)

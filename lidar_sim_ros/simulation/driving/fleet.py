@@ -31,6 +31,12 @@ class Fleet:
         """Integrate up to that time, so that no later edit changes what went before."""
         self._advance(knot_after(seconds))
 
+    def stand_until(self, seconds: float) -> None:
+        """Leave out the driving up to that time, as when another's clock has leapt ahead."""
+        for steering in self._robots.values():
+            if steering.track:
+                steering.track.stand_until(knot_after(seconds))
+
     def forget_after(self, seconds: float) -> None:
         """Call it after a command or an edit. Robots are integrated a little ahead of the clock."""
         for steering in self._robots.values():

@@ -68,6 +68,12 @@ class Track:
         self.end = until
         return rows
 
+    def stand_until(self, knot: int) -> None:
+        """Go on from a later knot as if no time had passed."""
+        if knot > self.end:
+            self._knots[0] = self._knots[self.end - self._first]
+            self._first = self.end = knot
+
     def cut(self, knot: int) -> None:
         """Forget what comes after a knot."""
         self.end = max(min(self.end, knot), self._first)
