@@ -17,6 +17,7 @@ from lidar_sim_ros.core.scan import Echoes, Loss
 from lidar_sim_ros.raydrop.known_surfaces import DARKNESS, FACING, GLOSS, MOST_ODDS, ODDS, ROUGHNESS, SHEEN
 
 f32 = np.float32
+SUSPECT = f32(0.2)  # below this chance in the map the sheen fades, so that a model without drops adds none
 PERSISTENT = np.uint64(230)  # of 256 patches, those that have their own lasting number in any one scan
 CHUNK = 2048  # rays
 BLANKED = -1  # in place of the pixel of a ray that the ego mask covers
@@ -79,11 +80,12 @@ class Masking(NamedTuple):
 
 
 @inline
-def _properties_of(table: Array, material: np.uint16, cosine: f32, source: int) -> tuple[f32, f32, f32, f32]:
+def _properties_of(table: Array, material: np.uint16, cosine: f32, source: int) -> tuple[f32, ...]:
     """`source` is that of the main echo. One from behind glass or from a mirror owes nothing to the sheen."""
     turned_away = max(FACING - cosine, f32(0)) if source == 0 else f32(0)
     return (
-        table[material, ODDS] * (f32(1) + table[material, SHEEN] * turned_away * turned_away),
+        table[material, ODDS],
+        table[material, SHEEN] * turned_away * turned_away,
         table[material, DARKNESS],
         table[material, GLOSS],
         table[material, ROUGHNESS],
@@ -101,7 +103,9 @@ def _keep_chance(drop: f32, properties: tuple, share: f32, distance: f32, cosine
         distance: The range over `Surfaces.near`.
         cosine: Of the angle of incidence.
     """
-    odds, darkness, gloss, roughness = properties
+    odds, sheen, darkness, gloss, roughness = properties
+    suspicion = min(drop / SUSPECT, f32(1))
+    odds *= f32(1) + sheen * suspicion * suspicion
     tilted = drop * odds / max(f32(1) - drop + drop * odds, f32(1e-9))
     grazing = GRAZING / max(
         cosine + roughness * f32(0.5), f32(1e-3)

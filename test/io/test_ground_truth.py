@@ -134,15 +134,13 @@ def test_each_edge_of_tf_can_be_left_to_others(cli):
         }
 
     every = edges()
-    assert every == {("map", "odom"), ("odom", "base_link"), ("base_link", "lidar"), ("base_link", "imu")}
-    for name, edge in (
-        ("map", ("map", "odom")),
-        ("odom", ("odom", "base_link")),
-        ("mount", ("base_link", "lidar")),
-    ):
-        assert every - edges(f"--no-publish-{name}-tf") == {edge}
+    mounts = {("base_link", "lidar"), ("base_link", "base_footprint")}
+    assert every == {("map", "odom"), ("odom", "base_link"), ("base_link", "imu"), *mounts}
+    for name, left in (("map", {("map", "odom")}), ("odom", {("odom", "base_link")}), ("mount", mounts)):
+        assert every - edges(f"--no-publish-{name}-tf") == left
     assert edges("--world-frame", "odom") == every - {("map", "odom")}
-    assert edges("--odom-frame", "map", "--base-frame", "lidar") == {("map", "lidar"), ("lidar", "imu")}
+    on_the_lidar = {("map", "lidar"), ("lidar", "imu"), ("lidar", "base_footprint")}
+    assert edges("--odom-frame", "map", "--base-frame", "lidar") == on_the_lidar
     np.testing.assert_allclose(tf_pose(read_bag("b"), "lidar", [1])[0], [(0, 0, 1.73)], atol=1e-6)
 
 
