@@ -58,10 +58,10 @@ def maps(ray_drop, ranges, ranks, sensor, fill=from_the_nearest):
 @pytest.mark.parametrize(
     ("model", "fill", "with_reflectance", "limit"),
     [
-        ("default", from_the_nearest, True, 0.18),
-        ("kitti", from_the_nearest, True, 0.15),
+        ("default", from_the_nearest, True, 0.175),
+        ("kitti", from_the_nearest, True, 0.145),
         ("kitti", from_the_left, True, 0.155),
-        ("kitti", from_the_nearest, False, 0.17),
+        ("kitti", from_the_nearest, False, 0.167),
     ],
 )
 @pytest.mark.slow
