@@ -14,8 +14,14 @@ ros: .venv/installed
 	$(BIN)/python -m lidar_sim_ros.nodes.requirements package.xml
 	$(BIN)/python -m colcon build
 
+# The tests that train take minutes, so they run beside the rest.
+TRAINING_TESTS = test/raydrop/test_raydrop_learning.py
 test: .venv/developer
-	test/isolated $(BIN)/python -m pytest
+	test/isolated $(BIN)/python -m pytest $(TRAINING_TESTS) > .venv/training_tests.log 2>&1 & \
+	test/isolated $(BIN)/python -m pytest --ignore $(TRAINING_TESTS); rest=$$?; \
+	wait $$!; training=$$?; \
+	cat .venv/training_tests.log; \
+	exit $$((rest | training))
 
 quick: .venv/developer
 	test/isolated $(BIN)/python -m pytest -m "not slow" --ignore test/ros
