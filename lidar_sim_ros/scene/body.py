@@ -46,7 +46,7 @@ class Body:
         self.frames = frames
         self._links = {self.frame_of(link): link for link in (model.root, *model.joints)}
         self.base_link = self._links.get(frames.base_frame, model.root)
-        self.rest = self.link_poses({})
+        self.rest = self._on_base({})
         self.visuals, self._collisions = model.load_shapes(materials)
         parts = [("base", Mesh(np.empty((0, 3, 3)))), *self.visuals]
         objects = [
@@ -66,6 +66,9 @@ class Body:
 
     def link_poses(self, positions: Mapping[str, float]) -> dict[str, Array]:
         """Each link's 4x4 pose on the base, for these positions of the joints."""
+        return self._on_base(positions) if positions else self.rest
+
+    def _on_base(self, positions: Mapping[str, float]) -> dict[str, Array]:
         on_root = self.model.link_poses(positions)
         to_base = np.linalg.inv(on_root[self.base_link])
         return {link: to_base @ pose for link, pose in on_root.items()}
@@ -135,7 +138,7 @@ class Body:
         base = locate(self.frames.base_frame)
         if base is None and not known:
             raise InputError(f"no transform leads from {self.frames.sensor_frame!r} to a link of the robot")
-        on_base = self.link_poses(positions) if positions else self.rest
+        on_base = self.link_poses(positions)
         if base is None:
             first = next(iter(known))
             base = known[first] @ np.linalg.inv(on_base[first])

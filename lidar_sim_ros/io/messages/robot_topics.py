@@ -142,11 +142,8 @@ class RobotMessages:
         )
 
     def _imu_mount(self) -> Array:
-        body = self._vehicle.body
-        joints = self._vehicle.joints
-        return self._vehicle.imu.place.on_base(
-            (body.link_poses(joints) if joints else body.rest) if body else {}
-        )
+        vehicle = self._vehicle
+        return vehicle.imu.place.on_base(vehicle.body.link_poses(vehicle.joints) if vehicle.body else {})
 
     def _samples(self, times_ns: list[int]) -> Array:
         """4 x n x 4 x 4: the base at n times, and at three more for each that are an IMU's interval apart."""

@@ -105,8 +105,10 @@ def _nearest(found: Sequence[Path], file: Path, what: str) -> Path | None:
     """The one that shares most of its path with `file`. Of several such, all must be copies."""
     if not found:
         return None
-    shared = {path: len(Path(os.path.commonpath([path, file.resolve()])).parts) for path in found}
-    first, *others = (path for path in found if shared[path] == max(shared.values()))
+    resolved = file.resolve()
+    shared = {path: len(Path(os.path.commonpath([path, resolved])).parts) for path in found}
+    most = max(shared.values())
+    first, *others = (path for path in found if shared[path] == most)
     for other in others:
         if not _are_copies(first, other):
             raise InputError(

@@ -14,7 +14,13 @@ from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.scene.loaders.clones import forget_listings
 from lidar_sim_ros.scene.loaders.meshes.parts import blamed_on
 from lidar_sim_ros.scene.loaders.meshes.xml_tree import child_numbers, is_xml, text_of
-from lidar_sim_ros.scene.loaders.robot.sensor_tags import LIDAR_TYPES, imu_tag, is_proximity_switch, lidar_tag
+from lidar_sim_ros.scene.loaders.robot.sensor_tags import (
+    LIDAR_TYPES,
+    imu_tag,
+    is_proximity_switch,
+    lidar_tag,
+    plugin_files,
+)
 from lidar_sim_ros.scene.loaders.sdf.frames import Model, is_true, read_pose
 from lidar_sim_ros.scene.loaders.sdf.macros import Arguments, parse_expanded, read_expanded
 from lidar_sim_ros.scene.loaders.sdf.models import read_world
@@ -186,8 +192,7 @@ def _sensors(links: dict[str, _Link]) -> tuple[list[LidarTag], ImuTag | None]:
 
 
 def _drive(model: Model) -> str:
-    files = " ".join(plugin.get("filename", "") for plugin in model.element.iterfind("plugin"))
-    letters = files.lower().replace("-", "").replace("_", "")
+    letters = plugin_files(model.element).lower().replace("-", "").replace("_", "")
     return next((kind for word, kind in _DRIVES.items() if word in letters), "")
 
 

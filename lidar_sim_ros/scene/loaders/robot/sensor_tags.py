@@ -43,6 +43,11 @@ def imu_tag(tag: Element, link: str, pose: Array) -> ImuTag:
     return ImuTag(link, pose, _frame(tag, link), gyro, accelerometer)
 
 
+def plugin_files(element: Element) -> str:
+    """The file names of a sensor's or a model's own plugins, with spaces between."""
+    return " ".join(plugin.get("filename", "") for plugin in element.iterfind("plugin"))
+
+
 def _number(parent: Element, path: str, default: float) -> float:
     return float(child_numbers(parent, path, (default,))[0])
 
@@ -70,7 +75,7 @@ def _topic(tag: Element) -> str:
 def _gives_laser_scan(tag: Element) -> bool:
     if kind := text_of(tag, "plugin/output_type"):
         return kind.endswith("LaserScan")
-    files = " ".join(plugin.get("filename", "") for plugin in tag.iterfind("plugin"))
+    files = plugin_files(tag)
     is_planar = _number(_beams(tag), "scan/vertical/samples", 1) < 2
     return is_planar and not any(word in files for word in _CLOUD_PLUGINS)
 
