@@ -5,7 +5,9 @@ Each variant takes the same steps on KITTI/train and is scored on KITTI/val. A s
 
 import argparse
 import json
+import multiprocessing
 from collections import deque
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from lidar_sim_ros.core.markdown import markdown_table
@@ -36,32 +38,36 @@ def trained(variant: str, data: TrainingData, settings: TrainingSettings, folder
     return live_predictor(Model.load(folder))
 
 
+def scores(options: argparse.Namespace, variant: str, seed: int) -> list[float]:
+    """One run's NLL with reflectance and without."""
+    name = f"{variant.lower().replace(' ', '_')}_{options.steps}_{seed}"
+    result = options.output / f"{name}.json"
+    if not result.exists():
+        data = TrainingData.read([options.kitti / "train"])
+        settings = TrainingSettings(
+            steps=options.steps, check_every=options.steps, hold_out=HOLD_OUT, seed=seed, **VARIANTS[variant]
+        )
+        predictor = trained(variant, data, settings, options.output / name)
+        (images,) = read_range_images(options.kitti / "val")
+        test = ScoredScans(images)
+        maps = (test.predict(predictor, with_reflectance=known) for known in (True, False))
+        result.parent.mkdir(parents=True, exist_ok=True)
+        result.write_text(json.dumps([test.nll(probability) for probability in maps]))
+    return json.loads(result.read_text())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kitti", type=Path, help="the folder with train/ and val/")
-    parser.add_argument("--steps", type=int, default=1500, help="of each run")
+    parser.add_argument("--steps", type=int, default=3000, help="of each run")
+    parser.add_argument("--jobs", type=int, default=1, help="the number of runs at a time")
     parser.add_argument("--output", type=Path, default=Path("runs/ablation"), help="the folder for the runs")
     options = parser.parse_args()
-    data = TrainingData.read([options.kitti / "train"])
-    (images,) = read_range_images(options.kitti / "val")
-    test = ScoredScans(images)
-    scores: dict[str, list[float]] = {variant: [] for variant in VARIANTS}
-    for seed in SEEDS:
-        for variant, changes in VARIANTS.items():
-            name = f"{variant.lower().replace(' ', '_')}_{options.steps}_{seed}"
-            result = options.output / f"{name}.json"
-            if not result.exists():
-                steps = options.steps
-                settings = TrainingSettings(
-                    steps=steps, check_every=steps, hold_out=HOLD_OUT, seed=seed, **changes
-                )
-                predictor = trained(variant, data, settings, options.output / name)
-                maps = (test.predict(predictor, with_reflectance=known) for known in (True, False))
-                result.parent.mkdir(parents=True, exist_ok=True)
-                result.write_text(json.dumps([test.nll(probability) for probability in maps]))
-            scores[variant] += json.loads(result.read_text())
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
+        runs = {name: [pool.submit(scores, options, name, seed) for seed in SEEDS] for name in VARIANTS}
     header = ["Variant", *(f"{kind}, seed {seed}" for seed in SEEDS for kind in ("NLL", "Shape only"))]
-    print(markdown_table(header, [[name, *(f"{x:.4f}" for x in row)] for name, row in scores.items()]))
+    rows = [[name, *(f"{x:.4f}" for run in seeds for x in run.result())] for name, seeds in runs.items()]
+    print(markdown_table(header, rows))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,10 @@
 """The stage on a GPU: three small kernels, and the network in torch by way of DLPack."""
 
+import threading
+import weakref
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from numba import cuda
@@ -22,20 +27,57 @@ from lidar_sim_ros.raydrop.network.features import (
 from lidar_sim_ros.raydrop.network.torch_ops import TORCH
 
 
+class _Recording:
+    """A network as a CUDA graph, since starting its many small kernels takes longer than running them.
+
+    Args:
+        network: Takes one tensor and gives one.
+        example: An input of the shape that all later ones have.
+    """
+
+    def __init__(self, network: Callable[[torch.Tensor], torch.Tensor], example: torch.Tensor) -> None:
+        self._network = network  # also keeps alive what the graph reads
+        self._input = example.clone()
+        self._output = network(self._input)  # cuDNN must choose its kernels before they are recorded
+        self._graph = None
+        if example.is_cuda:  # it is not in Numba's simulator
+            self._graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
+                self._output = network(self._input)
+
+    def replay(self, x: torch.Tensor) -> torch.Tensor:
+        if self._graph is None:
+            return self._network(x)
+        self._input.copy_(x)
+        self._graph.replay()
+        return self._output.clone()
+
+
 class GpuBackend:
     def __init__(self, gpu: Gpu, model: Model) -> None:
         self._gpu = gpu
         self._model = model
         self._weights = {name: self._upload(x) for name, x in model.weights.items()}
+        self._lock = threading.Lock()  # a recording has one input and one output
+        self._recordings: dict[int, _Recording] = {}  # by the id of the first of a sensor's angle features
 
     def gather_rows(self, rays: Array, ranges: Array, known: Reflectances, out: Rows) -> None:
         self._gpu.launch(gather_one_row, len(rays), rays, ranges, known, out)
 
     @torch.no_grad()
     def drop_logit(self, scan: Filled, angles: list[Array], threads: int) -> Array:
-        angle_tensors = [self._upload(features) for features in angles]
-        maps = invert(TORCH, self._weights, self._features(scan), angle_tensors, heads=["keep"])
-        return self._gpu.xp.from_dlpack(self._model.calibrated(maps.keep_logit[0]).contiguous())
+        features = self._features(scan)
+        key = id(angles[0])
+        with self._lock:
+            if key not in self._recordings:
+                network = partial(self._network, [self._upload(level) for level in angles])
+                self._recordings[key] = _Recording(network, features)
+                weakref.finalize(angles[0], self._recordings.pop, key)
+            return self._gpu.xp.from_dlpack(self._recordings[key].replay(features))
+
+    def _network(self, angles: list[torch.Tensor], features: torch.Tensor) -> torch.Tensor:
+        maps = invert(TORCH, self._weights, features, angles, heads=["keep"])
+        return self._model.calibrated(maps.keep_logit[0]).contiguous()
 
     def _features(self, scan: Filled) -> torch.Tensor:
         """As `Model.features`."""

@@ -70,9 +70,10 @@ class EvaluationSettings(TuningSettings):
 
 
 class TrainingSettings(DeviceSettings):
-    preset: Literal["cpu", "paper"] = setting(
+    preset: Literal["cpu", "gpu", "paper"] = setting(
         "cpu",
-        "The network sizes and training schedule: `cpu` for the shipped models', `paper` for the paper's.",
+        "The network sizes and training schedule: `cpu` for the shipped models' networks, `gpu` for the same "
+        "with four times the batch, or `paper` for the paper's.",
     )
     steps: int = setting(0, "The total number of optimiser steps; 0 takes the preset's.", ge=0)
     hold_out: str = setting(

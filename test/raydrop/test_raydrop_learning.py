@@ -14,11 +14,13 @@ import torch
 from PIL import Image
 from scipy import linalg
 from scipy.special import logit
+from torch.utils.data import DataLoader
 
 from lidar_sim_ros import Loss, Physics, RayDrop, Scene, Sensor, Simulator, pose_from_rpy
 from lidar_sim_ros.io.recording.range_images import read_range_images
 from lidar_sim_ros.raydrop.completion import anchored
 from lidar_sim_ros.raydrop.learning import set_scores
+from lidar_sim_ros.raydrop.learning.curriculum import pack, unpack
 from lidar_sim_ros.raydrop.learning.data import TrainingData, domain_of, split
 from lidar_sim_ros.raydrop.learning.mask_scores import (
     ScoredScans,
@@ -169,7 +171,7 @@ def test_two_processes_train_one_model_under_torchrun(cli, recording):
 def test_a_step_on_the_gpu_matches_the_cpus(recording, tmp_path):
     images = TrainingData.read([recording])
     cpu, gpu = (
-        Trainer(images, tmp_path / device, TrainingSettings(device=device)).gan.take_step()
+        next(Trainer(images, tmp_path / device, TrainingSettings(device=device)).train()).losses
         for device in ("cpu", "cuda")
     )
     assert gpu == pytest.approx(cpu, rel=0.02)
@@ -367,3 +369,11 @@ def test_sliced_wasserstein_rises_with_noise(recording):
     noisy = (np.abs(scans + rng.normal(0, s, scans.shape) * (scans > 0)) for s in (0, 4))
     clean, rough = (set_scores.sliced_wasserstein(x, scans, rng) for x in noisy)
     assert rough > 2 * clean
+
+
+def test_a_steps_batches_come_whole_from_another_process(recording, tmp_path):
+    curriculum = Trainer(TrainingData.read([recording]), tmp_path / "run", TrainingSettings()).curriculum
+    steps = range(3)  # between them, every kind of batch
+    loader = DataLoader(curriculum, batch_size=None, sampler=steps, num_workers=1, collate_fn=pack)
+    for step, packed in zip(steps, loader, strict=True):
+        torch.testing.assert_close(unpack(*packed), curriculum[step], rtol=0, atol=0)

@@ -66,17 +66,13 @@ class Batches:
         real: Views of real scans.
         simulated: Views of simulated scans, which teach geometry but no drops; or None.
         model: Any model of the architecture and the domain that is being trained.
-        device: Where the batches go.
         variety: As in TrainingSettings.
     """
 
-    def __init__(
-        self, real: Views, simulated: Views | None, model: Model, device: torch.device, *, variety: float
-    ) -> None:
+    def __init__(self, real: Views, simulated: Views | None, model: Model, *, variety: float) -> None:
         self.real = real
         self.simulated = simulated
         self._model = model
-        self._device = device
         self._variety = variety
 
     def to_invert(self, rng: np.random.Generator, rows: int, count: int) -> Batch:
@@ -102,10 +98,7 @@ class Batches:
                 coarse = completion.coarser(inverse, factor)
             metres = self._model.domain.to_metres(completion.bilinear_upsampling(coarse, 1))
             samples.append((np.log(metres), coarse > 0, view.elevation.reshape(-1, factor).mean(1), inverse))
-        parts = (
-            torch.from_numpy(np.array(part, np.float32)).to(self._device)
-            for part in zip(*samples, strict=True)
-        )
+        parts = (torch.from_numpy(np.array(part, np.float32)) for part in zip(*samples, strict=True))
         log_metres, returned, elevation, dense = parts
         return CoarseBatch(log_metres, returned, elevation, factor, dense)
 
@@ -133,7 +126,7 @@ class Batches:
         model = self._model
 
         def joined(arrays: list[Array]) -> Tensor:
-            return torch.from_numpy(np.concatenate(arrays, dtype=np.float32)).to(self._device)
+            return torch.from_numpy(np.concatenate(arrays, dtype=np.float32))
 
         seen = [sample.seen for sample in samples]
         angles = [model.angle_features(scan.elevation, scan.inverse.shape[1]) for scan in seen]

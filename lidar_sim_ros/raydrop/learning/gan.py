@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.raydrop.learning.augment import augment
-from lidar_sim_ros.raydrop.learning.batches import Batch, Batches
+from lidar_sim_ros.raydrop.learning.batches import Batch
 from lidar_sim_ros.raydrop.learning.coverage import coverage_loss
+from lidar_sim_ros.raydrop.learning.curriculum import StepBatches
 from lidar_sim_ros.raydrop.learning.discriminator import discriminate, initial_discriminator
 from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, on_device, weight_decay
 from lidar_sim_ros.raydrop.learning.presets import Preset
@@ -26,9 +28,6 @@ from lidar_sim_ros.raydrop.options import TrainingSettings
 from lidar_sim_ros.raydrop.range_image import COLUMNS
 
 LOSS_WEIGHTS = {"mask": 1.0, "reflectance": 0.05, "range": 0.5, "upsampling": 1.0}
-HEIGHTS = 16, 32, 64, 64  # the rows of a batch's images
-PRETRAINING = 0.05  # the first fraction of a run, in which simulated scans alone teach geometry
-SIMULATED_LATER = 0.3  # the fraction of such scans after that
 COVERAGE_WEIGHT = 40.0  # beside the discriminator's verdict
 R1_GAMMA = 1.0  # the weight of the penalty on the discriminator's gradient
 R1_EVERY = 16  # of the discriminator's steps
@@ -37,15 +36,6 @@ AUGMENT_MOST = 0.9  # the highest chance of augmentation
 FARTHEST_SHOWN = 300  # metres: a range that the discriminator cannot tell from a hole
 MAGNITUDE_DECAY = 0.9989  # an update, of the running mean of each layer's input magnitude
 DROPOUT = 0.15  # of the encoder's coarse channels, which would otherwise learn the few places by heart
-
-
-def _heights(batches: Batches) -> list[int]:
-    return [rows for rows in HEIGHTS if rows == HEIGHTS[0] or batches.real.can_fill(rows)]
-
-
-def inversion_batch(batches: Batches, preset: Preset, rng: np.random.Generator) -> Batch:
-    rows = rng.choice(_heights(batches))
-    return batches.to_invert(rng, rows, preset.inversion_rows // rows)
 
 
 def mask_loss(keep_logit: Tensor, batch: Batch) -> Tensor:
@@ -70,7 +60,6 @@ class Gan:
     """The networks in training.
 
     Args:
-        batches: The training data.
         initial: The generator's and the encoder's weights at the start.
         preset: The sizes and the schedule.
         group: The processes that train together.
@@ -79,18 +68,13 @@ class Gan:
 
     def __init__(
         self,
-        batches: Batches,
         initial: dict[str, Array],
         preset: Preset,
         group: ProcessGroup,
         settings: TrainingSettings,
     ) -> None:
-        self.batches = batches
         self.preset = preset
         self.group = group
-        self.seed = settings.seed
-        self.is_adversarial = settings.adversarial and not settings.frozen_generator
-        self.pretraining_steps = 0 if settings.start_from else PRETRAINING * preset.steps
         self._dropout = partial(_drop_channels, fraction=DROPOUT * (1 + settings.variety))
         self.step = 0
         self.augment_chance = 0.0
@@ -106,7 +90,7 @@ class Gan:
         # In a shared optimiser the likelihood's gradients drown the discriminator's, and the scenes collapse.
         self.adversary = Learner(self.model.weights, group, prefix="generator")
         shape = 2, preset.adversarial_rows, COLUMNS
-        rng = np.random.default_rng([self.seed, 1])
+        rng = np.random.default_rng([settings.seed, 1])
         critic = initial_discriminator(preset.discriminator, preset.patch, shape, rng)
         self.critic = Learner(on_device(critic, group), group)
         self.average = {name: x.detach().clone() for name, x in self.model.weights.items()}
@@ -116,23 +100,17 @@ class Gan:
         """The number of real images that the discriminator has been shown, in all processes."""
         return self.step * self.preset.adversarial_batch * self.group.size / self.preset.adversarial_every
 
-    def take_step(self) -> dict[str, float]:
-        """Train on one batch, and return the losses by name."""
-        preset = self.preset
-        rng = np.random.default_rng([self.seed, self.step, self.group.rank])  # so no random state is saved
-        torch.manual_seed(int(rng.integers(2**63)))
-        rate = learning_rate(preset, self.step)
-        simulated = 1 if self.step < self.pretraining_steps else SIMULATED_LATER
+    def take_step(self, batches: StepBatches) -> dict[str, float]:
+        """Train on one step's batches, and return the losses by name."""
+        torch.manual_seed(batches.seed)
+        rate = learning_rate(self.preset, self.step)
 
-        losses = self._supervised_losses(rng, simulated)
+        losses = self._supervised_losses(batches)
         total = torch.stack([LOSS_WEIGHTS[name] * loss for name, loss in losses.items()]).sum()
         self.model.descend(total, rate)
         magnitudes: dict[str, Tensor] = {}
-        if self.is_adversarial and self.step % preset.adversarial_every == 0:
-            rate *= preset.adversarial_rate
-            real = self.batches.to_discriminate(
-                rng, preset.adversarial_rows, preset.adversarial_batch, simulated
-            )
+        if real := batches.real:
+            rate *= self.preset.adversarial_rate
             fake, magnitudes = self._generate(real)
             fixed_critic = {name: x.detach() for name, x in self.critic.weights.items()}
             losses["generator"] = F.softplus(-discriminate(fixed_critic, fake)).mean()
@@ -145,20 +123,16 @@ class Gan:
         self._update_averages(magnitudes)
         return {name: value.item() for name, value in losses.items()}
 
-    def _supervised_losses(self, rng: np.random.Generator, simulated: float) -> dict[str, Tensor]:
-        """The drops in every step; upsampling and restoring take turns, since drops matter most."""
+    def _supervised_losses(self, batches: StepBatches) -> dict[str, Tensor]:
         weights = self.model.weights
-        filled = inversion_batch(self.batches, self.preset, rng)
+        filled = batches.filled
         heads = "keep", "reflectance"
         maps = invert(TORCH, weights, filled.features, filled.angles, heads=heads, dropout=self._dropout)
         losses = {"mask": mask_loss(maps.keep_logit, filled), "reflectance": reflectance_loss(maps, filled)}
-        sizes = max(_heights(self.batches)), self.preset.completion_batch
-        if self.step % 2:
-            coarse = self.batches.to_upsample(rng, *sizes, simulated)
+        if coarse := batches.coarse:
             dense = upsampled(weights, coarse.log_metres, coarse.returned, coarse.elevation, coarse.factor)
             losses["upsampling"] = range_loss(dense, coarse.inverse)
-        elif self.step % 4 == 2:
-            thinned = self.batches.to_restore(rng, *sizes, simulated)
+        if thinned := batches.thinned:
             maps = invert(TORCH, weights, thinned.features, thinned.angles, heads=["range"])
             losses["range"] = range_loss(log_range(maps, thinned.start), thinned.inverse)
         return losses
@@ -215,9 +189,8 @@ class Gan:
         for name, value in magnitudes.items():
             self.model.weights[name].lerp_(value, 1 - MAGNITUDE_DECAY)
         half_life = min(self.preset.average_images, 0.05 * self.images_seen)
-        fraction = 1 - 0.5 ** (self.images_seen / self.step / half_life)
-        for name, x in self.model.weights.items():
-            self.average[name].lerp_(x, fraction)
+        update = get_ema_multi_avg_fn(decay=0.5 ** (self.images_seen / self.step / half_life))
+        update(list(self.average.values()), [self.model.weights[name] for name in self.average], None)
 
     def state(self) -> dict[str, Any]:
         return {

@@ -25,25 +25,35 @@ class Preset(NamedTuple):
     average_images: int  # the half-life of the weight average
 
 
+_CPU = Preset(
+    Architecture(latent=32, widths=(48, 32, 24, 16), fourier=(32, 24, 16, 8), patch=2, reflectance=True),
+    discriminator=(8, 16, 32, 48),
+    patch=2,
+    steps=20_000,
+    inversion_rows=256,
+    completion_batch=1,
+    adversarial_batch=4,
+    adversarial_rows=32,
+    adversarial_every=3,
+    learning_rate=0.015,
+    momentum=0.5,
+    weight_decay=0.03,
+    anneal=0.25,
+    adversarial_rate=0.7,
+    warm_up_images=1000,
+    augment_images=40_000,
+    average_images=2000,
+)
 PRESETS = {
-    "cpu": Preset(
-        Architecture(latent=32, widths=(48, 32, 24, 16), fourier=(32, 24, 16, 8), patch=2, reflectance=True),
-        discriminator=(8, 16, 32, 48),
-        patch=2,
-        steps=20_000,
-        inversion_rows=256,
-        completion_batch=1,
-        adversarial_batch=4,
-        adversarial_rows=32,
-        adversarial_every=3,
-        learning_rate=0.015,
-        momentum=0.5,
-        weight_decay=0.03,
-        anneal=0.25,
-        adversarial_rate=0.7,
-        warm_up_images=1000,
-        augment_images=40_000,
-        average_images=2000,
+    "cpu": _CPU,
+    # The same networks. A GPU takes no longer for four times the batch, whose gradients are less noisy.
+    "gpu": _CPU._replace(
+        inversion_rows=1024,
+        completion_batch=4,
+        adversarial_batch=16,
+        warm_up_images=4000,
+        augment_images=160_000,
+        average_images=8000,
     ),
     "paper": Preset(
         Architecture(latent=512, widths=(512, 256, 128, 64, 32), fourier=(512,) * 5, reflectance=True),

@@ -18,6 +18,7 @@ from lidar_sim_ros.compute.memory import reuse_freed_memory
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.staging import lock_folder, staged_in
 from lidar_sim_ros.raydrop.learning.batches import Batches
+from lidar_sim_ros.raydrop.learning.curriculum import Curriculum
 from lidar_sim_ros.raydrop.learning.data import TrainingData, domain_of, split
 from lidar_sim_ros.raydrop.learning.gan import Gan
 from lidar_sim_ros.raydrop.learning.mask_scores import (
@@ -77,8 +78,9 @@ class Trainer:
         if settings.start_from:
             self.preset = self.preset._replace(learning_rate=preset.learning_rate * FURTHER_RATE)
         simulated = Views(data.simulated) if data.simulated else None
-        batches = Batches(views, simulated, self.start, self.group.device, variety=settings.variety)
-        self.gan = Gan(batches, self.start.weights, self.preset, self.group, settings)
+        batches = Batches(views, simulated, self.start, variety=settings.variety)
+        self.curriculum = Curriculum(batches, self.preset, self.group, settings)
+        self.gan = Gan(self.start.weights, self.preset, self.group, settings)
         # What must be the same for a checkpoint to belong to this run.
         self.run = settings.model_dump(exclude={"device", "check_every", "licence", "name"}) | {
             "data": data.digest(),
@@ -110,9 +112,10 @@ class Trainer:
     def train(self) -> Iterator[Progress]:
         """Take the remaining steps, reporting after each."""
         recent = []
+        remaining = self.curriculum.from_step(self.gan.step)
         while self.gan.step < self.preset.steps:
             start = time.process_time()
-            losses = self.gan.take_step()
+            losses = self.gan.take_step(next(remaining))
             recent.append(losses)
             self.seconds += time.process_time() - start
             if not all(map(math.isfinite, losses.values())):

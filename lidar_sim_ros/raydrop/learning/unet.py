@@ -12,8 +12,9 @@ from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.io.recording.range_images import RangeImages
 from lidar_sim_ros.raydrop.holes import Filled
 from lidar_sim_ros.raydrop.learning.batches import Batches
+from lidar_sim_ros.raydrop.learning.curriculum import Curriculum
 from lidar_sim_ros.raydrop.learning.data import domain_of, split
-from lidar_sim_ros.raydrop.learning.gan import inversion_batch, mask_loss
+from lidar_sim_ros.raydrop.learning.gan import mask_loss
 from lidar_sim_ros.raydrop.learning.learner import Learner, learning_rate, on_device, weight_decay
 from lidar_sim_ros.raydrop.learning.mask_scores import (
     fit_calibration,
@@ -32,9 +33,9 @@ from lidar_sim_ros.raydrop.network.torch_ops import TORCH
 from lidar_sim_ros.raydrop.options import TrainingSettings
 from lidar_sim_ros.raydrop.real_scans import Predictor
 
-PRESET = PRESETS["cpu"]
-WIDTHS = PRESET.architecture.widths[::-1]  # fine to coarse, as wide as the model that it is compared with
-PIXELS = PRESET.architecture.patch**2
+RIVAL = PRESETS["cpu"].architecture  # the model that it is compared with
+WIDTHS = RIVAL.widths[::-1]  # fine to coarse
+PIXELS = RIVAL.patch**2
 
 
 def _initial(rng: np.random.Generator) -> dict[str, Array]:
@@ -67,17 +68,20 @@ def train_unet(
     sensors: list[RangeImages], settings: TrainingSettings, track: Callable[[Iterable], Iterable]
 ) -> Predictor:
     """Trained and calibrated just as the encoder is, for the steps and the seed in `settings`."""
-    preset = PRESET._replace(steps=settings.steps)
+    preset = PRESETS[settings.preset]._replace(architecture=RIVAL, steps=settings.steps)
     group = ProcessGroup(settings.device)
     rng = np.random.default_rng(settings.seed)
     training, held_out = split(sensors, settings.hold_out)
     views = Views(training)
     inputs = Model(preset.architecture, initial_weights(preset.architecture, rng), domain_of(views))
-    batches = Batches(views, None, inputs, group.device, variety=settings.variety)
+    batches = Batches(views, None, inputs, variety=settings.variety)
+    steps = Curriculum(batches, preset, group, settings.model_copy(update={"adversarial": False})).from_step(
+        0
+    )
     weights = on_device(_initial(rng), group)
     learner = Learner(weights, group, momentum=preset.momentum, decay=weight_decay(preset, settings))
     for step in track(range(preset.steps)):
-        batch = inversion_batch(batches, preset, rng)
+        batch = next(steps).filled
         loss = mask_loss(_keep_logit(learner.weights, batch.features), batch)
         learner.descend(loss, learning_rate(preset, step))
 

@@ -70,9 +70,11 @@ def _upsample(x: Tensor, plus: Tensor | None = None) -> Tensor:
 
 def shift_columns(x: Tensor, by: Tensor) -> Tensor:
     """out[b, ..., j] = x[b, ..., j + by[b]], interpolating round the seam."""
+    by = by.reshape(-1, *[1] * (x.ndim - 1))
     whole = by.floor()
-    left = torch.stack([image.roll(-int(n), -1) for image, n in zip(x, whole.tolist(), strict=True)])
-    return torch.lerp(left, left.roll(-1, -1), (by - whole).reshape(-1, *[1] * (x.ndim - 1)))
+    columns = (torch.arange(x.shape[-1], device=x.device) + whole.long()) % x.shape[-1]
+    left = x.gather(-1, columns.expand_as(x))
+    return torch.lerp(left, left.roll(-1, -1), by - whole)
 
 
 TORCH = Ops(torch, _conv, _upsample)
