@@ -2,21 +2,21 @@
 
 import os
 import zlib
-from pathlib import Path
+from typing import Any
 
 from ament_index_python.packages import get_packages_with_prefixes
 from launch import Action, LaunchDescription
 
-from lidar_sim_ros.nodes.launching import BOOLEANS, CONFIG, SETTINGS, Argument, Launch, describe
+from lidar_sim_ros.nodes.launching import BOOLEANS, RVIZ_CONFIG, SETTINGS, Argument, Launch, describe
 from lidar_sim_ros.nodes.recording import recorder
-from lidar_sim_ros.nodes.rviz_view import own_view
+from lidar_sim_ros.nodes.rviz_view import ShownSensor
 
 STAGES = "raycaster", "attenuation_noise", "ray_drop"
 ROBOT_FRAMES = "sensor_frame", "base_frame", "odom_frame", "imu_frame"
 OF_EXTERNAL_CLOUDS = "source", "intensity_scale"
 ARGUMENTS = (
     Argument("rviz", "auto", "Open rviz2; auto does when there is a display.", ("auto", *BOOLEANS)),
-    Argument("rviz_config", "", "The view that rviz2 opens and saves to; empty for one in ~/.rviz2."),
+    RVIZ_CONFIG,
     Argument("record", "", "A new folder to record the clouds, TF and the ground truth in."),
     Argument("composed", "true", "Run the nodes in one process, and not in one each.", BOOLEANS),
     Argument(
@@ -38,7 +38,7 @@ def _processes(launch: Launch) -> list[Action]:
         executables = [*STAGES, "scene_publisher"] if with_scene else [*STAGES]
     actions = [launch.own_node(name) for name in executables]
     if launch.is_set("rviz") or (launch.given["rviz"] == "auto" and _can_show_rviz()):
-        actions.append(launch.once_sensors_are_known(lambda found: [_rviz(launch, found["sensors"])]))
+        actions.append(launch.once_sensors_are_known(lambda found: [_rviz(launch, found)]))
     if launch.given["record"]:
         actions.append(recorder(launch))
     return actions
@@ -62,7 +62,6 @@ def _can_show_rviz() -> bool:
     return has_display and "rviz2" in get_packages_with_prefixes()
 
 
-def _rviz(launch: Launch, sensors: list[dict[str, str]]) -> Action:
-    view = launch.given["rviz_config"] or own_view(CONFIG / "sim.rviz", sensors)
-    arguments = ["-d", str(Path(view).expanduser()), "-f", launch.setting("world_frame") or "map"]
-    return launch.node("rviz2", "rviz2", {}, arguments=arguments)
+def _rviz(launch: Launch, found: dict[str, Any]) -> Action:
+    sensors = [ShownSensor(**sensor) for sensor in found["sensors"]]
+    return launch.rviz(sensors, found["robots"], launch.setting("world_frame") or "map")

@@ -34,6 +34,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 from lidar_sim_ros.nodes.dds_profiles import dds_profiles
 from lidar_sim_ros.nodes.live_values import SENSORS, STATE_FOLDER, LiveValues
 from lidar_sim_ros.nodes.params_file import as_text, read_params_file
+from lidar_sim_ros.nodes.rviz_view import ShownSensor, own_view
 
 PACKAGE = "lidar_sim_ros"
 CONFIG = Path(get_package_share_directory(PACKAGE)) / "config"
@@ -49,6 +50,9 @@ class Argument(NamedTuple):
     choices: Sequence[str] = ()
 
 
+RVIZ_CONFIG = Argument(
+    "rviz_config", "", "The view that rviz2 opens and saves to; empty for one in ~/.rviz2."
+)
 _COMMON = (
     Argument(
         "params_file", "", "A ros__parameters file, such as a copy of config/params.yaml. Arguments win."
@@ -74,6 +78,9 @@ class Launch:
         if file := passed.get("params_file"):
             passed = _over(read_params_file(Path(file).expanduser(), self.namespace, _defaults()), passed)
         self.given = {argument.name: _chosen(argument, passed) for argument in arguments}
+        view = self.given.get("rviz_config")
+        if view and not Path(view).expanduser().is_file():  # rviz would open an empty view without a word
+            raise RuntimeError(f"rviz_config: there is no file {view}")
         self.settings = {name: passed[name] for name in settings if name in passed}
 
         state = tempfile.mkdtemp(prefix=f"{PACKAGE}_")
@@ -125,6 +132,15 @@ class Launch:
             additional_env=self.environment,
             **more,
         )
+
+    def rviz(self, sensors: Sequence[ShownSensor], robots: Sequence[str], frame: str, **more: Any) -> Node:
+        """rviz2 with the user's view, or else with one for these sensors and robots in that fixed frame."""
+        if self.given["rviz_config"]:
+            arguments = ["-d", str(Path(self.given["rviz_config"]).expanduser())]
+        else:
+            view = own_view(CONFIG / "sim.rviz", sensors, robots, Path(self.environment[STATE_FOLDER]))
+            arguments = ["-d", str(view), "-f", frame]
+        return self.node("rviz2", "rviz2", {}, arguments=arguments, **more)
 
     def own_node(self, executable: str, **more: Any) -> Node:
         return self.node(

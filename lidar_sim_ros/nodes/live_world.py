@@ -5,6 +5,7 @@ from collections.abc import Callable
 from lidar_sim_ros.compute.device import HOST
 from lidar_sim_ros.io.messages.serialization import TF, TF_STATIC
 from lidar_sim_ros.io.messages.timetable import FIRST_STAMP_NS
+from lidar_sim_ros.io.messages.views import robot_markers
 from lidar_sim_ros.nodes.scene_feed import SceneFeed
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.scene.scene import Scene
@@ -14,6 +15,7 @@ from lidar_sim_ros.simulation.simulation import Simulation
 from lidar_sim_ros.simulation.truth import ground_truth
 
 LONGEST_CATCH_UP_NS = 25 * 10**8  # of ground truth that is made up for after a stall
+BEFORE_START_NS = 10**6  # so that a robot can still be put elsewhere for time zero
 LEAP_NS = 60 * 10**9  # a clock that jumps by more was set, or its computer slept
 
 
@@ -41,6 +43,7 @@ class LiveWorld:
             for topic in (TF_STATIC, *self.truth.topics):
                 node.advertise(topic)
             compile_driving()
+        node.send([robot_markers(self.truth.vehicles, 0)])
 
     @property
     def time_ns(self) -> int:
@@ -75,6 +78,14 @@ class LiveWorld:
         self._last_stamp_ns = self.stamp_ns
         before_sweeps()
         self.on_time()
+
+    def repeat_poses(self) -> None:
+        """Publish TF again while the clock stands. Its stamp keeps clear of what the next step will say."""
+        if self._published_ns < 0:
+            stamp_ns = self.stamp_ns - BEFORE_START_NS
+        else:
+            stamp_ns = self.stamp_ns + bool(self._jumped)
+        self._node.send(self.truth.standing(self.time_ns, stamp_ns))
 
     def edited(self, *jumped: str) -> None:
         """Call it after every edit, with the robots and objects whose poses did not follow from the last."""

@@ -43,9 +43,7 @@ class OwnClock:
         self._news = node.create_guard_condition(self._run)
         clocks_here.append(self._hear)
         node.create_timer(0.005, self._run, clock=STEADY)
-        node.create_timer(
-            HEARTBEAT_SECONDS, self._publish, clock=STEADY
-        )  # for those who join while it stands
+        node.create_timer(HEARTBEAT_SECONDS, self._repeat, clock=STEADY)
 
     @property
     def is_paused(self) -> bool:
@@ -137,6 +135,12 @@ class OwnClock:
             if condition():
                 self._waiting.remove((condition, future))
                 future.set_result(None)
+
+    def _repeat(self) -> None:
+        """For those who join while the clock stands."""
+        self._publish()
+        if self.is_paused and not (self._waiting or self._holders):
+            self._world.repeat_poses()
 
     def _publish(self) -> None:
         self._publisher.publish(Clock(clock=Time(nanoseconds=self._world.stamp_ns).to_msg()))

@@ -16,8 +16,10 @@ from lidar_sim_ros.io.messages.livox import CUSTOM_POINTS, LIVOX_PACKAGE, encode
 from lidar_sim_ros.io.messages.scans import ScanMessages, cloud_topic
 from lidar_sim_ros.io.messages.serialization import Message, Topic
 from lidar_sim_ros.io.messages.timetable import sweeps_in
+from lidar_sim_ros.io.messages.views import CLASSES, class_cloud
 from lidar_sim_ros.io.packets.udp import PacedSender, PacketSettings
 from lidar_sim_ros.io.packets.velodyne import PacketEncoder
+from lidar_sim_ros.nodes.announcing import announce
 from lidar_sim_ros.nodes.base_node import CLOUD_QUEUE
 from lidar_sim_ros.nodes.conversions import stamp_of
 from lidar_sim_ros.nodes.filter_node import FilterNode, Stream
@@ -35,6 +37,7 @@ class RayDropNode(FilterNode):
             fixed=[RayDropSettings, ExtraSettings, PacketSettings],
             live=[OutputSettings],
         )
+        announce(self.scenario)
         self._messages: dict[str, ScanMessages] = {}
         self._udp: dict[str, tuple[PacketEncoder, PacedSender]] = {}
         for sensor, plan in self.plans.items():
@@ -46,6 +49,7 @@ class RayDropNode(FilterNode):
             self._messages[sensor] = ScanMessages(self.scenario.output(plan))
             for topic in self._messages[sensor].extra_topics:
                 self.advertise(topic)
+            self.advertise(CLASSES.under(sensor))
             if self.scenario.sensor(plan).pattern and find_spec(LIVOX_PACKAGE):
                 self.advertise(CUSTOM_POINTS.under(sensor))
             if (udp := self.scenario.settings(plan, PacketSettings)).packets:
@@ -96,6 +100,8 @@ class RayDropNode(FilterNode):
         self.send(self._messages[sensor].of(scan, self._layouts[sensor], stamp_ns, header.frame_id))
         if self.is_heard(livox := CUSTOM_POINTS.under(sensor)):
             self.send([Message(livox, stamp_ns, encode_livox(pack_points(scan), stamp_ns, header.frame_id))])
+        if self.is_heard(classes := CLASSES.under(sensor)):
+            self.send([class_cloud(scan, classes, stamp_ns, header.frame_id)])
         if sensor in self._udp:
             encoder, sender = self._udp[sensor]
             for packets in encoder.encode(scan.on_host(), stamp_ns):

@@ -35,7 +35,7 @@ def recorder(launch: Launch) -> Action:
 
 def _processes(launch: Launch, folder: Path, found: dict[str, Any]) -> list[Action]:
     profiles = _profiles(launch, found) | {"/tf": _qos(SMALL_QUEUE)}
-    topics = [*profiles, "/tf_static"]
+    topics = [*profiles, "/tf_static", str(PurePosixPath("/", launch.namespace, "robot_markers"))]
     scratch = tempfile.TemporaryDirectory()
     qos = Path(scratch.name, "qos.yaml")
     qos.write_text(yaml.safe_dump(profiles))
@@ -90,7 +90,8 @@ def _profiles(launch: Launch, found: dict[str, Any]) -> dict[str, dict[str, Any]
     depths = {f"{robot}/{name}": SMALL_QUEUE for robot in found["robots"] for name in OF_A_ROBOT}
     for sensor in found["sensors"]:
         own = sensor["namespace"]
-        depths |= dict.fromkeys([sensor["scan"], *(f"{own}/{name}" for name in OF_A_SENSOR)], SMALL_QUEUE)
+        depths |= {f"{own}/{name}": SMALL_QUEUE for name in OF_A_SENSOR}
+        depths[sensor["scan"] or f"{own}/scan"] = SMALL_QUEUE
         depths |= dict.fromkeys([sensor["cloud"], *(f"{own}/{name}" for name in LARGE)], CLOUD_QUEUE)
     return {
         str(PurePosixPath("/", launch.namespace, topic.lstrip("/"))): _qos(depth)

@@ -10,7 +10,6 @@ from rclpy.parameter import Parameter
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import FrameSettings
 from lidar_sim_ros.core.settings import Settings
-from lidar_sim_ros.nodes.announcing import announce
 from lidar_sim_ros.nodes.base_node import BaseNode
 from lidar_sim_ros.nodes.descriptions import read_description
 from lidar_sim_ros.nodes.live_values import LiveValues
@@ -49,7 +48,6 @@ class SettingsNode(BaseNode):
         )
         values = with_config(config.value, self._given(kinds) | self._kept.read())
         self.scenario = Scenario(values, partial(read_description, self))
-        announce(self.scenario)
         self._settings = {kind: kind.pick(values) for kind in kinds}
         for kind, settings in self._settings.items():
             for key, value in settings.in_force().items():

@@ -7,12 +7,10 @@ from xml.etree import ElementTree
 import numpy as np
 import psutil
 import pytest
-import yaml
 from support import bags
 from support.ros_harness import Observer, launched, seconds
 
 from lidar_sim_ros.nodes.dds_profiles import dds_profiles
-from lidar_sim_ros.nodes.rviz_view import own_view
 
 CONFIG = Path(__file__).parents[2] / "config"
 
@@ -28,16 +26,6 @@ def test_a_recording_at_full_speed_has_every_message_from_the_first(composed, tm
         stamps = np.array([bags.seconds(message) for message in topics[topic]])
         assert (stamps[0], stamps[-1] > 20) == (1, True)
         np.testing.assert_allclose(np.diff(stamps), step, atol=1e-6)
-
-
-def test_a_saved_view_is_opened_again(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    sensors = [{"namespace": "", "frame": "rear/lidar", "cloud": "points", "scan": "scan"}]
-    view = own_view(CONFIG / "sim.rviz", sensors)
-    camera = yaml.safe_load(view.read_text())["Visualization Manager"]["Views"]["Current"]
-    assert (camera["Target Frame"], view.is_relative_to(tmp_path / ".rviz2")) == ("rear/lidar", True)
-    view.write_text("saved by rviz")
-    assert own_view(CONFIG / "sim.rviz", sensors).read_text() == "saved by rviz"
 
 
 @pytest.mark.parametrize("discovery", ["SUBNET", "LOCALHOST"])

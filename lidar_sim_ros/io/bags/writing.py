@@ -14,6 +14,7 @@ from lidar_sim_ros.io.messages.marker_scene import scene_markers
 from lidar_sim_ros.io.messages.markers import MARKERS_TYPE, write_markers
 from lidar_sim_ros.io.messages.scans import ScanMessages
 from lidar_sim_ros.io.messages.serialization import STORE, Message, Topic
+from lidar_sim_ros.io.messages.views import robot_markers
 
 VERSION: Final = 8  # the newest whose metadata Humble can parse
 LINGER_NS = 3 * 10**8  # the player quits at its last message, so that must not be a large cloud
@@ -47,6 +48,7 @@ def _messages(
     markers = scene_markers(truth.scene, truth.frames.world_frame, truth.frames.prefix)
     yield from truth.static()
     yield Message(SCENE, origin_ns, write_markers(list(markers)))
+    yield robot_markers(truth.vehicles, origin_ns)
     done_ns = -1
     for sweep in sweeps:
         output, messages = sensors[sweep.name]

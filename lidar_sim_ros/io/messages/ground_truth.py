@@ -22,6 +22,7 @@ class GroundTruth:
         self.frames = frames
         self.times = times
         self.topics = [topic for vehicle in vehicles for topic in vehicle.topics]
+        self.vehicles = vehicles
         self._external = [vehicle for vehicle in vehicles if not vehicle.base]
         self._robots = {
             vehicle.name: RobotMessages(vehicle, times, seed) for vehicle in vehicles if vehicle.base
@@ -54,6 +55,12 @@ class GroundTruth:
         for name, robot in self._robots.items():
             if name in names:
                 yield from robot.after_jump(time_ns, last_stamp_ns + 1)
+
+    def standing(self, time_ns: int, stamp_ns: int) -> Iterator[Message]:
+        """All moving transforms at that time, under that stamp, for those who join while the clock stands."""
+        yield from self._objects([time_ns], stamp_ns - self.times.origin_ns - time_ns)
+        for robot in self._robots.values():
+            yield from robot.standing(time_ns, stamp_ns)
 
     def odom_pose(self, robot: str) -> Array:
         """The 4x4 pose in the world of a robot's frame `odom`."""

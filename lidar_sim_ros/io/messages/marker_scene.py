@@ -32,6 +32,7 @@ from lidar_sim_ros.scene.scene import Scene
 
 _SHAPES: dict[int, Callable[..., Mesh]] = {CUBE: box, SPHERE: ellipsoid, CYLINDER: cylinder}
 CLASS_MARK = " class="  # before the class of an object in a marker's text, or of a part in its namespace
+OPACITY = 0.35  # of all the layers of a marker together, so that no roof or wall hides the cloud
 Key = tuple[str, int]
 # A frame's poses in the world at the start and end of the sweep, or None if they are unknown.
 Locate = Callable[[str], tuple[Array, Array] | None]
@@ -67,16 +68,35 @@ def object_markers(
     for part, mesh in item.classified().items():
         for index in mesh.used_materials:
             name = table.names[index]
+            triangles = mesh.triangles[mesh.materials == index]
             yield Marker(
                 frame,
                 name if part == label else _with_class(name, Label(part)),
                 item.id,
                 pose=pose,
-                colour=(*(byte / 255 for byte in bytes.fromhex(table[index].colour)), 1),
-                points=mesh.triangles[mesh.materials == index].reshape(-1, 3),
+                colour=(*material_colour(table, index), OPACITY / _layers(triangles)),
+                points=triangles.reshape(-1, 3),
                 text=text,
                 frame_locked=frame != world_frame,
             )
+
+
+def _layers(triangles: Array) -> float:
+    """How many of n x 3 x 3 triangles a line through their box crosses, by Cauchy's formula; at least 1."""
+    step = len(triangles) // 1000 + 1
+    sample = triangles[::step].astype(float)
+    area = (
+        step
+        * np.linalg.norm(np.cross(sample[:, 1] - sample[:, 0], sample[:, 2] - sample[:, 0]), axis=1).sum()
+        / 2
+    )
+    sides = np.ptp(sample, axis=(0, 1))
+    return max(float(area / (sides @ np.roll(sides, 1) + 1e-9)), 1)
+
+
+def material_colour(table: MaterialTable, index: int) -> list[float]:
+    """Red, green and blue, from 0 to 1."""
+    return [byte / 255 for byte in bytes.fromhex(table[index].colour)]
 
 
 def may_be_of_a_scene(namespace: str, materials: MaterialTable) -> bool:

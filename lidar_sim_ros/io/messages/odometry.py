@@ -20,6 +20,7 @@ class Odometer:
 
     Attributes:
         error: The 4x4 pose of the world in the odometry's frame.
+        last_pose: The 4x4 true pose that it got last, if any.
         wheel_angles: In radians, by joint.
         wheel_speeds: In rad/s, by joint.
     """
@@ -31,18 +32,18 @@ class Odometer:
         self._settings = settings
         self._wheels = wheels
         self._rng = rng
-        self._last: Array | None = None
+        self.last_pose: Array | None = None
 
     def jump(self, pose: Array, *, is_felt: bool) -> None:
         """The robot is put at another 4x4 pose. Unless that `is_felt`, the odometry goes on as it was."""
-        if self._last is not None and not is_felt:
-            self.error = self.error @ self._last @ np.linalg.inv(pose)
-        self._last = pose
+        if self.last_pose is not None and not is_felt:
+            self.error = self.error @ self.last_pose @ np.linalg.inv(pose)
+        self.last_pose = pose
 
     def follow(self, pose: Array, speed: float, turn_rate: float) -> None:
         """The base is at a 4x4 pose, with that forward speed in m/s and that rate in rad/s."""
-        last = pose if self._last is None else self._last
-        self._last = pose
+        last = pose if self.last_pose is None else self.last_pose
+        self.last_pose = pose
         if not (self._wheels or self._settings.drifts):
             return
         step = np.linalg.solve(last, pose)

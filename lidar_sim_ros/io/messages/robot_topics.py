@@ -127,6 +127,14 @@ class RobotMessages:
         self._odometer.jump(pose, is_felt=self._vehicle.edges.publish_map_tf)
         yield from self._poses(stamp_ns, pose, twist, lambda _: True)
 
+    def standing(self, time_ns: int, stamp_ns: int) -> Iterator[Message]:
+        """Its TF while the clock stands at that time. It may be asked for any number of times."""
+        pose = self._base(time_ns / 1e9)
+        if not self._vehicle.edges.publish_map_tf and self._odometer.last_pose is not None:
+            pose = self._odometer.last_pose  # a jump is not felt
+        if edges := self._base_edges(self._odometer.error @ pose) + self._joint_edges():
+            yield TF.message(stamp_ns, transforms=transforms(edges, stamp_ns))
+
     def _find_footprint(self) -> Edge:
         """The frame on the ground, on the base. The base itself serves if an unknown tree may have one."""
         vehicle = self._vehicle
@@ -195,16 +203,27 @@ class RobotMessages:
                 linear_acceleration_covariance=accelerometer_covariance,
             )
 
-    def _poses(self, stamp_ns: int, pose: Array, twist: list[float], is_heard: IsHeard) -> Iterator[Message]:
+    def _base_edges(self, measured: Array) -> list[Edge]:
+        """Those that move above the robot, whose base has that 4x4 pose in `odom`."""
         vehicle = self._vehicle
         frames = vehicle.frames
-        measured = self._odometer.error @ pose
         edges = []
         if vehicle.edges.publish_map_tf and vehicle.odometry.drifts:  # a perfect localiser
             edges.append(Edge(frames.world_frame, frames.odom_frame, self.odom_pose))
         if vehicle.edges.publish_odom_tf:
             edges.append(Edge(frames.odom_frame, self._tree.root, measured @ self._tree.root_pose))
-        if edges:
+        return edges
+
+    def _joint_edges(self) -> list[Edge]:
+        if not self._vehicle.edges.publish_mount_tf:
+            return []
+        return list(self._tree.moving_edges({**self._vehicle.joints, **self._odometer.wheel_angles}))
+
+    def _poses(self, stamp_ns: int, pose: Array, twist: list[float], is_heard: IsHeard) -> Iterator[Message]:
+        vehicle = self._vehicle
+        frames = vehicle.frames
+        measured = self._odometer.error @ pose
+        if edges := self._base_edges(measured):
             yield TF.message(stamp_ns, transforms=transforms(edges, stamp_ns))
         if self._is_wanted(ODOMETRY, is_heard):
             yield self._odometry(ODOMETRY, stamp_ns, Edge(frames.world_frame, frames.base_frame, pose), twist)
@@ -247,8 +266,7 @@ class RobotMessages:
                 position=np.array(list(angles.values())),
                 velocity=np.array(list(self._odometer.wheel_speeds.values())),
             )
-        edges = list(self._tree.moving_edges({**self._vehicle.joints, **angles}))
-        if edges and self._vehicle.edges.publish_mount_tf:
+        if edges := self._joint_edges():
             yield TF.message(stamp_ns, transforms=transforms(edges, stamp_ns))
 
     def _contacts(self, until_ns: int) -> Iterator[Message]:

@@ -135,9 +135,14 @@ def _clouds(scan: Scan, layout: OutputSettings, head: Head | None, stamp_ns: int
     for cloud in clouds:
         has_only_returns = cloud.ndim == 1 and layout.point_type != "truth"
         is_dense = has_only_returns or (layout.is_ouster and not np.isnan(cloud["x"]).any())
-        fields = [make("sensor_msgs/msg/PointField", **field) for field in point_fields(cloud.dtype)]
-        data = as_bytes(cloud).reshape(-1)
-        yield {"fields": fields, "data": data, **cloud_arguments(cloud, dense=is_dense)}
+        yield cloud_fields(cloud, is_dense=is_dense)
+
+
+def cloud_fields(records: Array, *, is_dense: bool) -> dict:
+    """All members of a PointCloud2 but its header."""
+    fields = [make("sensor_msgs/msg/PointField", **field) for field in point_fields(records.dtype)]
+    data = as_bytes(records).reshape(-1)
+    return {"fields": fields, "data": data, **cloud_arguments(records, dense=is_dense)}
 
 
 def _images(scan: Scan, head: Head) -> Iterator[tuple[Topic, dict]]:

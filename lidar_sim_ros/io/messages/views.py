@@ -1,0 +1,71 @@
+"""Messages that serve only a viewer such as rviz: the robots' shapes, and a cloud coloured by class."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from lidar_sim_ros.core.labels import COLOURS, Label
+from lidar_sim_ros.core.scan import Scan
+from lidar_sim_ros.io.clouds.points import list_points
+from lidar_sim_ros.io.messages.clouds import CLOUD_TYPE
+from lidar_sim_ros.io.messages.marker_scene import material_colour
+from lidar_sim_ros.io.messages.markers import CYLINDER, MARKERS_TYPE, Marker, write_markers
+from lidar_sim_ros.io.messages.robot_topics import Vehicle
+from lidar_sim_ros.io.messages.scans import cloud_fields
+from lidar_sim_ros.io.messages.serialization import Message, Topic, header, pose_rows
+from lidar_sim_ros.scene.body import Body
+from lidar_sim_ros.scene.robot_model import FIXED
+
+ROBOT_MARKERS = Topic("robot_markers", MARKERS_TYPE, latched=True)
+CLASSES = Topic("ground_truth/classes", CLOUD_TYPE)
+PUCK = 0.2, 0.2, 0.15  # metres: the shape of a sensor on a robot that has no description
+COLOURED_POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<f4")])
+# As PCL packs a colour: 0x00RRGGBB in the bytes of a float.
+_PACKED = np.array([COLOURS.get(label, COLOURS[Label.UNLABELLED]) for label in range(max(Label) + 1)], "<u4")
+
+
+def robot_markers(vehicles: Sequence[Vehicle], stamp_ns: int) -> Message:
+    """The triangles that rays hit, which follow TF. Unlike a RobotModel display, they need no files."""
+    markers: list[Marker] = []
+    for vehicle in vehicles:
+        name = vehicle.name or "robot"
+        if vehicle.body:
+            markers += _body_markers(vehicle.body, name)
+        else:
+            markers += [
+                Marker(frame, name, number, CYLINDER, scale=PUCK, frame_locked=True)
+                for number, frame in enumerate(vehicle.sensors)
+            ]
+    return Message(ROBOT_MARKERS, stamp_ns, write_markers(markers))
+
+
+def _body_markers(body: Body, name: str) -> Iterator[Marker]:
+    table = body.scene.material_table
+    wheels = {wheel.joint for wheel in body.wheels}
+    parts = [(link, mesh, material) for link, mesh in body.visuals for material in mesh.used_materials]
+    for number, (link, mesh, material) in enumerate(parts):
+        # A wheel looks the same at any angle, and only the base's frame is sure to be on TF.
+        joints = body.model.joints_above(link)
+        is_fixed = all(joint.kind == FIXED or joint.name in wheels for joint in joints)
+        (pose,) = pose_rows((body.rest[link] if is_fixed else np.eye(4))[None])
+        yield Marker(
+            body.frames.base_frame if is_fixed else body.frame_of(link),
+            name,
+            number,
+            pose=tuple(pose),
+            colour=(*material_colour(table, material), 1),
+            points=mesh.triangles[mesh.materials == material].reshape(-1, 3),
+            frame_locked=True,
+        )
+
+
+def class_cloud(scan: Scan, topic: Topic, stamp_ns: int, frame: str) -> Message:
+    """A scan's points, each in the colour of its class."""
+    scan = scan.on_host()
+    listing = list_points(scan)
+    _, labels, _ = scan.truth()
+    cloud = np.empty(len(listing.points), COLOURED_POINT)
+    for axis in "xyz":
+        cloud[axis] = listing.points[axis]
+    cloud["rgb"] = _PACKED.take(labels.take(listing.echo), mode="clip").view("<f4")
+    return topic.message(stamp_ns, header=header(stamp_ns, frame), **cloud_fields(cloud, is_dense=True))
