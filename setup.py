@@ -45,7 +45,7 @@ setup(
         "rosbags>=0.10.11",
         "safetensors>=0.4",
         "scipy>=1.8",
-        "transforms3d>=0.4.2",  # for tf_transformations; apt's fails to import beside numpy 2
+        "transforms3d>=0.4.2",  # apt's fails to import beside numpy 2
         "trimesh>=4",
         "typer>=0.12.4",
         "xacro>=2.0.13",

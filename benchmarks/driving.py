@@ -1,10 +1,6 @@
 """What driving costs: `python -m benchmarks.driving DATA ROBOT`, with the package built and sourced."""
 
 import argparse
-import os
-import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -13,6 +9,7 @@ from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import LaserScan
 
+from benchmarks.launches import running
 from benchmarks.scenes import WAREHOUSE, load_case
 from lidar_sim_ros import Simulation, pose_from_rpy
 
@@ -51,18 +48,11 @@ def launch_pace(data: Path, description: str) -> None:
     node.create_subscription(Odometry, "odom", lambda _: None, 1, raw=True)
     arguments = [f"robot_description:={description}", f"scene:={data / 'scenes' / WAREHOUSE}"]
     arguments += ["own_clock:=true", "real_time_factor:=0", "rviz:=false"]
-    command = ["ros2", "launch", "lidar_sim_ros", "sim.launch.py", *arguments]
-    with subprocess.Popen(
-        command, start_new_session=True, stdin=subprocess.DEVNULL, stdout=sys.stderr
-    ) as launch:
-        try:
-            while len(arrivals) < SCANS:
-                if launch.poll() is not None:
-                    raise SystemExit("the launch has ended")
-                rclpy.spin_once(node, timeout_sec=0.1)
-        finally:
-            if launch.poll() is None:
-                os.killpg(launch.pid, signal.SIGINT)
+    with running("ros2", "launch", "lidar_sim_ros", "sim.launch.py", *arguments) as launch:
+        while len(arrivals) < SCANS:
+            if launch.poll() is not None:
+                raise SystemExit("the launch has ended")
+            rclpy.spin_once(node, timeout_sec=0.1)
     (first_stamp, first_arrival), (last_stamp, last_arrival) = arrivals[WARM_UP], arrivals[-1]
     print(f"the launch: {(last_stamp - first_stamp) / (last_arrival - first_arrival):.1f} times real time")
 

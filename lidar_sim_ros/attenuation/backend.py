@@ -5,7 +5,7 @@ from typing import Protocol
 
 from lidar_sim_ros.attenuation.measure import Job, measure
 from lidar_sim_ros.compute.device import Device, Gpu
-from lidar_sim_ros.compute.threads import in_parallel
+from lidar_sim_ros.compute.threads import in_parallel, threads_for
 
 
 class Backend(Protocol):
@@ -15,7 +15,7 @@ class Backend(Protocol):
 
 class CpuBackend:
     def measure(self, job: Job, threads: int) -> None:
-        in_parallel(partial(measure, job), threads)
+        in_parallel(partial(measure, job), threads_for(len(job.out.loss), threads))
 
 
 @cache

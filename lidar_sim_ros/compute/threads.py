@@ -7,6 +7,13 @@ from functools import cache
 
 import numba
 
+RAYS_PER_THREAD = 2048  # with fewer, waking a thread takes longer than its part of the work
+
+
+def threads_for(rays: int, threads: int) -> int:
+    """The number of threads for work on so many rays: `threads`, or if that is 0 as many as pay."""
+    return threads or max(min(numba.config.NUMBA_NUM_THREADS, rays // RAYS_PER_THREAD), 1)
+
 
 def in_parallel(work: Callable[[int, int], None], threads: int) -> None:
     """Run `work` on several threads at once, and wait for them all.

@@ -6,7 +6,7 @@ import numpy as np
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.compute.caches import cached_per_object
-from lidar_sim_ros.compute.threads import in_parallel
+from lidar_sim_ros.compute.threads import in_parallel, threads_for
 from lidar_sim_ros.core.scan import Hits, Rays
 from lidar_sim_ros.raycast.hit_resolution import HitContext, IdealReturns, resolve_hits
 from lidar_sim_ros.raycast.query import Layer, Query
@@ -31,7 +31,7 @@ class CpuBackend:
         cast_rays(query, rays, chosen, out)
 
     def resolve(self, context: HitContext, hits: Hits, out: IdealReturns, threads: int) -> None:
-        in_parallel(partial(resolve_hits, context, hits, out), threads)
+        in_parallel(partial(resolve_hits, context, hits, out), threads_for(len(context.times), threads))
 
 
 @cached_per_object

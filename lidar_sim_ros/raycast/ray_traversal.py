@@ -20,7 +20,7 @@ from lidar_sim_ros.compute.simd.pointers import (
     store3,
 )
 from lidar_sim_ros.compute.simd.vectors import ONE, ZERO, Real, Vec3, dot, f32, scale
-from lidar_sim_ros.compute.threads import in_parallel
+from lidar_sim_ros.compute.threads import in_parallel, threads_for
 from lidar_sim_ros.core.scan import Rays
 from lidar_sim_ros.raycast.bvh import CENTRE, HALF, LINK, NODE
 from lidar_sim_ros.raycast.mesh_trees import LEAF, MATERIAL
@@ -66,7 +66,7 @@ def cast_rays(query: Query, rays: Rays, chosen: Array, out: Layer) -> None:
     def work(worker: int, workers: int) -> None:
         _cast_chunks(job, aligned_rows(WORK_ROWS + world.stack_size), worker, workers)
 
-    in_parallel(work, query.threads)
+    in_parallel(work, threads_for(len(chosen), query.threads))
 
 
 @inline

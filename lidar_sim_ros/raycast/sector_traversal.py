@@ -38,7 +38,7 @@ from lidar_sim_ros.compute.simd.vectors import (
     sub,
     to_float32,
 )
-from lidar_sim_ros.compute.threads import in_parallel
+from lidar_sim_ros.compute.threads import in_parallel, threads_for
 from lidar_sim_ros.raycast.bvh import CENTRE, HALF, LINK, NODE
 from lidar_sim_ros.raycast.mesh_trees import LEAF
 from lidar_sim_ros.raycast.query import Layer, Motion, Query
@@ -138,7 +138,7 @@ def cast_sectors(query: Query, rays: SectorRays, out: Layer) -> None:
         )
         _cast_sectors(job, scratch, worker, workers)
 
-    in_parallel(work, query.threads)
+    in_parallel(work, threads_for(len(out.range), query.threads))
 
 
 @inline

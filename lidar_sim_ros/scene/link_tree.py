@@ -50,6 +50,15 @@ class LinkTree:
             for frame, place in sensors.items()
             if body and place.link and body.link_of(frame) == place.link
         }
+        joints = body.model.joints if body else {}
+        self._moving = {link: joint for link, joint in joints.items() if joint.kind != FIXED}
+        self._carriers = (
+            {  # for each link, the names of the joints between it and the root
+                link: [joint.name for joint in body.model.joints_above(link)] for link in body.rest
+            }
+            if body
+            else {}
+        )
         self.root = base_frame
         self.root_pose = _IDENTITY
         if body and body.link_of(base_frame):
@@ -76,24 +85,21 @@ class LinkTree:
 
     def moving_edges(self, positions: Mapping[str, float]) -> Iterator[Edge]:
         """Those of the joints whose positions are known, and of any that carries such a joint or a sensor."""
-        if not self._body:
-            return
-        model = self._body.model
-        moving = {link: joint for link, joint in model.joints.items() if joint.kind != FIXED}
-        needed = [link for link, joint in moving.items() if joint.position(positions) is not None]
+        known = {link: joint.position(positions) for link, joint in self._moving.items()}
+        needed = [link for link, position in known.items() if position is not None]
         needed += [place.link for place in self._sensors.values() if place.link]
-        carriers = {joint.name for link in needed for joint in model.joints_above(link)}
-        for link, joint in moving.items():
+        carriers = {joint for link in needed for joint in self._carriers[link]}
+        for link, joint in self._moving.items():
             if joint.name in carriers:
-                yield self._joint_edge(link, joint.position(positions))
+                yield self._joint_edge(link, known[link])
 
     def edge_to(self, frame: str, place: Attachment) -> Edge:
         """The edge that would hang a further frame in the tree."""
         if self._body is None or place.link is None:
             return Edge(self._base_frame, frame, place.pose)
-        return Edge(
-            self._body.frame_of(place.link), frame, np.linalg.inv(self._offset(place.link)) @ place.pose
-        )
+        offset = self._offsets.get(place.link)
+        pose = place.pose if offset is None else np.linalg.solve(offset, place.pose)
+        return Edge(self._body.frame_of(place.link), frame, pose)
 
     def _joint_edge(self, link: str, position: float | None) -> Edge:
         assert self._body

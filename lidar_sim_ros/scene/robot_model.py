@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from transforms3d.axangles import axangle2mat
 
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.scene.materials import MaterialTable
@@ -46,7 +46,7 @@ class Joint(NamedTuple):
         if self.kind == PRISMATIC:
             motion[:3, 3] = position * self.axis
         else:
-            motion[:3, :3] = Rotation.from_rotvec(position * self.axis).as_matrix()
+            motion[:3, :3] = axangle2mat(self.axis.tolist(), position, is_normalized=True)
             motion[:3, 3] = self.anchor - motion[:3, :3] @ self.anchor
         return self.at_zero @ motion
 

@@ -59,6 +59,8 @@ class Fleet:
     def _moving_near(self, own: str, knot: int) -> list[Placed]:
         names = (name for name in self._robots if name != own and name not in self.surroundings.ignored)
         others = [placed for name in names if (placed := self._robots[name].as_obstacle(name, knot))]
+        if not (others or self.surroundings.has_traffic):
+            return []
         return self._robots[own].moving_nearby(knot, others)
 
 

@@ -97,12 +97,16 @@ class Surroundings:
             self._poses = poses
             self.revision += 1
 
+    @property
+    def has_traffic(self) -> bool:
+        return bool(len(self._moving))
+
     def standing(self, box: Array) -> Obstacles:
         return collect(self._near(self._standing, self._poses, box), box)
 
     def moving(self, box: Array, seconds: float) -> list[Placed]:
         """The objects with paths that are near a box at that time."""
-        if not len(self._moving):
+        if not self.has_traffic:
             return []
         return self._near(self._moving, self._scene.poses_at(seconds)[self._paths], box)
 
