@@ -48,7 +48,7 @@ class Driver(BasicNavigator):
         self.contacts: list[MarkerArray] = []
         self.track: list[tuple[float, float, float]] = []  # seconds, x and y
         self.create_subscription(MarkerArray, "contacts", self.contacts.append, LATCHED)
-        self.create_subscription(Odometry, "ground_truth/odom", self._on_truth, 100)
+        self.create_subscription(Odometry, "ground_truth/odom", self._on_truth, 1)
 
     def _on_truth(self, truth: Odometry) -> None:
         position = truth.pose.pose.position
@@ -56,7 +56,7 @@ class Driver(BasicNavigator):
 
     def drive_to(self, goal: tuple[float, float]) -> list[str]:
         """A row of the table. The error is that of the true position."""
-        first = len(self.track)
+        first = len(self.track) - 1
         self.goToPose(in_map(goal))
         while not self.isTaskComplete():
             pass
@@ -144,7 +144,7 @@ def main() -> None:
     scene = Scene.load(world)
     errors = wall_errors(saved_map, scene, scan_height(scene, options.robot))
     figures = [
-        len(errors),
+        str(len(errors)),
         *(f"{x:.3f}" for x in np.percentile(errors, [50, 99, 100])),
         f"{np.mean(errors <= 0.1):.1%}",
     ]

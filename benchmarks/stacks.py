@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import rclpy
 import trimesh
+from ament_index_python.packages import get_package_share_directory
 from nav_msgs.msg import Odometry
 from scipy.spatial import KDTree
 from sensor_msgs.msg import PointCloud2
@@ -30,26 +31,16 @@ FAST_LIO = {
     "common.lid_topic": "points",
     "common.imu_topic": "imu",
     "mapping.extrinsic_T": [0.0, 0.0, 0.0],
-    "mapping.extrinsic_R": np.eye(3).ravel().tolist(),
-    "mapping.extrinsic_est_en": False,
-    "publish.scan_publish_en": False,
+    "pcd_save.pcd_save_en": False,
 }
-VELODYNE_LAYOUT = {"preprocess.lidar_type": 2, "preprocess.timestamp_unit": 0}
-# By sensor: further arguments of the launch, and further parameters.
-FAST_LIO_CASES: dict[str, tuple[list[str], dict[str, Any]]] = {
-    "vlp16": ([], VELODYNE_LAYOUT | {"preprocess.scan_line": 16}),
-    "hdl64e": ([], VELODYNE_LAYOUT | {"preprocess.scan_line": 64}),
-    "os1": (
-        ["point_type:=ouster_ring8", "os_lidar:=false"],
-        {"preprocess.lidar_type": 3, "preprocess.timestamp_unit": 3, "preprocess.scan_line": 128},
-    ),
-    "mid360": (
-        [],
-        {"preprocess.lidar_type": 1, "preprocess.scan_line": 4, "common.lid_topic": "livox/lidar"},
-    ),
+# By sensor: further arguments of the launch, FAST-LIO2's own configuration, and further changes to that.
+FAST_LIO_CASES: dict[str, tuple[list[str], str, dict[str, Any]]] = {
+    "vlp16": ([], "velodyne.yaml", {"preprocess.timestamp_unit": 0, "preprocess.scan_line": 16}),
+    "hdl64e": ([], "velodyne.yaml", {"preprocess.timestamp_unit": 0, "preprocess.scan_line": 64}),
+    "os1": (["point_type:=ouster_ring8", "os_lidar:=false"], "ouster64.yaml", {"preprocess.scan_line": 128}),
+    "mid360": ([], "mid360.yaml", {"common.lid_topic": "livox/lidar"}),
 }
 DRIVER_MODELS = {"vlp16": "VLP16", "hdl32e": "32E", "vlp32c": "32C", "hdl64e": "64E_S2", "vls128": "VLS128"}
-METRES_A_SECOND = 10  # what a difference in time counts for when points are paired
 
 
 @contextlib.contextmanager
@@ -63,9 +54,9 @@ def listening(kind: type, *topics: str) -> Iterator[tuple[Any, list[list]]]:
     node.destroy_node()
 
 
-def node_command(package: str, executable: str, parameters: dict[str, Any]) -> list[str]:
+def node_command(package: str, executable: str, parameters: dict[str, Any], *first: str) -> list[str]:
     options = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
-    return ["ros2", "run", package, executable, "--ros-args", *options]
+    return ["ros2", "run", package, executable, "--ros-args", *first, *options]
 
 
 def seconds(message: Any) -> float:
@@ -80,11 +71,14 @@ def track(messages: list[Odometry]) -> Array:
 
 
 def fast_lio(sensor: str, pace: float) -> list[str]:
-    arguments, parameters = FAST_LIO_CASES[sensor]
+    arguments, config, changes = FAST_LIO_CASES[sensor]
+    stock = Path(get_package_share_directory("fast_lio"), "config", config)
     clock = "own_clock:=true", f"real_time_factor:={pace}", f"duration:={SECONDS}"
     with (
         listening(Odometry, "Odometry", "ground_truth/odom") as (node, (estimates, truths)),
-        running(*node_command("fast_lio", "fastlio_mapping", FAST_LIO | parameters)),
+        running(
+            *node_command("fast_lio", "fastlio_mapping", FAST_LIO | changes, "--params-file", str(stock))
+        ),
         running(*LAUNCH, f"sensor:={sensor}", "ramp:=3", *clock, *arguments) as launch,
     ):
         while launch.poll() is None:
@@ -124,7 +118,7 @@ def velodyne_driver(sensor: str) -> list[str]:
         calibration = Path(folder, "unit.yaml")
         write = sys.executable, "-m", "lidar_sim_ros", "calibration", sensor, "-o", str(calibration)
         subprocess.run(write, check=True, stdout=sys.stderr)
-        transform = {"model": f"'{model}'", "calibration": calibration}
+        transform = {"model": f"'{model}'", "calibration": calibration, "organize_cloud": sensor != "hdl64e"}
         with (
             listening(PointCloud2, "velodyne_points", "points") as (node, (decoded, own)),
             running(*node_command("velodyne_driver", "velodyne_driver_node", driver)),
@@ -136,15 +130,11 @@ def velodyne_driver(sensor: str) -> list[str]:
     origin = seconds(decoded[20])
     theirs = timed_points(decoded[20:21], origin)
     ours = timed_points([cloud for cloud in own if abs(seconds(cloud) - origin) < 0.35], origin)
-    scale = np.array([1, 1, 1, METRES_A_SECOND])
-    gaps = theirs - ours[KDTree(ours * scale).query(theirs * scale)[1]]
-    distance = np.median(np.linalg.norm(gaps[:, :3], axis=1))
-    return [
-        f"`{sensor}`",
-        f"`{model}`",
-        f"{1e3 * distance:.1f}",
-        f"{1e3 * np.median(np.abs(gaps[:, 3])):.2f}",
-    ]
+    ours = ours[(ours[:, 3] > -0.002) & (ours[:, 3] < 0.102)]  # the sensor moves, so a wrong stamp shows
+    distances, nearest = KDTree(ours[:, :3]).query(theirs[:, :3])
+    delays = np.abs(theirs[:, 3] - ours[nearest, 3])
+    delay = f"{1e3 * np.median(delays):.2f}" if theirs[:, 3].any() else "It gives no times"
+    return [f"`{sensor}`", f"`{model}`", f"{1e3 * np.median(distances):.1f}", delay]
 
 
 def main() -> None:

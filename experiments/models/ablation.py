@@ -59,7 +59,7 @@ def scores(options: argparse.Namespace, variant: str, seed: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kitti", type=Path, help="the folder with train/ and val/")
-    parser.add_argument("--steps", type=int, default=3000, help="of each run")
+    parser.add_argument("--steps", type=int, default=1500, help="of each run")
     parser.add_argument("--jobs", type=int, default=1, help="the number of runs at a time")
     parser.add_argument("--output", type=Path, default=Path("runs/ablation"), help="the folder for the runs")
     options = parser.parse_args()

@@ -1,6 +1,6 @@
 """A node that publishes messages which are bytes already, and that says each warning once."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
@@ -22,6 +22,7 @@ class BaseNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.is_finished = False  # the process then exits, and the launch with it
+        self._read_clock: Callable[[], int] = lambda: self.get_clock().now().nanoseconds
         self._warned: dict[str, None] = {}
         self._outlets: dict[Topic, Publisher] = {}
 
@@ -29,7 +30,14 @@ class BaseNode(Node):
         """Subscribe and start the timers, once all nodes of the process are connected."""
 
     def now_ns(self) -> int:
-        return self.get_clock().now().nanoseconds
+        return self._read_clock()
+
+    def take_time_from(self, read_clock: Callable[[], int]) -> None:
+        """Read a clock of this process in place of /clock, whose messages each cost the executor a round."""
+        self._read_clock = read_clock
+        for subscription in list(self.subscriptions):
+            if subscription.topic_name == "/clock":
+                self.destroy_subscription(subscription)
 
     def advertise(self, topic: Topic) -> Publisher:
         """Done early, this gives subscribers time to find a topic before its first message."""

@@ -17,6 +17,7 @@ from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.simulation.options import PaceSettings
 from lidar_sim_ros.simulation.pacing import STAGES, Allowance, Progress, Stages
 
+ROUND_SECONDS = 0.01  # Nav2 gives its servers 20 ms by /clock to answer, so that must move in smaller steps
 DISCOVERY_SECONDS = 1.0  # for subscribers to find the topics, once the stages are there
 STALL_SECONDS = 20.0  # without any progress, after which a step fails
 DRAIN_SECONDS = 3.0  # the same, before the clock is put back
@@ -42,7 +43,11 @@ class OwnClock:
         node.create_subscription(String, PROGRESS, self._on_progress, 100)
         self._news = node.create_guard_condition(self._run)
         clocks_here.append(self._hear)
-        node.create_timer(0.005, self._run, clock=STEADY)
+        self._tick_stamp_ns = 0  # the world's, when /clock was last published
+        self._shown_ns = 0  # on /clock
+        for each in node.executor.get_nodes():
+            each.take_time_from(lambda: self._tick_stamp_ns)
+        node.create_timer(ROUND_SECONDS, self._run, clock=STEADY)
         node.create_timer(HEARTBEAT_SECONDS, self._repeat, clock=STEADY)
 
     @property
@@ -80,6 +85,7 @@ class OwnClock:
             self._target_ns = 0
             self._allowance = Allowance()
             self._stages.restart()
+            self._shown_ns = 0
             self._publish()
         finally:
             self._holders -= 1
@@ -107,6 +113,7 @@ class OwnClock:
         if not condition():
             future = Future(executor=self._node.executor)
             self._waiting.append((condition, future))
+            self._news.trigger()
             await future
 
     def _on_progress(self, message: String) -> None:
@@ -131,6 +138,8 @@ class OwnClock:
             until_ns = min(until_ns, allowed_ns)
         if may_run and world.times.last_pose_time(until_ns) > world.time_ns:
             world.advance(until_ns, before_sweeps=self._publish)
+        elif factor and world.times.origin_ns + until_ns > self._shown_ns + ROUND_SECONDS * 1e9 * factor / 2:
+            self._show(world.times.origin_ns + until_ns)  # between two poses
         for condition, future in list(self._waiting):
             if condition():
                 self._waiting.remove((condition, future))
@@ -143,4 +152,9 @@ class OwnClock:
             self._world.repeat_poses()
 
     def _publish(self) -> None:
-        self._publisher.publish(Clock(clock=Time(nanoseconds=self._world.stamp_ns).to_msg()))
+        self._tick_stamp_ns = self._world.stamp_ns
+        self._show(self._tick_stamp_ns)
+
+    def _show(self, stamp_ns: int) -> None:
+        self._shown_ns = max(self._shown_ns, stamp_ns)
+        self._publisher.publish(Clock(clock=Time(nanoseconds=self._shown_ns).to_msg()))
