@@ -5,7 +5,6 @@ from collections.abc import Callable
 from lidar_sim_ros.compute.device import HOST
 from lidar_sim_ros.io.messages.serialization import TF, TF_STATIC
 from lidar_sim_ros.io.messages.timetable import FIRST_STAMP_NS
-from lidar_sim_ros.io.messages.views import robot_markers
 from lidar_sim_ros.nodes.scene_feed import SceneFeed
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.scene.scene import Scene
@@ -43,7 +42,6 @@ class LiveWorld:
             for topic in (TF_STATIC, *self.truth.topics):
                 node.advertise(topic)
             compile_driving()
-        node.send([robot_markers(self.truth.vehicles, 0)])
 
     @property
     def time_ns(self) -> int:

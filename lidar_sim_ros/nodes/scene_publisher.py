@@ -8,10 +8,12 @@ from std_srvs.srv import Trigger
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import EdgeSettings
 from lidar_sim_ros.core.motion_sensors import ImuSettings, OdometrySettings
+from lidar_sim_ros.io.messages.views import robot_markers
 from lidar_sim_ros.nodes.controls import Controls
 from lidar_sim_ros.nodes.live_world import LiveWorld
 from lidar_sim_ros.nodes.own_clock import StepFailed
 from lidar_sim_ros.nodes.robot_inputs import RobotInputs
+from lidar_sim_ros.nodes.robot_shapes import RobotShapes
 from lidar_sim_ros.nodes.settings_node import SettingsNode
 from lidar_sim_ros.simulation.driving.options import Drive
 from lidar_sim_ros.simulation.options import (
@@ -46,6 +48,7 @@ class ScenePublisherNode(SettingsNode):
 
     def start(self) -> None:
         self._controls = Controls(self, self.world)
+        RobotShapes(self, robot_markers(self.world.truth.vehicles, 0))
         for name in self.world.simulation.robots.keys() - self.world.external:
             RobotInputs(self, self.world, name)
         if self.has_own_clock:

@@ -48,11 +48,12 @@ def _messages(
     markers = scene_markers(truth.scene, truth.frames.world_frame, truth.frames.prefix)
     yield from truth.static()
     yield Message(SCENE, origin_ns, write_markers(list(markers)))
-    yield robot_markers(truth.vehicles, origin_ns)
     done_ns = -1
     for sweep in sweeps:
         output, messages = sensors[sweep.name]
         yield from truth.between(done_ns, sweep.end_ns - origin_ns)
+        if done_ns < 0:  # once a viewer knows their frames
+            yield robot_markers(truth.vehicles, sweep.end_ns)
         done_ns = sweep.end_ns - origin_ns
         yield from box_messages(sweep, output.frames.sensor_frame)
         yield from messages.of(sweep.scan, output.layout, sweep.start_ns, output.frames.sensor_frame)

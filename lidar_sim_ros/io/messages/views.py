@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.labels import COLOURS, Label
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.io.clouds.points import list_points
@@ -18,6 +19,8 @@ from lidar_sim_ros.scene.robot_model import FIXED
 
 ROBOT_MARKERS = Topic("robot_markers", MARKERS_TYPE, latched=True)
 CLASSES = Topic("ground_truth/classes", CLOUD_TYPE)
+MOST_TRIANGLES = 20_000  # of a robot: rviz builds a marker that follows TF anew for every picture
+FINEST_CELL = 0.002  # metres
 PUCK = 0.2, 0.2, 0.15  # metres: the shape of a sensor on a robot that has no description
 COLOURED_POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<f4")])
 # As PCL packs a colour: 0x00RRGGBB in the bytes of a float.
@@ -25,7 +28,7 @@ _PACKED = np.array([COLOURS.get(label, COLOURS[Label.UNLABELLED]) for label in r
 
 
 def robot_markers(vehicles: Sequence[Vehicle], stamp_ns: int) -> Message:
-    """The triangles that rays hit, which follow TF. Unlike a RobotModel display, they need no files."""
+    """The robots' triangles, which follow TF. Unlike a RobotModel display, they need no files."""
     markers: list[Marker] = []
     for vehicle in vehicles:
         name = vehicle.name or "robot"
@@ -43,7 +46,10 @@ def _body_markers(body: Body, name: str) -> Iterator[Marker]:
     table = body.scene.material_table
     wheels = {wheel.joint for wheel in body.wheels}
     parts = [(link, mesh, material) for link, mesh in body.visuals for material in mesh.used_materials]
-    for number, (link, mesh, material) in enumerate(parts):
+    shapes = _simplified([mesh.triangles[mesh.materials == material] for _, mesh, material in parts])
+    for number, ((link, _, material), triangles) in enumerate(zip(parts, shapes, strict=True)):
+        if not len(triangles):
+            continue
         # A wheel looks the same at any angle, and only the base's frame is sure to be on TF.
         joints = body.model.joints_above(link)
         is_fixed = all(joint.kind == FIXED or joint.name in wheels for joint in joints)
@@ -54,9 +60,22 @@ def _body_markers(body: Body, name: str) -> Iterator[Marker]:
             number,
             pose=tuple(pose),
             colour=(*material_colour(table, material), 1),
-            points=mesh.triangles[mesh.materials == material].reshape(-1, 3),
+            points=triangles.reshape(-1, 3),
             frame_locked=True,
         )
+
+
+def _simplified(shapes: list[Array]) -> list[Array]:
+    """Arrays of n x 3 x 3 triangles, with their corners snapped to a grid until few enough are left."""
+    simplified = shapes
+    cell = FINEST_CELL
+    while sum(map(len, simplified)) > MOST_TRIANGLES:
+        snapped = [np.round(triangles / cell) for triangles in shapes]
+        simplified = [
+            cell * each[(each != np.roll(each, 1, axis=1)).any(axis=2).all(axis=1)] for each in snapped
+        ]
+        cell *= 1.5
+    return simplified
 
 
 def class_cloud(scan: Scan, topic: Topic, stamp_ns: int, frame: str) -> Message:
