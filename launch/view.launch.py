@@ -1,5 +1,6 @@
 """Plays a bag in rviz2, with a view that fits its clouds and scans."""
 
+import re
 from pathlib import Path
 
 from launch import Action, LaunchDescription
@@ -24,11 +25,13 @@ def generate_launch_description() -> LaunchDescription:
 def _processes(launch: Launch) -> list[Action]:
     if not launch.given["bag"]:
         raise RuntimeError("name the bag to view: bag:=FOLDER")
+    if not re.fullmatch(r"\d*\.?\d+", rate := launch.given["rate"]) or not float(rate):
+        raise RuntimeError(f"rate must be a number over 0, not {rate!r}")
     bag = Path(launch.given["bag"]).expanduser()
     contents = read_contents(bag)
     launch.namespace = contents.namespace
     launch.given["use_sim_time"] = "true"  # a clock that jumps back makes rviz forget the last round's TF
-    command = ["ros2", "bag", "play", str(bag), "--rate", launch.given["rate"]]
+    command = ["ros2", "bag", "play", str(bag), "--rate", rate]
     command += ["--delay", str(START_SECONDS), "--wait-for-all-acked", "5000", "--disable-keyboard-controls"]
     if launch.is_set("loop"):
         command.append("--loop")

@@ -48,11 +48,19 @@ def read_contents(bag: Path) -> BagContents:
         if name not in {sensor.scan for sensor in sensors}
     ]
     if not sensors:
-        raise RuntimeError(f"bag: {bag} holds no PointCloud2 and no LaserScan")
+        raise RuntimeError(f"bag: {bag} {_why_empty(set(kinds.values()))}")
     robots = [_namespace(name) for name in sorted(kinds) if name.endswith("/contacts")]
     namespace = next((_namespace(name) for name in kinds if name.endswith("/robot_markers")), "")
     sensors = [sensor._replace(is_live=False) for sensor in sensors]
     return BagContents(sensors, robots, _root(bag, sensors[0].frame), "/clock" in kinds, namespace.strip("/"))
+
+
+def _why_empty(kinds: set[str]) -> str:
+    if kinds and not any("/msg/" in kind for kind in kinds):
+        return "is a ROS 1 bag, which ROS 2 cannot play: convert it with rosbags-convert"
+    if not kinds or kinds & {CLOUD, SCAN}:
+        return "has no cloud or scan that can be read: it is empty or damaged"
+    return "holds no PointCloud2 and no LaserScan"
 
 
 def _of_cloud(

@@ -8,7 +8,6 @@ from std_srvs.srv import Trigger
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.frames import EdgeSettings
 from lidar_sim_ros.core.motion_sensors import ImuSettings, OdometrySettings
-from lidar_sim_ros.io.messages.views import robot_markers
 from lidar_sim_ros.nodes.controls import Controls
 from lidar_sim_ros.nodes.live_world import LiveWorld
 from lidar_sim_ros.nodes.own_clock import StepFailed
@@ -48,7 +47,7 @@ class ScenePublisherNode(SettingsNode):
 
     def start(self) -> None:
         self._controls = Controls(self, self.world)
-        RobotShapes(self, robot_markers(self.world.truth.vehicles, 0))
+        RobotShapes(self, self.world)
         for name in self.world.simulation.robots.keys() - self.world.external:
             RobotInputs(self, self.world, name)
         if self.has_own_clock:

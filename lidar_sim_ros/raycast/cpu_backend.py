@@ -19,7 +19,7 @@ from lidar_sim_ros.sensor.sensor import Sensor
 
 class CpuBackend:
     def cast(self, query: Query, sensor: Sensor, out: Layer) -> None:
-        if sensor.head:
+        if sensor.head and not sensor.head.is_snapshot:
             sectors, left_over = _divide_rays(sensor.head)
             if sectors and np.linalg.norm(query.motion.angular_velocity) * sectors.max_time <= MAX_TURN:
                 cast_sectors(query, sectors, out)

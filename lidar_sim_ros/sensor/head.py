@@ -35,6 +35,7 @@ class Head:
         range_offset: float64: how much a raw reading exceeds the length of the ray, in metres.
         near_correction: Beams x 2 float64: an HDL-64E's two-point calibration, in metres.
         pixel_shift: int: the columns by which the beam's row is shifted to align a range image.
+        is_snapshot: Whether all rays fire at once at the end of the period, as in Gazebo.
     """
 
     columns: int
@@ -50,6 +51,7 @@ class Head:
     range_offset: Array
     near_correction: Array
     pixel_shift: Array
+    is_snapshot: bool = False
 
     @staticmethod
     def from_table(table: BeamTable, period: float) -> Head:
@@ -94,7 +96,11 @@ class Head:
     @property
     def interval(self) -> float:
         """Seconds from one firing to the next."""
-        return self.period * abs(self.step) / TURN
+        return 0.0 if self.is_snapshot else self.period * abs(self.step) / TURN
+
+    def firing_time(self, column: Any) -> Any:
+        """Seconds from the start of the sweep to that of a firing. `column` may be a number or an array."""
+        return column * self.interval + self.period * self.is_snapshot
 
     def bearing(self, column: Any) -> Any:
         """The head's azimuth in radians at the start of a firing. `column` may be a number or an array."""
@@ -142,7 +148,7 @@ class Head:
         x, y, z = self.origin.T[:, :, None]
         cos, sin = np.cos(bearing), np.sin(bearing)
         origin = np.dstack(np.broadcast_arrays(x * cos - y * sin, x * sin + y * cos, z))
-        time = column * self.interval + self.delay[:, None]
+        time = self.firing_time(column) + self.delay[:, None]
         return Rays(
             origin=origin.reshape(-1, 3).astype(np.float32),
             direction=unit_vectors(azimuth.ravel(), elevation.ravel()),

@@ -1,8 +1,14 @@
 """The markers that viewers get."""
 
 import numpy as np
+import pytest
 import trimesh
 from support.oracles import wall
+from support.robots import cart
+
+ARM = """<link name="arm"><visual><geometry><box size="0.77 0.1 0.1"/></geometry></visual></link>
+<joint name="shoulder" type="continuous"><parent link="base_link"/><child link="arm"/>
+<origin xyz="0 0 0.6"/><axis xyz="0 0 1"/></joint>"""
 
 from lidar_sim_ros import Mesh, Scene, SceneObject, Simulation
 from lidar_sim_ros.core.frames import FrameSettings
@@ -32,3 +38,17 @@ def test_a_stack_of_walls_hides_little_more_than_one_does():
 
     assert 0.6 < light_through(1) < 0.8
     assert 0.6 < light_through(30) < 0.8
+
+
+def test_a_link_hangs_from_the_base_until_its_joint_has_a_position():
+    simulation = Simulation(Scene())
+    robot = simulation.add_robot("r", cart().replace("</robot>", f"{ARM}</robot>"))
+
+    def arm():
+        markers = read_markers(robot_markers(ground_truth(simulation, FrameSettings()).vehicles, 0).raw)
+        (marker,) = (each for each in markers if np.isclose(np.ptp(each.points), 0.77))
+        return marker.frame, marker.pose[:3]
+
+    assert arm() == ("r/base_link", pytest.approx((0, 0, 0.6)))
+    robot.set_joints({"shoulder": 1.0})
+    assert arm() == ("r/arm", pytest.approx((0, 0, 0)))

@@ -169,3 +169,9 @@ def test_after_fitting_kitti_no_statistic_of_the_response_tells_our_streets_from
         "Road jitter, mm",
     ):
         assert int(accuracy[name].rstrip("%")) <= 80, name
+
+
+def test_a_wall_inside_the_minimum_range_is_no_crop(cli, data):
+    said = cli("fit", data / "sensor-files/bags/ouster_os1_ros1.mcap", "-o", "fit")
+    assert "No return lies in the 31 degrees" in said
+    assert not yaml.safe_load(Path("fit/sensor.yaml").read_text()).get("field_of_view_deg")

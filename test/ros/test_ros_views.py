@@ -128,6 +128,7 @@ def test_a_bags_view_fits_its_sensors(cli):
     [
         (["bag:=nowhere"], "nowhere does not exist"),
         (["bag:=."], "is not a ROS 2 bag"),
+        (["bag:=.", "rate:=0"], "rate must be a number over 0"),
         (["bag:=.", "rviz_config:=lost.rviz"], "there is no file lost.rviz"),
     ],
 )

@@ -301,3 +301,16 @@ def test_names_that_clash_with_the_simulators_own(bag, caplog):
         bag(cart(lidar_tag(more="<topic>odom</topic>")))
     Simulation(Scene()).add_robot("r", cart().replace('reference="laser_link"', 'reference="lazer"'))
     assert "'lazer'> names no link" in caplog.text
+
+
+def test_a_tags_laser_scan_is_taken_at_once_and_stamped_when_it_comes(bag):
+    scans = bag(cart(), "--duration", 0.4)["/scan"]
+    assert [(scan.header.stamp.nanosec, scan.time_increment) for scan in scans] == [(2e8, 0), (4e8, 0)]
+
+    simulation = Simulation(Scene.load("room.yaml"))
+    robot = simulation.add_robot("rover", cart())
+    robot.command(linear=(1, 0, 0), angular=(0, 0, 2))
+    (scans,) = simulation.run(1).values()
+    at_the_end = robot.pose @ pose_from_rpy(0.1, 0, 0.3)
+    points = scans[-1].points()[:, :3] @ at_the_end[:3, :3].T + at_the_end[:3, 3]
+    np.testing.assert_allclose(np.abs(points[:, :2]).max(axis=1), 3, atol=0.1)

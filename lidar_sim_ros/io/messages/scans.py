@@ -114,7 +114,7 @@ class ScanMessages:
         if not self._keeps_angles:
             least = wrapped(least + span / 2) - span / 2
         return {
-            "header": header(stamp_ns + round(1e9 * (first * head.interval + head.delay[beam])), frame),
+            "header": header(stamp_ns + round(1e9 * (head.firing_time(first) + head.delay[beam])), frame),
             "angle_min": least,
             "angle_max": least + span,
             "angle_increment": abs(head.step),

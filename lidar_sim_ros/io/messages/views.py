@@ -15,7 +15,6 @@ from lidar_sim_ros.io.messages.robot_topics import Vehicle
 from lidar_sim_ros.io.messages.scans import cloud_fields
 from lidar_sim_ros.io.messages.serialization import Message, Topic, header, pose_rows
 from lidar_sim_ros.scene.body import Body
-from lidar_sim_ros.scene.robot_model import FIXED
 
 ROBOT_MARKERS = Topic("robot_markers", MARKERS_TYPE, latched=True)
 CLASSES = Topic("ground_truth/classes", CLOUD_TYPE)
@@ -33,7 +32,7 @@ def robot_markers(vehicles: Sequence[Vehicle], stamp_ns: int) -> Message:
     for vehicle in vehicles:
         name = vehicle.name or "robot"
         if vehicle.body:
-            markers += _body_markers(vehicle.body, name)
+            markers += _body_markers(vehicle, vehicle.body, name)
         else:
             markers += [
                 Marker(frame, name, number, CYLINDER, scale=PUCK, frame_locked=True)
@@ -42,27 +41,39 @@ def robot_markers(vehicles: Sequence[Vehicle], stamp_ns: int) -> Message:
     return Message(ROBOT_MARKERS, stamp_ns, write_markers(markers))
 
 
-def _body_markers(body: Body, name: str) -> Iterator[Marker]:
+def _body_markers(vehicle: Vehicle, body: Body, name: str) -> Iterator[Marker]:
     table = body.scene.material_table
-    wheels = {wheel.joint for wheel in body.wheels}
     parts = [(link, mesh, material) for link, mesh in body.visuals for material in mesh.used_materials]
     shapes = _simplified([mesh.triangles[mesh.materials == material] for _, mesh, material in parts])
     for number, ((link, _, material), triangles) in enumerate(zip(parts, shapes, strict=True)):
         if not len(triangles):
             continue
-        # A wheel looks the same at any angle, and only the base's frame is sure to be on TF.
-        joints = body.model.joints_above(link)
-        is_fixed = all(joint.kind == FIXED or joint.name in wheels for joint in joints)
-        (pose,) = pose_rows((body.rest[link] if is_fixed else np.eye(4))[None])
+        frame, pose = _anchor(vehicle, body, link)
         yield Marker(
-            body.frames.base_frame if is_fixed else body.frame_of(link),
+            frame,
             name,
             number,
-            pose=tuple(pose),
+            pose=tuple(pose_rows(pose[None])[0]),
             colour=(*material_colour(table, material), 1),
             points=triangles.reshape(-1, 3),
             frame_locked=True,
         )
+
+
+def _anchor(vehicle: Vehicle, body: Body, link: str) -> tuple[str, Array]:
+    """The nearest frame above a link that is sure to be on TF, and the link's 4x4 pose in it.
+
+    A joint has no TF until it has been given a position. A wheel looks the same without one.
+    """
+    joints = body.model.joints
+    holder = link
+    while holder in joints and joints[holder].position(vehicle.joints) is None:
+        holder = joints[holder].parent
+    if holder not in joints:
+        return body.frames.base_frame, body.rest[link]
+    frame = body.frame_of(holder)
+    sensor = vehicle.sensors.get(frame)  # its frame is at the sensor, which may be off the link
+    return frame, np.linalg.solve(sensor.on_base(body.rest) if sensor else body.rest[holder], body.rest[link])
 
 
 def _simplified(shapes: list[Array]) -> list[Array]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lidar_sim_ros.compute.arrays import Array
-from lidar_sim_ros.core.angles import nearest_columns
+from lidar_sim_ros.core.angles import column_azimuths, nearest_columns
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.io.recording.drives import recorded_scans
 from lidar_sim_ros.io.recording.hole_causes import FEWEST_VIEWS, STEEP, has_travelled
@@ -37,6 +37,8 @@ MOST_CLOUDS = 96
 MOST_PIXELS = 2_500_000  # of the scans that give the response and the calibration
 CLOUDS_FOR_BEAMS = 8
 _OF_INTENSITY = [name for name in Response.model_fields if name.startswith(("intensity", "speckle"))]
+EDGE_DEG = 10  # inside each edge of a field of view
+DENSE_EDGE = 0.4  # of the usual fraction of returns
 
 
 class Fit(NamedTuple):
@@ -188,12 +190,21 @@ def _field_of_view(images: RangeImages, beams: Beams, summary: list[str]) -> Key
     view = recorded_view(images.covered.max(axis=0))
     if not view or beams.keys.get("field_of_view_deg"):
         return {}
-    text = f"All returns lie from {view[0]:g} to {view[1]:g} degrees"
-    if len(images) > 1 and (images.elevation.min() < STEEP or has_travelled(images)):
-        summary.append(f"{text}, which becomes the field of view.")
+    text = f"No return lies in the {(view[0] - view[1]) % 360:.0f} degrees to the left of azimuth {view[1]:g}"
+    is_cropped = images.elevation.min() < STEEP and _has_sharp_edges(images, view)
+    if len(images) > 1 and (is_cropped or has_travelled(images)):
+        summary.append(f"{text}, so the rest becomes the field of view.")
         return {"field_of_view_deg": view}
     summary.append(f"{text}. If the sensor sees no more, add `field_of_view_deg: {view}` to the file.")
     return {}
+
+
+def _has_sharp_edges(images: RangeImages, view: list[float]) -> bool:
+    """Returns are dense up to a crop, but thin out towards something that is inside the minimum range."""
+    density = (images.range > 0).mean(axis=(0, 1))
+    azimuth_deg = np.degrees(column_azimuths(len(density)))
+    edges = (azimuth_deg - view[0]) % 360 < EDGE_DEG, (view[1] - azimuth_deg) % 360 < EDGE_DEG
+    return all(density[edge].mean() > DENSE_EDGE * np.median(density[density > 0]) for edge in edges)
 
 
 def _of_mask(images: RangeImages, mask: Array) -> str:

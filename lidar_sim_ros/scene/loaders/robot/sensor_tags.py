@@ -133,5 +133,7 @@ def _sensor(tag: Element) -> Sensor:
     step = (last - first) / (columns - 1) if columns > 1 else TURN / 360
     if not step:
         raise InputError("its <min_angle> and <max_angle> are equal, but it has several samples")
-    head = replace(whole_turn.head, start=first if columns > 1 else (first + last) / 2, step=step)
+    start = first if columns > 1 else (first + last) / 2
+    # Nav2's stock settings fail on a slow scanner whose scans are a whole sweep old when they come.
+    head = replace(whole_turn.head, start=start, step=step, is_snapshot=_gives_laser_scan(tag))
     return replace(whole_turn, rays=head.rays(), head=head)
