@@ -22,6 +22,7 @@ class RobotShapes:
         self._publisher = node.create_publisher(MarkerArray, ROBOT_MARKERS.name, qos)
         self._joints: list[set[str]] | None = None  # for each robot, those that have positions
         self._viewers = 0
+        self._revision = 0
         self._is_owed = False
         self._look()
         node.create_timer(LOOK_SECONDS, self._look, clock=STEADY)
@@ -36,5 +37,9 @@ class RobotShapes:
         if self._is_owed:
             self._publisher.publish(self._raw)
         viewers = self._publisher.get_subscription_count()
-        self._is_owed = viewers > self._viewers
+        # A localiser publishes the world's frame only after `initialpose`, which counts as an edit.
+        is_localised = any(not vehicle.edges.publish_map_tf for vehicle in vehicles)
+        revision = self._world.feed.revision if is_localised else 0
+        self._is_owed = viewers > self._viewers or revision != self._revision
         self._viewers = viewers
+        self._revision = revision
