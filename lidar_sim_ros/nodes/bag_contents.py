@@ -99,13 +99,11 @@ def _namespace(topic: str) -> str:
 
 
 def _open(bag: Path) -> Any:
-    metadata = bag / "metadata.yaml"
-    is_compressed = False
-    with contextlib.suppress(RuntimeError):  # the reader names the cause
-        is_compressed = (
-            metadata.is_file() and rosbag2_py.Info().read_metadata(str(bag), "").compression_format
-        )
-    reader = rosbag2_py.SequentialCompressionReader() if is_compressed else rosbag2_py.SequentialReader()
+    compression = ""
+    if (bag / "metadata.yaml").is_file():
+        with contextlib.suppress(RuntimeError):  # the reader names the cause
+            compression = rosbag2_py.Info().read_metadata(str(bag), "").compression_format
+    reader = rosbag2_py.SequentialCompressionReader() if compression else rosbag2_py.SequentialReader()
     try:
         reader.open(rosbag2_py.StorageOptions(uri=str(bag)), rosbag2_py.ConverterOptions("", ""))
     except RuntimeError as error:

@@ -23,7 +23,8 @@ FINEST_CELL = 0.002  # metres
 PUCK = 0.2, 0.2, 0.15  # metres: the shape of a sensor on a robot that has no description
 COLOURED_POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<f4")])
 # As PCL packs a colour: 0x00RRGGBB in the bytes of a float.
-_PACKED = np.array([COLOURS.get(label, COLOURS[Label.UNLABELLED]) for label in range(max(Label) + 1)], "<u4")
+_PACKED = np.full(max(Label) + 1, COLOURS[Label.UNLABELLED], "<u4")
+_PACKED[list(COLOURS)] = list(COLOURS.values())
 
 
 def robot_markers(vehicles: Sequence[Vehicle], stamp_ns: int) -> Message:

@@ -76,8 +76,9 @@ class Curriculum(Dataset):
         if device.type == "cpu":
             return (self[step] for step in steps)
         workers = min(numba.config.NUMBA_NUM_THREADS - 1, MOST_WORKERS)
+        collate: Callable = pack  # without a batch size, it gets one item and not a list
         loader = DataLoader(
-            self, batch_size=None, sampler=steps, num_workers=workers, collate_fn=pack, pin_memory=True
+            self, batch_size=None, sampler=steps, num_workers=workers, collate_fn=collate, pin_memory=True
         )
         return (unpack(values.to(device, non_blocking=True), layout) for values, layout in loader)
 
