@@ -6,6 +6,7 @@ Workers write exactly what this module lists, and `--overwrite` removes exactly 
 import enum
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 # In the data set's folder
 MANIFEST = "manifest.json"
@@ -17,6 +18,8 @@ CALIBRATION = "calib.txt"
 TIMES = "times.txt"  # it has a line for each frame, and so tells how many there are
 SETTINGS = "settings.yaml"  # it tells our sequences from KITTI's own, which have none
 
+KITTI_OBJECT = "kitti_object"
+SPLITS = "train", "val", "trainval", "test"
 PREVIEW_EVERY = 50  # frames
 
 
@@ -27,6 +30,8 @@ class FrameFile(enum.Enum):
     LABELS = "labels/{index}.label"
     BOXES = "label_2/{index}.txt"
     BOX_CALIBRATION = "calib/{index}.txt"
+    BOX_POINTS = "label_2_points/{index}.txt"
+    PLANE = "planes/{index}.txt"
     RANGE_IMAGES = "range_images/{index}.npz"
     PREVIEW = "previews/{index}.png"
 
@@ -39,12 +44,36 @@ class FrameFile(enum.Enum):
         return sorted(folder.glob(self.value.format(index="[0-9]" * 6)))
 
 
+class ObjectFile(enum.Enum):
+    """A frame's file in the layout of KITTI's object benchmark. The value is its path in the data set."""
+
+    POINTS = "kitti/training/velodyne/{sample}.bin"
+    BOXES = "kitti/training/label_2/{sample}.txt"
+    CALIBRATION = "kitti/training/calib/{sample}.txt"
+    PLANE = "kitti/training/planes/{sample}.txt"
+    IMAGE = "kitti/training/image_2/{sample}.png"
+
+    def path(self, root: Path, sample: int) -> Path:
+        """This file of the frame that has the number `sample` in the whole data set."""
+        return root / self.value.format(sample=f"{sample:06}")
+
+
+_BOX_FILES = FrameFile.POINTS, FrameFile.BOXES, FrameFile.BOX_CALIBRATION, FrameFile.BOX_POINTS
 # What the setting `outputs` chooses among.
 OUTPUTS = {
     "semantic_kitti": (FrameFile.POINTS, FrameFile.LABELS),
-    "boxes": (FrameFile.POINTS, FrameFile.BOXES, FrameFile.BOX_CALIBRATION),
+    "boxes": _BOX_FILES,
     "range_images": (FrameFile.RANGE_IMAGES,),
+    KITTI_OBJECT: (*_BOX_FILES, FrameFile.PLANE),
 }
+USUAL_OUTPUTS = "semantic_kitti", "boxes", "range_images"
+
+
+class Layout(NamedTuple):
+    """What decides the names of a data set's files."""
+
+    outputs: list[str]  # keys of OUTPUTS
+    sequence_length: int  # frames
 
 
 def frame_files(index: int, outputs: Collection[str]) -> list[FrameFile]:
@@ -55,7 +84,7 @@ def frame_files(index: int, outputs: Collection[str]) -> list[FrameFile]:
     return files
 
 
-def sequence_files(root: Path, number: int, frames: int, outputs: Collection[str]) -> Iterator[Path]:
+def sequence_files(root: Path, number: int, frames: int, layout: Layout) -> Iterator[Path]:
     """All files that a sequence may have.
 
     Those that tell what it holds come last, so that a removal that was killed can be resumed.
@@ -64,13 +93,17 @@ def sequence_files(root: Path, number: int, frames: int, outputs: Collection[str
         root: The data set's folder.
         number: The sequence's number.
         frames: How many frames it has.
-        outputs: Keys of OUTPUTS.
+        layout: The data set's.
     """
     folder = sequence_folder(root, number)
     for index in range(frames):
-        for file in frame_files(index, outputs):
+        for file in frame_files(index, layout.outputs):
             yield file.path(folder, index)
-    if "range_images" in outputs:
+        if KITTI_OBJECT in layout.outputs:
+            yield from (file.path(root, number * layout.sequence_length + index) for file in ObjectFile)
+    if KITTI_OBJECT in layout.outputs and number == 0:
+        yield from (split_file(root, split) for split in SPLITS)
+    if "range_images" in layout.outputs:
         yield folder / RAYS
     yield poses_file(root, number)
     for name in (POSES, CALIBRATION, TIMES, SETTINGS):
@@ -84,6 +117,11 @@ def sequence_folder(root: Path, number: int) -> Path:
 def poses_file(root: Path, number: int) -> Path:
     """The copy of a sequence's poses, where KITTI's odometry set has them."""
     return root / "poses" / f"{number:02}.txt"
+
+
+def split_file(root: Path, split: str) -> Path:
+    """The list of the samples in one of SPLITS."""
+    return root / "kitti" / "ImageSets" / f"{split}.txt"
 
 
 def sequence_numbers(root: Path) -> list[int]:

@@ -10,7 +10,16 @@ from typing import Any
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.core.text_files import read_text
 from lidar_sim_ros.dataset import contents
-from lidar_sim_ros.dataset.contents import CONTACT_SHEET, MANIFEST, POSES, TIMES, FrameFile
+from lidar_sim_ros.dataset.contents import (
+    CONTACT_SHEET,
+    KITTI_OBJECT,
+    MANIFEST,
+    POSES,
+    TIMES,
+    FrameFile,
+    Layout,
+)
+from lidar_sim_ros.dataset.kitti_object import write_layout
 from lidar_sim_ros.dataset.manifest import FORMAT, Manifest, differences
 from lidar_sim_ros.dataset.pictures import write_contact_sheet
 from lidar_sim_ros.io.staging import lock_folder, move_into
@@ -49,7 +58,7 @@ class Folder:
         shutil.rmtree(written.parent)
 
     def finish(self) -> int:
-        """Write the contact sheet and mark the data set as complete. Returns how many frames it holds."""
+        """Write what spans the sequences, and mark the data set as complete. Returns its number of frames."""
         numbers = contents.sequence_numbers(self.path)
         previews = []
         for number in numbers:
@@ -58,6 +67,8 @@ class Folder:
         if previews:
             write_contact_sheet(self.scratch / CONTACT_SHEET, previews)
             (self.scratch / CONTACT_SHEET).replace(self.path / CONTACT_SHEET)
+        if KITTI_OBJECT in (layout := _layout(self._manifest)).outputs:
+            write_layout(self.path, self.scratch, layout.sequence_length)
         frames = sum(map(self.frames_in, numbers))
         self.write_manifest(frames=frames, complete=True)
         return frames
@@ -134,7 +145,7 @@ def _stored_manifest(path: Path) -> Manifest | None:
             raise ValueError(f"its format is {manifest['format']!r}, and this release reads {FORMAT!r}")
         # These two read every key that is needed later.
         differences(manifest, manifest)
-        _outputs(manifest)
+        _layout(manifest)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{file} is not a data set's manifest: {error}") from None
     return manifest
@@ -145,8 +156,9 @@ def _differences(stored: Manifest, manifest: Manifest) -> list[str]:
     return differences(stored, as_stored)
 
 
-def _outputs(manifest: Manifest) -> list[str]:
-    return manifest["settings"]["outputs"].split(",")
+def _layout(manifest: Manifest) -> Layout:
+    settings = manifest["settings"]
+    return Layout(settings["outputs"].split(","), settings["sequence_length"])
 
 
 def _can_resume(growing: Path, manifest: Manifest, wanted: Mapping[int, int]) -> bool:
@@ -160,22 +172,24 @@ def _can_resume(growing: Path, manifest: Manifest, wanted: Mapping[int, int]) ->
 
 def _refuse_users_files(root: Path, old: Manifest, new: Manifest, wanted: Mapping[int, int]) -> None:
     """Refuse if the run would write where a file lies that the old data set did not write."""
-    old_numbers = set(contents.sequence_numbers(root))
-    has_new_outputs = not set(_outputs(new)) <= set(_outputs(old))
-    for number, frames in wanted.items():
-        if number in old_numbers:
-            if not has_new_outputs:
-                continue
-            own = set(contents.sequence_files(root, number, frames, _outputs(old)))
-        elif contents.sequence_folder(root, number).exists():
-            own = set()
-        else:
-            continue
-        for file in contents.sequence_files(root, number, frames, _outputs(new)):
-            if file not in own and file.exists():
-                raise InputError(
-                    f"{file} is no part of the data set, and the new one needs its name: move it"
-                )
+    before = _layout(old)
+    after = _layout(new)
+    old_frames = {number: contents.frames_in(root, number) for number in contents.sequence_numbers(root)}
+    if before == after:  # then a sequence that is there already has taken its names
+        wanted = {number: frames for number, frames in wanted.items() if number not in old_frames}
+    is_there = {
+        file
+        for number, frames in wanted.items()
+        for file in contents.sequence_files(root, number, frames, after)
+        if file.exists()
+    }
+    for number, frames in old_frames.items() if is_there else ():
+        # A run that was killed may have moved in frames beyond those that it counted.
+        is_there -= set(contents.sequence_files(root, number, max(frames, wanted.get(number, 0)), before))
+    if is_there:
+        raise InputError(
+            f"{min(is_there)} is no part of the data set, and the new one needs its name: move it"
+        )
 
 
 def _finish_swap(root: Path, scratch: Path) -> None:
@@ -183,19 +197,20 @@ def _finish_swap(root: Path, scratch: Path) -> None:
     if (root / WHOLE).exists():
         if old := _stored_manifest(root):
             Folder(root, scratch, old).write_manifest(complete=False)
-            _remove_data_set(root, _outputs(old))
+            _remove_data_set(root, _layout(old))
         (root / WHOLE).rename(root / MOVING)
     if (root / MOVING).exists():
         move_into(root / MOVING, root, last=[MANIFEST])
         shutil.rmtree(root / MOVING)
 
 
-def _remove_data_set(root: Path, outputs: list[str]) -> None:
+def _remove_data_set(root: Path, layout: Layout) -> None:
     for number in contents.sequence_numbers(root):
-        files = list(contents.sequence_files(root, number, contents.frames_in(root, number), outputs))
+        files = list(contents.sequence_files(root, number, contents.frames_in(root, number), layout))
         for file in files:
             file.unlink(missing_ok=True)
-        for folder in sorted({file.parent for file in files}, reverse=True):
+        folders = {root / parent for file in files for parent in file.relative_to(root).parents} - {root}
+        for folder in sorted(folders, reverse=True):
             with suppress(OSError):  # it holds files of the user's
                 folder.rmdir()
     (root / CONTACT_SHEET).unlink(missing_ok=True)

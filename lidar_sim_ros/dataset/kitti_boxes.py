@@ -1,6 +1,7 @@
 """Boxes as KITTI's object benchmark has them: upright, in the camera's frame, one line for each object."""
 
 import itertools
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from lidar_sim_ros.core.labels import Label
 from lidar_sim_ros.core.poses import TO_CAMERA, poses_from_rows, transform
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.dataset.camera import FOCAL_LENGTH, HEIGHT, WIDTH, calibration_text
-from lidar_sim_ros.io.messages.boxes import boxes_in
+from lidar_sim_ros.dataset.vehicle_bodies import body_bounds
+from lidar_sim_ros.io.messages.boxes import THINNEST, boxes_in
 from lidar_sim_ros.scene.scene import Scene
 from lidar_sim_ros.sensor.head import wrapped
 
@@ -21,6 +23,7 @@ BOX_CALIBRATION = calibration_text(
 OCCLUSION_LEVELS = 0.15, 0.5  # the hidden fractions at which KITTI's levels 1 and 2 start
 OCCLUSION_RAYS = 12_000  # about this many rays measure the hidden fractions
 OCCLUDER_MARGIN = 0.3  # metres before a box, so that the ground at its foot does not count as hiding it
+TALLEST_CAR = 1.87  # metres; KITTI calls a taller one a van
 _TYPES: dict[int | None, str] = {
     Label.CAR: "Car",
     Label.BUS: "Truck",
@@ -40,20 +43,32 @@ class _UprightBoxes(NamedTuple):
     corners: Array  # n x 8 x 3, metres
 
 
-def box_lines(scan: Scan, scene: Scene) -> str:
-    """The content of a label_2 file, for the objects of `scene` that have at least one point in `scan`."""
+class BoxTexts(NamedTuple):
+    """Each has one line for each object."""
+
+    lines: str  # the content of a label_2 file
+    point_counts: str  # the number of its points, and of those among them that the camera sees
+
+
+def box_texts(scan: Scan, scene: Scene) -> BoxTexts:
+    """For the objects of `scene` that have at least one point in `scan`."""
     _, label, object_id = scan.truth()
     seen = np.isfinite(scan.echoes.range) & (label != Label.GHOST)
     boxes = boxes_in(scan, scene, object_id[seen])
     if not boxes:
-        return ""
-    upright = _upright(
-        poses_from_rows(np.array([box.pose for box in boxes])),
-        np.array([box.size for box in boxes]),
-        is_vehicle=np.array([box.item.label in (Label.CAR, Label.BUS, Label.TRUCK) for box in boxes]),
-    )
+        return BoxTexts("", "")
+    object_ids = np.array([box.item.id for box in boxes])
+    is_vehicle = np.array([box.item.label in (Label.CAR, Label.BUS, Label.TRUCK) for box in boxes])
+    poses = poses_from_rows(np.array([box.pose for box in boxes]))
+    sizes = np.array([box.size for box in boxes])
+    for k in np.flatnonzero(is_vehicle):
+        mesh = boxes[k].item.mesh
+        body = body_bounds(mesh)
+        poses[k, :3, 3] += poses[k, :3, :3] @ (body - mesh.bounds).mean(axis=0)
+        sizes[k] = np.maximum(body[1] - body[0], THINNEST)
+    upright = _upright(poses, sizes, is_vehicle=is_vehicle)
     rectangle, truncation = _project(upright.corners)
-    hidden = _hidden_fractions(scan, upright, np.array([box.item.id for box in boxes]))
+    hidden = _hidden_fractions(scan, upright, object_ids)
     occlusion = np.digitize(hidden, OCCLUSION_LEVELS)
 
     # These are the names in KITTI's development kit. Its location is the centre of the box's base.
@@ -66,9 +81,25 @@ def box_lines(scan: Scan, scene: Scene) -> str:
     lines = []
     for k, box in enumerate(boxes):
         kind = _TYPES.get(box.item.label, "Misc")
+        if kind == "Car" and sizes[k, 2] > TALLEST_CAR:
+            kind = "Van"
         numbers = " ".join(f"{value:.4f}" for value in rows[k])
         lines.append(f"{kind} {truncation[k]:.2f} {occlusion[k]} {numbers}\n")
-    return "".join(lines)
+    counts = _point_counts(scan, np.where(seen, object_id, -1), object_ids)
+    return BoxTexts("".join(lines), "".join(f"{total} {in_view}\n" for total, in_view in counts))
+
+
+def _point_counts(scan: Scan, owners: Array, object_ids: Array) -> list[tuple[int, int]]:
+    """Each object's number of points, in all and in the camera's view. `owners` has an id for each echo."""
+    echo, ray = np.nonzero(np.isin(owners, object_ids))
+    points = scan.rays.origin[ray] + scan.echoes.range[echo, ray, None] * scan.rays.direction[ray]
+    right, down, ahead = transform(TO_CAMERA, points).T
+    is_in_view = (np.abs(right) * FOCAL_LENGTH < ahead * WIDTH / 2) & (
+        np.abs(down) * FOCAL_LENGTH < ahead * HEIGHT / 2
+    )
+    total = Counter(owners[echo, ray].tolist())
+    in_view = Counter(owners[echo, ray][is_in_view].tolist())
+    return [(total[number], in_view[number]) for number in object_ids.tolist()]
 
 
 def _upright(poses: Array, size: Array, *, is_vehicle: Array) -> _UprightBoxes:

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from lidar_sim_ros.core.angles import column_position, elevation_of
-from lidar_sim_ros.core.labels import Label
+from lidar_sim_ros.core.labels import COLOURS
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.raydrop.range_image import COLUMNS
 
@@ -15,22 +15,8 @@ PREVIEW_ROWS = 64  # pixels
 HALF_BRIGHT_RANGE = 90  # metres
 SHEET_PREVIEWS = 24  # at most
 SHEET_COLUMNS = 3
-_COLOURS = {
-    (Label.CAR, Label.BUS, Label.TRUCK): "4f9dff",
-    (Label.PERSON,): "ff3b3b",
-    (Label.BICYCLIST, Label.BICYCLE, Label.MOTORCYCLE): "ff4fd8",
-    (Label.ROAD,): "5c5470",
-    (Label.SIDEWALK, Label.OTHER_GROUND, Label.LANE_MARKING): "9a8fa8",
-    (Label.BUILDING,): "e8c15a",
-    (Label.FENCE,): "e8873a",
-    (Label.VEGETATION, Label.TRUNK): "2e9e44",
-    (Label.TERRAIN,): "93c96b",
-    (Label.POLE, Label.TRAFFIC_SIGN): "fff3a8",
-    (Label.GHOST, Label.SNOW, Label.RAIN, Label.FOG): "ffffff",
-}
-_PALETTE = np.full((256, 3), (70, 200, 200), np.uint8)
-for _labels, _colour in _COLOURS.items():
-    _PALETTE[list(_labels)] = list(bytes.fromhex(_colour))
+_PALETTE = np.zeros((256, 3), np.uint8)
+_PALETTE[list(COLOURS)] = [list(colour.to_bytes(3, "big")) for colour in COLOURS.values()]
 
 
 def write_preview(path: Path, scan: Scan) -> None:

@@ -12,7 +12,7 @@ from lidar_sim_ros.attenuation.physics import Physics
 from lidar_sim_ros.attenuation.weather import Weather
 from lidar_sim_ros.core.errors import InputError, unknown
 from lidar_sim_ros.core.settings import Settings, setting
-from lidar_sim_ros.dataset.contents import OUTPUTS
+from lidar_sim_ros.dataset.contents import OUTPUTS, USUAL_OUTPUTS
 from lidar_sim_ros.dataset.ranges import check_size, draw, extremes, map_strings
 from lidar_sim_ros.raycast.optics import Optics
 from lidar_sim_ros.raydrop.options import SHIPPED_MODELS, RayDropSettings
@@ -32,7 +32,8 @@ class DatasetSettings(Settings):
 
     format: Literal[1] = setting(1, "The version of the settings file's format.")
     outputs: str = setting(
-        ",".join(OUTPUTS), f"What to write for each frame, separated by commas: any of {', '.join(OUTPUTS)}."
+        ",".join(USUAL_OUTPUTS),
+        f"What to write for each frame, separated by commas: any of {', '.join(OUTPUTS)}.",
     )
     sequence_length: int = setting(
         100,

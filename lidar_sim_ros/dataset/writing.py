@@ -1,5 +1,7 @@
 """A worker's job: one sequence, written into a folder that nobody else sees yet."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -10,7 +12,8 @@ import yaml
 from lidar_sim_ros.compute.arrays import Array
 from lidar_sim_ros.core.errors import InputError
 from lidar_sim_ros.dataset.contents import RAYS, SETTINGS, FrameFile, frame_files
-from lidar_sim_ros.dataset.kitti_boxes import BOX_CALIBRATION, box_lines
+from lidar_sim_ros.dataset.kitti_boxes import BOX_CALIBRATION, BoxTexts, box_texts
+from lidar_sim_ros.dataset.kitti_object import plane_text
 from lidar_sim_ros.dataset.pictures import write_preview
 from lidar_sim_ros.dataset.recipe import RANGED_SETTINGS, Recipe
 from lidar_sim_ros.dataset.semantic_kitti import Instances, write_trajectory
@@ -40,8 +43,9 @@ def write_sequence(recipe: Recipe, number: int, frames: int, scratch: Path) -> P
     for index in range(frames):
         frame = sequence.frame(index)
         poses.append(frame.scan.pose)
+        boxes = cache(partial(box_texts, frame.scan, sequence.scene))
         for file in frame_files(index, outputs):
-            _write_frame_file(file, file.path(folder, index), frame, sequence, instances)
+            _write_frame_file(file, file.path(folder, index), frame, sequence, instances, boxes)
     if "range_images" in outputs and not sequence.sensor.pattern:
         np.savez(folder / RAYS, **ray_arrays(frame.scan))
     write_trajectory(folder, poses, sequence.interval)
@@ -50,7 +54,12 @@ def write_sequence(recipe: Recipe, number: int, frames: int, scratch: Path) -> P
 
 
 def _write_frame_file(
-    file: FrameFile, path: Path, frame: Frame, sequence: Sequence, instances: Instances
+    file: FrameFile,
+    path: Path,
+    frame: Frame,
+    sequence: Sequence,
+    instances: Instances,
+    boxes: Callable[[], BoxTexts],
 ) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     match file:
@@ -59,7 +68,11 @@ def _write_frame_file(
         case FrameFile.LABELS:
             path.write_bytes(instances.labels(frame.scan, frame.moving).data)
         case FrameFile.BOXES:
-            path.write_text(box_lines(frame.scan, sequence.scene))
+            path.write_text(boxes().lines)
+        case FrameFile.BOX_POINTS:
+            path.write_text(boxes().point_counts)
+        case FrameFile.PLANE:
+            path.write_text(plane_text(frame.scan))
         case FrameFile.BOX_CALIBRATION:
             path.write_text(BOX_CALIBRATION)
         case FrameFile.RANGE_IMAGES:

@@ -78,6 +78,6 @@ def test_the_files_that_an_overwrite_removes_are_those_that_were_written(outputs
     frames = contents.PREVIEW_EVERY + 1
     cli("dataset", "--frames", frames, "--sensor", "4x64", "--outputs", outputs, "-o", "d")
     root = tmp_path / "d"
-    listed = contents.sequence_files(root, 0, frames, outputs.split(","))
+    listed = contents.sequence_files(root, 0, frames, contents.Layout(outputs.split(","), 100))
     expected = {str(file.relative_to(root)) for file in listed} | {contents.MANIFEST, contents.CONTACT_SHEET}
     assert files_of(root).keys() == expected

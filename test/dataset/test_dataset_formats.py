@@ -7,8 +7,11 @@ import pytest
 import yaml
 from scipy.spatial import cKDTree
 
+from lidar_sim_ros import Mesh, pose_from_rpy
 from lidar_sim_ros.dataset.generate import generate
 from lidar_sim_ros.dataset.recipe import Recipe
+from lidar_sim_ros.dataset.vehicle_bodies import body_bounds
+from lidar_sim_ros.scene.primitives import box
 
 # From semantic-kitti.yaml of the SemanticKITTI API.
 CLASS_IDS = {0, 1, 10, 11, 13, 15, 16, 18, 20, 30, 31, 32, 40, 44, 48, 49, 50, 51, 52, 60, 70, 71, 72, 80}
@@ -21,7 +24,7 @@ def cloud(sequence, index):
     return points, words & 0xFFFF, words >> 16
 
 
-def boxes(sequence, index):
+def boxes(sequence, index, mirrors=0.0):
     """As KITTI's development kit reads them: each line's words, and which of the cloud's points it holds."""
     calibration = dict(
         line.split(": ") for line in (sequence / f"calib/{index:06}.txt").read_text().splitlines()
@@ -30,6 +33,7 @@ def boxes(sequence, index):
     points = cloud(sequence, index)[0][:, :3] @ to_camera[:, :3].T + to_camera[:, 3]
     for words in map(str.split, (sequence / f"label_2/{index:06}.txt").read_text().splitlines()):
         height, width, length, *foot, turn = map(float, words[8:])
+        width += 2 * mirrors * (words[0] in ("Car", "Van", "Truck"))
         about_y = np.array([[np.cos(turn), 0, np.sin(turn)], [0, 1, 0], [-np.sin(turn), 0, np.cos(turn)]])
         local = (points - foot) @ about_y + (0, height / 2, 0)
         yield words, (np.abs(local) <= np.array([length, height, width]) / 2 + 0.003).all(axis=1)
@@ -79,18 +83,27 @@ def test_labels_are_semantic_kittis_and_an_instance_keeps_its_number(drive):
 
 @pytest.mark.parametrize("name", ["00", "01"])
 @pytest.mark.slow
-def test_each_instance_with_a_point_has_one_box_that_holds_all_its_points(drive, name):
+def test_each_instance_with_a_point_has_one_box_that_holds_all_but_its_mirrors(drive, name):
     types = {10: "Car", 252: "Car", 30: "Pedestrian", 31: "Cyclist", 253: "Cyclist", 11: "Misc"}
     for index in (0, 5):
         sequence = drive / "sequences" / name
         _, label, instance = cloud(sequence, index)
-        found = list(boxes(sequence, index))
+        found = list(boxes(sequence, index, mirrors=0.14))
         numbers = np.unique(instance[instance > 0])
         assert len(found) == len(numbers) > 3
         for number, (words, inside) in zip(numbers, found, strict=True):
             assert inside[instance == number].all()
             assert len(words) == 15
-            assert words[0] == types.get(label[instance == number][0], "Truck")
+            assert words[0].replace("Van", "Car") == types.get(label[instance == number][0], "Truck")
+
+
+def test_a_cars_box_is_as_wide_as_its_body():
+    body = box((4, 1.7, 1.4))
+    mirror = box((0.1, 0.2, 0.12)).transformed(pose_from_rpy(0.8, 0.9, 0.3))
+    car = Mesh.join([body, mirror])
+    np.testing.assert_allclose(body_bounds(car), body.bounds)
+    turn = pose_from_rpy(yaw=np.pi / 2)
+    np.testing.assert_allclose(body_bounds(car.transformed(turn)), body.transformed(turn).bounds, atol=1e-6)
 
 
 def test_a_box_by_hand(cli, tmp_path):
