@@ -61,7 +61,7 @@ def box_texts(scan: Scan, scene: Scene) -> BoxTexts:
     is_vehicle = np.array([box.item.label in (Label.CAR, Label.BUS, Label.TRUCK) for box in boxes])
     poses = poses_from_rows(np.array([box.pose for box in boxes]))
     sizes = np.array([box.size for box in boxes])
-    for k in np.flatnonzero(is_vehicle):
+    for k in np.flatnonzero(is_vehicle).tolist():
         mesh = boxes[k].item.mesh
         body = body_bounds(mesh)
         poses[k, :3, 3] += poses[k, :3, :3] @ (body - mesh.bounds).mean(axis=0)
