@@ -126,6 +126,7 @@ def main() -> None:
     parser.add_argument(
         "--output", type=Path, default=Path("runs/navigation"), help="a map in it is used again"
     )
+    parser.add_argument("--pace", type=float, default=1, help="as a multiple of real time")
     options = parser.parse_args()
     world = options.data.absolute() / "scenes" / WAREHOUSE
     saved_map = options.output / "warehouse.yaml"
@@ -133,6 +134,7 @@ def main() -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     config.write_text(yaml.safe_dump(DRIFT))
     arguments = [f"robot_description:={options.robot}", f"scene:={world}", f"config:={config}"]
+    arguments.append(f"real_time_factor:={options.pace}")
     header = ["Goal", "Reached", "Seconds", "Driven, m", "Error, m", "Contacts so far"]
     rclpy.init(args=[])
 

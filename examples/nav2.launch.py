@@ -18,7 +18,7 @@ REQUIRED = {
 OPTIONAL = {
     "map": "A map that was saved before; empty to make one.",
     "base_pose": "Where the robot starts: x y z roll pitch yaw. If empty, at a free place near the origin.",
-    "real_time_factor": "The pace of the clock. Lower it if Nav2 times out on a slow computer.",
+    "real_time_factor": "The pace of the clock, as a multiple of real time.",
     "config": "A YAML file with further settings of the simulator.",
     "rviz": "Whether to open rviz2; if empty, it opens when there is a display.",
 }

@@ -138,7 +138,7 @@ class OwnClock:
             until_ns = min(until_ns, allowed_ns)
         if may_run and world.times.last_pose_time(until_ns) > world.time_ns:
             world.advance(until_ns, before_sweeps=self._publish)
-        elif factor and world.times.origin_ns + until_ns > self._shown_ns + ROUND_SECONDS * 1e9 * factor / 2:
+        if factor and world.times.origin_ns + until_ns > self._shown_ns + ROUND_SECONDS * 1e9 * factor / 2:
             self._show(world.times.origin_ns + until_ns)  # between two poses
         for condition, future in list(self._waiting):
             if condition():
