@@ -19,7 +19,6 @@ from geometry_msgs.msg import PoseStamped
 from nav2_simple_commander.robot_navigator import BasicNavigator, TaskResult
 from nav_msgs.msg import Odometry
 from PIL import Image
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from scipy.spatial import KDTree
 from simulation_interfaces.srv import SpawnEntity
 from visualization_msgs.msg import MarkerArray
@@ -28,6 +27,8 @@ from benchmarks.launches import running
 from benchmarks.scenes import WAREHOUSE
 from benchmarks.tables import table
 from lidar_sim_ros import Scene, Simulation
+from lidar_sim_ros.nodes.base_node import LATCHED
+from lidar_sim_ros.nodes.conversions import stamp_of
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "nav2.launch.py"
 DRIFT = {"odometry_distance_error": 0.01, "odometry_turn_error": 0.01, "odometry_noise": 0.005}
@@ -37,7 +38,6 @@ CRATE = 0.5, -2.5
 BEHIND_THE_CRATE = 0.5, -4.5
 CRATE_SDF = """<sdf version="1.9"><model name="crate"><link name="link"><visual name="visual">
 <pose>0 0 0.5 0 0 0</pose><geometry><box><size>1 1 1</size></box></geometry></visual></link></model></sdf>"""
-LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class Driver(BasicNavigator):
@@ -52,7 +52,7 @@ class Driver(BasicNavigator):
 
     def _on_truth(self, truth: Odometry) -> None:
         position = truth.pose.pose.position
-        self.track.append((truth.header.stamp.sec + truth.header.stamp.nanosec / 1e9, position.x, position.y))
+        self.track.append((stamp_of(truth.header) / 1e9, position.x, position.y))
 
     def drive_to(self, goal: tuple[float, float]) -> list[str]:
         """A row of the table. The error is that of the true position."""

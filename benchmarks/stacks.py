@@ -24,6 +24,7 @@ from sensor_msgs_py.point_cloud2 import read_points
 from benchmarks.launches import running
 from benchmarks.tables import table
 from lidar_sim_ros.compute.arrays import Array
+from lidar_sim_ros.nodes.conversions import stamp_of
 
 LAUNCH = "ros2", "launch", "lidar_sim_ros", "sim.launch.py", "rviz:=false"
 SECONDS = 22  # of a drive for FAST-LIO2: 160 m
@@ -60,7 +61,7 @@ def node_command(package: str, executable: str, parameters: dict[str, Any], *fir
 
 
 def seconds(message: Any) -> float:
-    return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
+    return stamp_of(message.header) / 1e9
 
 
 def track(messages: list[Odometry]) -> Array:

@@ -75,6 +75,10 @@ class Layout(NamedTuple):
     outputs: list[str]  # keys of OUTPUTS
     sequence_length: int  # frames
 
+    def sample(self, number: int, index: int) -> int:
+        """The number in the whole data set of the frame `index` of the sequence `number`."""
+        return number * self.sequence_length + index
+
 
 def frame_files(index: int, outputs: Collection[str]) -> list[FrameFile]:
     """The files of a sequence's frame `index`, for some keys of OUTPUTS."""
@@ -100,7 +104,7 @@ def sequence_files(root: Path, number: int, frames: int, layout: Layout) -> Iter
         for file in frame_files(index, layout.outputs):
             yield file.path(folder, index)
         if KITTI_OBJECT in layout.outputs:
-            yield from (file.path(root, number * layout.sequence_length + index) for file in ObjectFile)
+            yield from (file.path(root, layout.sample(number, index)) for file in ObjectFile)
     if KITTI_OBJECT in layout.outputs and number == 0:
         yield from (split_file(root, split) for split in SPLITS)
     if "range_images" in layout.outputs:

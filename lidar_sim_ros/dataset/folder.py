@@ -68,7 +68,7 @@ class Folder:
             write_contact_sheet(self.scratch / CONTACT_SHEET, previews)
             (self.scratch / CONTACT_SHEET).replace(self.path / CONTACT_SHEET)
         if KITTI_OBJECT in (layout := _layout(self._manifest)).outputs:
-            write_layout(self.path, self.scratch, layout.sequence_length)
+            write_layout(self.path, self.scratch, layout)
         frames = sum(map(self.frames_in, numbers))
         self.write_manifest(frames=frames, complete=True)
         return frames

@@ -18,7 +18,7 @@ from lidar_sim_ros.core.poses import TO_CAMERA, transform
 from lidar_sim_ros.core.scan import Scan
 from lidar_sim_ros.dataset import contents
 from lidar_sim_ros.dataset.camera import HEIGHT, WIDTH
-from lidar_sim_ros.dataset.contents import SPLITS, FrameFile, ObjectFile
+from lidar_sim_ros.dataset.contents import SPLITS, FrameFile, Layout, ObjectFile
 
 VALIDATION_EVERY = 5  # sequences, from the second on; so a data set keeps its split when it is extended
 GROUND = Label.ROAD, Label.LANE_MARKING, Label.SIDEWALK, Label.OTHER_GROUND, Label.TERRAIN
@@ -55,19 +55,19 @@ def _level_plane(points: Array, up: Array) -> tuple[Array, Array]:
     return up, up * (points @ up).min(initial=0)
 
 
-def write_layout(root: Path, scratch: Path, sequence_length: int) -> None:
+def write_layout(root: Path, scratch: Path, layout: Layout) -> None:
     """Give each frame of the data set in `root` its files, and then list them by split.
 
     Args:
         root: The data set's folder.
         scratch: Where unfinished files are written, on the same disk.
-        sequence_length: The number of frames in a whole sequence.
+        layout: The data set's.
     """
     samples: dict[str, list[int]] = {split: [] for split in SPLITS}
     for number in contents.sequence_numbers(root):
         sequence = contents.sequence_folder(root, number)
         for index in range(contents.frames_in(root, number)):
-            sample = number * sequence_length + index
+            sample = layout.sample(number, index)
             samples["val" if number % VALIDATION_EVERY == 1 else "train"].append(sample)
             samples["trainval"].append(sample)
             for file in ObjectFile:

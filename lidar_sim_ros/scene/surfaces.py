@@ -78,3 +78,9 @@ def transform_triangles(triangles: Array, matrix: Array) -> Array:
 def scaling(factors: ArrayLike) -> Array:
     """The (4, 4) matrix that scales by one factor, or by one for each axis."""
     return np.diag([*np.broadcast_to(factors, 3), 1.0])
+
+
+def triangle_areas(triangles: Array) -> Array:
+    """The (n,) areas of (n, 3, 3) triangles."""
+    a, b, c = triangles.transpose(1, 0, 2)
+    return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2

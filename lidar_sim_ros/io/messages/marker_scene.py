@@ -29,6 +29,7 @@ from lidar_sim_ros.scene.naming import match_label, object_label
 from lidar_sim_ros.scene.objects import SceneObject, Transforms
 from lidar_sim_ros.scene.primitives import box, cylinder, ellipsoid
 from lidar_sim_ros.scene.scene import Scene
+from lidar_sim_ros.scene.surfaces import triangle_areas
 
 _SHAPES: dict[int, Callable[..., Mesh]] = {CUBE: box, SPHERE: ellipsoid, CYLINDER: cylinder}
 CLASS_MARK = " class="  # before the class of an object in a marker's text, or of a part in its namespace
@@ -85,11 +86,7 @@ def _layers(triangles: Array) -> float:
     """How many of n x 3 x 3 triangles a line through their box crosses, by Cauchy's formula; at least 1."""
     step = len(triangles) // 1000 + 1
     sample = triangles[::step].astype(float)
-    area = (
-        step
-        * np.linalg.norm(np.cross(sample[:, 1] - sample[:, 0], sample[:, 2] - sample[:, 0]), axis=1).sum()
-        / 2
-    )
+    area = step * triangle_areas(sample).sum()
     sides = np.ptp(sample, axis=(0, 1))
     return max(float(area / (sides @ np.roll(sides, 1) + 1e-9)), 1)
 

@@ -18,7 +18,7 @@ from lidar_sim_ros.raydrop.options import TrainingSettings
 HEIGHTS = 16, 32, 64, 64  # the rows of a batch's images
 PRETRAINING = 0.05  # the first fraction of a run, in which simulated scans alone teach geometry
 SIMULATED_LATER = 0.3  # the fraction of such scans after that
-MOST_WORKERS = 8  # more prepare batches faster than a GPU takes them
+MOST_WORKERS = 8  # processes that prepare batches; an estimate of what one GPU can use
 
 
 class StepBatches(NamedTuple):

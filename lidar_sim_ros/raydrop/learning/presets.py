@@ -46,7 +46,7 @@ _CPU = Preset(
 )
 PRESETS = {
     "cpu": _CPU,
-    # The same networks. A GPU takes no longer for four times the batch, whose gradients are less noisy.
+    # The same networks. Four times the batch gives a GPU more work a step, and less noisy gradients.
     "gpu": _CPU._replace(
         inversion_rows=1024,
         completion_batch=4,
